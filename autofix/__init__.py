@@ -1,0 +1,1 @@
+"""Finds the cause of a PyTorch autograd error, repairs the source and checks the repair."""

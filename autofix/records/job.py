@@ -1,0 +1,59 @@
+"""What the user asked to run, and under which limits."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Sources = Mapping[Path, bytes]
+"""File contents that stand in for what is on disk, by absolute path with symlinks resolved."""
+
+Layer = Literal["overlay", "landlock", "redirect"]
+DetachStyle = Literal["detach", "data"]
+
+
+class InputError(Exception):
+    """Bad usage or input. The message is shown to the user as it is."""
+
+
+class Cancelled(Exception):
+    """The caller asked for the work to stop."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command as the user would type it after `python`."""
+
+    command: tuple[str, ...]
+    """`("train.py", "--epochs", "3")` or `("-m", "pkg.train", ...)`."""
+    cwd: Path
+    python: Path
+    unsaved: Sources = field(default_factory=dict)
+    """Editor buffers, which are run and edited in place of the files on disk."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a run may touch beyond the sandbox's defaults."""
+
+    network: bool = False
+    writable: tuple[Path, ...] = ()
+    """Folders whose writes are real."""
+    layer: Layer | None = None
+    """Use this layer, not the strongest that works."""
+    weak_consent: bool = False
+    """The user accepts the `redirect` layer, under which native code can write real files."""
+
+
+@dataclass(frozen=True)
+class Options:
+    timeout: float = 600.0
+    """Seconds that one run may take."""
+    budget: float = 30.0
+    """Seconds that a run goes on past the fault."""
+    steps: int | None = None
+    """Stop a run that shows no fault after this many updates, and call it healthy."""
+    detach_style: DetachStyle = "detach"
+    access: Access = Access()
