@@ -1,0 +1,1 @@
+"""Diffs, positions across edits, and writing to the user's files."""
