@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import re
 import tokenize
 
 
@@ -12,15 +11,11 @@ def diff_lines(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
-def source_encoding(source: bytes) -> str:
-    """The encoding that Python reads `source` in, or UTF-8 if it names none that works."""
+def source_lines(source: bytes, keep_ends: bool = False) -> list[str]:
+    """Lines as Python reads them: decoded, without a byte-order mark, and ended by a lone CR too."""
     try:
-        return tokenize.detect_encoding(io.BytesIO(source).readline)[0]
-    except SyntaxError:
-        return "utf-8"
-
-
-def source_lines(source: bytes) -> list[str]:
-    """Lines as Python numbers them (a lone CR ends one too), without their ends or a byte-order mark."""
-    lines = re.split(r"\r\n|\r|\n", source.decode(source_encoding(source), "replace"))
-    return lines if lines[-1] else lines[:-1]
+        text = source.decode(tokenize.detect_encoding(io.BytesIO(source).readline)[0], "replace")
+    except (SyntaxError, LookupError, UnicodeError):
+        text = source.decode("utf-8-sig", "replace")
+    lines = io.StringIO(text, newline="").readlines()
+    return lines if keep_ends else [line.rstrip("\r\n") for line in lines]
