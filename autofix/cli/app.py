@@ -1,0 +1,60 @@
+"""Puts the subcommands together."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+import typer
+
+from autofix.cli.apply import apply
+from autofix.cli.check import check
+from autofix.cli.demo import demo
+from autofix.cli.doctor import doctor
+from autofix.cli.exits import clean_exit, complain
+from autofix.cli.parsing import ConfiguredCommand, ScriptCommand
+from autofix.cli.propose import propose
+from autofix.cli.undo import undo
+from autofix.cli.verify import verify
+
+# Plain help: typer's rich help takes longer to import than all the rest.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command(cls=ScriptCommand)(propose)
+app.command(cls=ScriptCommand)(apply)
+app.command(cls=ScriptCommand)(verify)
+app.command(cls=ScriptCommand)(check)
+app.command()(undo)
+app.command(cls=ConfiguredCommand)(doctor)
+app.command()(demo)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"autofix {version('torch-autofix')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", is_eager=True, callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the cause of a PyTorch autograd error, repair the source, and check the repair by running it."""
+    from autofix.patch.apply import recover
+
+    for event in recover():
+        complain(event)
+
+
+def main() -> None:
+    with clean_exit():
+        app(sys.argv[1:], prog_name="autofix")  # given the arguments, typer does not expand `*` in them on Windows

@@ -1,0 +1,72 @@
+"""What `apply` does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autofix.cli.exits import EXIT_CODES
+from autofix.cli.flags import Requirement, RunFlags
+from autofix.cli.gate import gated
+from autofix.cli.output import emit_report, report_page
+from autofix.cli.parsing import working_folder
+from autofix.cli.picks import ask_for_pick, open_choices, resolve_picks
+from autofix.cli.running import Run, open_run
+from autofix.cli.terminal import confirm, is_interactive
+from autofix.patch.apply import apply_changes
+from autofix.patch.diff import relative_name
+from autofix.records.report import Report
+from autofix.report.page import Page
+from autofix.report.text import show_report
+
+
+@dataclass(frozen=True)
+class Terms:
+    """On which the user lets a repair be written."""
+
+    yes: bool
+    unsafe: bool
+    require: Requirement
+
+
+def run_apply(flags: RunFlags, typed_picks: Sequence[str], steps: int | None, terms: Terms) -> int:
+    cwd = working_folder()
+    page = report_page(flags.format) if flags.format == "text" or not terms.yes else None
+    with open_run(flags, cwd, steps) as run:
+        report = _choose(run, typed_picks, terms, page, cwd)
+    if report.outcome == "proposed" and (terms.yes or confirm("Write it?")):
+        apply_changes(report.changes, cwd)
+        report = replace(report, outcome="applied")
+    if page and report.findings:
+        page.say(_ending(report, cwd), "bold")
+    emit_report(report, flags.format, cwd)
+    return EXIT_CODES[report.outcome]
+
+
+def _choose(run: Run, typed_picks: Sequence[str], terms: Terms, page: Page | None, cwd: Path) -> Report:
+    """Shows the report, and shows it anew whenever the user picks another repair, which can change what follows."""
+    report = run.propose()
+    picks = resolve_picks(typed_picks, report.findings)
+    while True:
+        report = gated(run.propose(picks) if picks else report, terms.unsafe, terms.require)
+        if page:
+            show_report(page, report, cwd)
+            page.line()
+        if report.outcome != "proposed" or terms.yes or not is_interactive():
+            return report
+        for index in open_choices(report.findings, picks):
+            picks[index] = ask_for_pick(report.findings, index)
+            if picks[index] != report.findings[index].picked:
+                break
+        else:
+            return report
+
+
+def _ending(report: Report, cwd: Path) -> str:
+    if report.outcome == "applied":
+        names = ", ".join(relative_name(change.path, cwd) for change in report.changes)
+        return f"Wrote {names}. Take it back with `autofix undo`."
+    if report.outcome == "proposed" and not is_interactive():
+        return "Nothing was written. To write without being asked, add `--yes`."
+    return "Nothing was written."

@@ -1,0 +1,82 @@
+"""How the command ends: exit codes, signals, bad input and our own bugs."""
+
+from __future__ import annotations
+
+import io
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from autofix.records.job import Cancelled, InputError
+from autofix.report.escape import printable, printable_lines
+
+if TYPE_CHECKING:
+    from autofix.records.report import Outcome
+
+BAD_INPUT = 2
+OUR_BUG = 70
+EXIT_CODES: Mapping[Outcome, int] = {
+    "healthy": 0,
+    "applied": 0,
+    "proposed": 1,
+    "explained": 3,
+    "other-failure": 4,
+    "not-reproduced": 4,
+}
+
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def complain(message: str) -> None:
+    with suppress(OSError):
+        print("autofix:", "\n".join(printable_lines(message)), file=sys.stderr)
+
+
+@contextmanager
+def clean_exit() -> Iterator[None]:
+    """Whatever happens inside, the user sees no traceback, and every `with` block is left in order."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+    try:
+        yield
+    except InputError as error:
+        complain(str(error))
+        sys.exit(BAD_INPUT)
+    except Cancelled:
+        sys.exit(128 + signal.SIGINT)
+    except Exception as error:
+        cause = printable(f"{type(error).__name__}: {error}")[:200]
+        complain(f"This is a bug in autofix, not in your script ({cause}).\n{_log_crash(error)}")
+        sys.exit(OUR_BUG)
+
+
+def _stop(number: int, _frame: object) -> None:
+    for other in _STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
+        signal.signal(other, lambda *_: None)
+    sys.exit(128 + number)
+
+
+def _log_crash(error: Exception) -> str:
+    import platform
+    import tempfile
+    import traceback
+    from importlib.metadata import version
+
+    from autofix.patch.state import state_folder
+
+    heading = f"autofix {version('torch-autofix')}, Python {platform.python_version()}, {platform.platform()}"
+    log = f"{heading}\nArguments: {sys.argv[1:]}\n\n{''.join(traceback.format_exception(error))}"
+    folder = state_folder() / "logs"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder, prefix="crash-", suffix=".log", delete=False) as file:
+            file.write(log.encode(errors="backslashreplace"))
+    except OSError:
+        return f"No log could be written to {folder}. Please put this in your report:\n{log}"
+    return f"Please attach this log to your report: {file.name}"

@@ -1,0 +1,101 @@
+"""The options that several commands share."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from autofix.records.job import DetachStyle, Layer, Options
+
+Format = Literal["text", "json", "sarif", "github"]
+Requirement = Literal["sound", "exact"]
+
+_LONGEST_WAIT = 1_000_000  # system calls overflow on a timeout of some weeks
+SECONDS = f"a number of seconds above 0, up to {_LONGEST_WAIT}"
+PICK = re.compile(r"(?:([1-9][0-9]{0,5}):)?([1-9][0-9]{0,5})")
+
+
+def is_seconds(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 < value <= _LONGEST_WAIT
+
+
+def _check_seconds(value: float) -> float:
+    if not is_seconds(value):
+        raise typer.BadParameter(f"{value:g} is not {SECONDS}.")
+    return value
+
+
+def _check_picks(picks: list[str] | None) -> list[str] | None:
+    for pick in picks or ():
+        if not PICK.fullmatch(pick):
+            raise typer.BadParameter(f"{pick!r} is not REPAIR or FINDING:REPAIR, both counted from 1.")
+    return picks
+
+
+Python = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="The interpreter that runs the script.  [default: the active one]")
+]
+SandboxLayer = Annotated[Layer | None, typer.Option(help="Use this layer, not the strongest that works.")]
+WeakConsent = Annotated[
+    bool,
+    typer.Option(
+        "--allow-weak-sandbox/--no-weak-sandbox",
+        show_default=False,
+        help="Accept the `redirect` layer, under which native code can write real files.",
+    ),
+]
+Picks = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pick",
+        metavar="[FINDING:]REPAIR",
+        callback=_check_picks,
+        help="Take this repair, not the default, by its number in the report. Repeatable.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    """What every command that runs a script takes."""
+
+    context: typer.Context
+    command: Annotated[list[str] | None, typer.Argument(hidden=True, help="What you would type after `python`.")] = None
+    python: Python = None
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", callback=_check_seconds, help="The longest that one run may take.")
+    ] = Options.timeout
+    budget: Annotated[
+        float, typer.Option(metavar="SECONDS", callback=_check_seconds, help="How long a run goes on past the fault.")
+    ] = Options.budget
+    detach_style: Annotated[DetachStyle, typer.Option(help="Write `.detach()` or `.data`.")] = Options.detach_style
+    format: Annotated[Format, typer.Option(help="What goes to standard output.")] = "text"
+    allow_network: Annotated[
+        bool, typer.Option("--allow-network/--no-network", show_default=False, help="Let the script use the network.")
+    ] = False
+    writable: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Let the script really write to this folder. Repeatable.")
+    ] = None
+    sandbox: SandboxLayer = None
+    allow_weak_sandbox: WeakConsent = False
+
+
+def runs_a_script(command: Callable[..., int]) -> Callable[..., None]:
+    """Makes a typer command of a function that takes `RunFlags` and its own options, and returns the exit code."""
+    _, *own = inspect.signature(command, eval_str=True).parameters.values()
+    shared = inspect.signature(RunFlags).parameters
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*own, *shared.values())]
+
+    @functools.wraps(command)
+    def run(**values: object) -> None:
+        flags = RunFlags(**{name: values.pop(name) for name in shared})  # type: ignore[arg-type]
+        raise typer.Exit(command(flags, **values))
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,64 @@
+"""From the flags to an open engine session."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autofix.cli.exits import complain
+from autofix.cli.flags import RunFlags
+from autofix.cli.terminal import Progress, confirm, is_interactive
+from autofix.engine import Session
+from autofix.records.job import Access, InputError, Job, Options
+from autofix.records.report import FileChange, Report, Verdict
+from autofix.sandbox import ConsentNeeded, find_python
+
+
+@dataclass(frozen=True)
+class Run:
+    """A session that shows its progress while it works, and leaves the terminal alone in between."""
+
+    session: Session
+    progress: Progress
+
+    def propose(self, picks: Mapping[int, int] | None = None) -> Report:
+        with self.progress.shown():
+            return self.session.propose(picks or {})
+
+    def verify(self, changes: Sequence[FileChange]) -> Verdict:
+        with self.progress.shown():
+            return self.session.verify(changes)
+
+
+@contextmanager
+def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[Run]:
+    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python))
+    writable = tuple(cwd / folder for folder in flags.writable or ())
+    access = Access(flags.allow_network, writable, flags.sandbox, flags.allow_weak_sandbox)
+    options = Options(flags.timeout, flags.budget, steps, flags.detach_style, access)
+    progress = Progress()
+    with ExitStack() as stack:
+
+        def start(options: Options) -> Session:
+            with progress.shown():
+                return stack.enter_context(Session(job, options, progress.update))
+
+        try:
+            session = start(options)
+        except ConsentNeeded as need:
+            if not is_interactive():
+                raise
+            complain(str(need))
+            if not confirm("Run the script all the same?"):
+                raise InputError("Nothing was run.") from need
+            session = start(replace(options, access=replace(access, weak_consent=True)))
+        yield Run(session, progress)
+
+
+def _command(words: list[str], cwd: Path) -> tuple[str, ...]:
+    if words and re.fullmatch(r"python[0-9.]*", words[0]) and not (cwd / words[0]).exists():
+        raise InputError(f"Leave out `{words[0]}`: name only the script. To choose the interpreter, use --python.")
+    return tuple(words)

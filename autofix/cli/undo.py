@@ -1,0 +1,21 @@
+"""`autofix undo`"""
+
+from __future__ import annotations
+
+import sys
+
+from autofix.cli.parsing import working_folder
+
+
+def undo() -> None:
+    """Take back the last `apply` in this folder.
+
+    It refuses if one of the files has been edited since. Run it again to take back the apply before that.
+    """
+    from autofix.patch.apply import undo_last
+    from autofix.patch.diff import relative_name
+    from autofix.report.page import Page
+
+    cwd = working_folder()
+    names = ", ".join(relative_name(path, cwd) for path in undo_last(cwd))
+    Page(sys.stdout).say(f"Restored {names}.")

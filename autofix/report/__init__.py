@@ -1,0 +1,1 @@
+"""A report or a verdict, for people (`text`) and for programs (`json`, `sarif`, `github`)."""

@@ -1,0 +1,44 @@
+"""`--format github`: workflow commands, which GitHub Actions shows as annotations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from autofix.patch.diff import relative_name
+from autofix.records.report import Finding, Report
+from autofix.report.escape import printable, printable_lines
+from autofix.report.wording import FAILURES, summary
+
+
+def report_github(report: Report, workspace: Path) -> str:
+    """`workspace` is the top of the checkout, from which GitHub reads the paths."""
+    return "".join(_commands(report, workspace))
+
+
+def _commands(report: Report, workspace: Path) -> Iterator[str]:
+    for finding in report.findings:
+        yield _annotation(finding, workspace)
+    if report.outcome in FAILURES:
+        yield _command("error", f"{FAILURES[report.outcome]}\n{report.script_error}", title="autofix")
+    for note in report.notes:
+        yield _command("notice", note, title="autofix")
+
+
+def _annotation(finding: Finding, workspace: Path) -> str:
+    span = finding.culprit
+    place = {"file": relative_name(span.file, workspace), "line": span.line, "endLine": span.end_line}
+    if span.line == span.end_line:  # GitHub takes columns only within one line
+        place |= {"col": span.column, "endColumn": span.end_column}
+    related = (f"{relative_name(each.span.file, workspace)}:{each.span.line}: {each.note}" for each in finding.related)
+    return _command("error", "\n".join((summary(finding), *related)), **place, title=f"autofix ({finding.kind})")
+
+
+def _command(level: str, message: str, **properties: object) -> str:
+    listed = ",".join(f"{name}={_property(str(value))}" for name, value in properties.items())
+    text = "%0A".join(line.replace("%", "%25") for line in printable_lines(message))
+    return f"::{level} {listed}::{text}\n"
+
+
+def _property(value: str) -> str:
+    return printable(value).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")

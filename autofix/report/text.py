@@ -1,0 +1,91 @@
+"""The report as a person reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from autofix.records.job import Layer, Sources
+from autofix.records.report import Finding, Report, Verdict
+from autofix.report.escape import printable_lines
+from autofix.report.page import Page
+from autofix.report.snippet import show_changes, show_places
+from autofix.report.wording import FAILURES, VERDICTS
+from autofix.sandbox import LIMITS
+
+_GRADE_STYLES = {"exact": "bold green", "sound": "bold green", "unchecked": "bold yellow", "refused": "bold red"}
+
+
+def show_report(page: Page, report: Report, root: Path) -> None:
+    for number, finding in enumerate(report.findings, 1):
+        _show_cause(page, report.findings, number, report.sources, root)
+        for index in range(len(finding.repairs)):
+            _show_repair(page, report.findings, number, index, root)
+        if not finding.repairs:
+            page.say("No repair passed the checks." if finding.refused else "No repair is offered.", "bold yellow")
+        for refusal in finding.refused:
+            page.say(f"Refused ({refusal.title}): {refusal.reason}", lead="  ✗ ", lead_style="red")
+        page.line()
+    if report.outcome == "healthy":
+        page.say("No autograd fault found.", "bold green")
+    elif report.outcome in FAILURES:
+        page.say(FAILURES[report.outcome], "bold yellow")
+    for line in printable_lines(report.script_error) if report.script_error else ():
+        page.line(("  │ ", "dim"), line)
+    for note in report.notes:
+        page.say(note)
+    show_layer(page, report.sandbox)
+
+
+def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
+    for number in range(1, len(verdict.findings) + 1):
+        _show_cause(page, verdict.findings, number, verdict.sources, root)
+    page.say(VERDICTS[verdict.grade], "bold", f"{verdict.grade}: ", _GRADE_STYLES[verdict.grade])
+    _show_grounds(page, verdict.evidence, verdict.assumes)
+    if verdict.reason:
+        page.say(verdict.reason, lead="  ✗ ", lead_style="red")
+    page.line()
+    show_layer(page, verdict.sandbox)
+
+
+def show_layer(page: Page, layer: Layer) -> None:
+    page.say(f"Sandbox: {layer}. {LIMITS[layer]}", "dim")
+
+
+def _show_cause(page: Page, findings: Sequence[Finding], number: int, sources: Sources, root: Path) -> None:
+    finding = findings[number - 1]
+    count = f"[{number}/{len(findings)}] " if len(findings) > 1 else ""
+    page.say(finding.message, "bold", f"{count}{finding.kind}: ", "bold red")
+    if finding.detail:
+        page.say(finding.detail)
+    page.line()
+    show_places(page, finding, sources, root)
+    page.line()
+
+
+def _show_repair(page: Page, findings: Sequence[Finding], number: int, index: int, root: Path) -> None:
+    finding = findings[number - 1]
+    repair, has_alternatives = finding.repairs[index], len(finding.repairs) > 1
+    name, remarks = "Repair", [str(repair.grade)]
+    if has_alternatives:
+        name += f" {index + 1} of {len(finding.repairs)}"
+        if index == finding.picked:
+            remarks.append("picked" if index else "the default")
+    if index:
+        page.line()
+    page.say(repair.title, "bold", f"{name} ({', '.join(remarks)}): ", _GRADE_STYLES[repair.grade])
+    show_changes(page, repair.changes, root)
+    page.line()
+    _show_grounds(page, repair.evidence, repair.assumes)
+    if repair.choice:
+        page.say(repair.choice, lead="  ")
+    if index != finding.picked:
+        pick = f"{number}:{index + 1}" if len(findings) > 1 else index + 1
+        page.say(f"Choose it with `--pick {pick}`.", lead="  ")
+
+
+def _show_grounds(page: Page, evidence: Sequence[str], assumes: str) -> None:
+    for fact in evidence:
+        page.say(fact, lead="  ✓ ", lead_style="green")
+    if assumes:
+        page.say(assumes, lead="  ")

@@ -1,0 +1,30 @@
+"""Sentences that several formats share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from autofix.records.report import Finding, Grade, Outcome, Repair
+
+FAILURES: Mapping[Outcome, str] = {
+    "other-failure": "The script failed, but not with an autograd error.",
+    "not-reproduced": "No fault showed before the time limit, so the script is not known to be healthy.",
+}
+
+VERDICTS: Mapping[Grade, str] = {
+    "exact": "The patch computes the same updates as the program meant to.",
+    "sound": "The patch passes every check. No reference run covers it, so it is not known to be exact.",
+    "unchecked": "The patch could not be checked.",
+    "refused": "The patch is not a repair.",
+}
+
+
+def picked_repair(finding: Finding) -> Repair | None:
+    return finding.repairs[finding.picked] if finding.repairs else None
+
+
+def summary(finding: Finding) -> str:
+    """The cause and its repair, for a place that shows the source by itself."""
+    repair = picked_repair(finding)
+    ending = f"Repair ({repair.grade}): {repair.title}" if repair else "No repair passed the checks."
+    return "\n".join(filter(None, (finding.message, finding.detail, ending)))
