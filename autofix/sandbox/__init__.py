@@ -1,0 +1,19 @@
+"""Starts a run, shows it candidate sources, throws its writes away and ends it."""
+
+from autofix.sandbox._blame import blame
+from autofix.sandbox._interpreter import Interpreter, find_python
+from autofix.sandbox._layers import LIMITS, ConsentNeeded, best_layer
+from autofix.sandbox._process import Exit, Process
+from autofix.sandbox._sandbox import Sandbox
+
+__all__ = [
+    "LIMITS",
+    "ConsentNeeded",
+    "Exit",
+    "Interpreter",
+    "Process",
+    "Sandbox",
+    "best_layer",
+    "blame",
+    "find_python",
+]

@@ -1,0 +1,150 @@
+"""The runs of one job."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import stat
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from autofix.records.job import Access, InputError, Job, Layer, Sources
+from autofix.sandbox._environment import environment
+from autofix.sandbox._interpreter import Interpreter, check_executable
+from autofix.sandbox._launchers import ForkLauncher, FreshLauncher
+from autofix.sandbox._layers import choose_layer, new_scratch
+from autofix.sandbox._process import Process, Tail
+from autofix.sandbox.guest.cleanup import remove_tree
+from autofix.sandbox.guest.run import Run
+
+_LAUNCHER = ForkLauncher if sys.platform.startswith("linux") else FreshLauncher
+
+
+class Sandbox:
+    """Runs a job any number of times, each time on its own throw-away view of the disk."""
+
+    def __init__(self, job: Job, access: Access) -> None:
+        _check(job, access)
+        self.layer: Layer = choose_layer(access)
+        self._job = job
+        self._access = access
+        self._numbers = itertools.count()
+        self._runs: set[Process] = set()
+        self._sweepers: list[threading.Thread] = []
+        self._greeting: Interpreter | InputError | None = None
+        self._greeting_lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._closed = False
+        self._scratch = new_scratch()
+        try:
+            self._launcher = _LAUNCHER(job, environment(access, self.layer, str(job.cwd)), self.layer, self._scratch)
+        except BaseException:
+            remove_tree(str(self._scratch))
+            raise
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def interpreter(self) -> Interpreter:
+        """Blocks until torch is imported there."""
+        with self._greeting_lock:
+            if self._greeting is None:
+                try:
+                    self._greeting = self._launcher.interpreter()
+                except InputError as error:
+                    self._greeting = error
+        if isinstance(self._greeting, InputError):
+            raise self._greeting
+        return self._greeting
+
+    def start(self, sources: Sources, plan: Mapping[str, object]) -> Process:
+        """Start a run that sees `sources` in place of the files on disk. The tracer gets `plan`."""
+        self.interpreter()
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("The sandbox is closed.")
+            run = self._describe({**self._job.unsaved, **sources}, plan)
+            stdout, stderr = Tail(), Tail()
+            try:
+                keeper = self._launcher.launch(run, stdout.writer, stderr.writer)
+            finally:
+                os.close(stdout.writer)
+                os.close(stderr.writer)
+            process = Process(Path(run.part("facts")), keeper, stdout, stderr, self._discard)
+            self._runs.add(process)
+            return process
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            for process in list(self._runs):
+                process.close()
+            self._launcher.close()
+            for sweeper in self._sweepers:
+                sweeper.join()
+            remove_tree(str(self._scratch))
+
+    def _describe(self, sources: Sources, plan: Mapping[str, object]) -> Run:
+        run = Run(
+            folder=str(self._scratch / str(next(self._numbers))),
+            layer=self.layer,
+            command=list(self._job.command),
+            cwd=str(self._job.cwd.resolve()),
+            network=self._access.network,
+            writable=[str((self._job.cwd / folder).resolve()) for folder in self._access.writable],
+            sources=[str(path) for path in sources],
+            plan=dict(plan),
+        )
+        run.write()
+        for path, content in sources.items():
+            _store(path, content, Path(run.stored(str(path))))
+        return run
+
+    def _discard(self, process: Process) -> None:
+        with self._lock:
+            if process not in self._runs:
+                return
+            self._runs.remove(process)
+            folder = process.facts.parent
+            with suppress(OSError):
+                folder = folder.rename(folder.with_suffix(".old"))
+            sweeper = threading.Thread(target=remove_tree, args=(str(folder),))
+            sweeper.start()
+            self._sweepers.append(sweeper)
+
+
+def _store(path: Path, content: bytes, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_bytes(content)
+    changed = time.time()
+    with suppress(OSError):
+        status = path.stat()
+        copy.chmod(stat.S_IMODE(status.st_mode) | stat.S_IRUSR)
+        changed = max(changed, status.st_mtime)
+    # Cached bytecode is trusted when the size and the whole second of the last change match.
+    os.utime(copy, (changed, changed + 2))
+
+
+def _check(job: Job, access: Access) -> None:
+    if not job.cwd.is_dir():
+        raise InputError(f"There is no folder {job.cwd} to run in.")
+    if job.command in ((), ("-m",)):
+        raise InputError("Name a script to run, or a module with -m MODULE.")
+    if job.command[0] != "-m":
+        script = job.cwd / job.command[0]
+        if Path(os.path.realpath(script)) not in job.unsaved:
+            if not os.path.exists(script):
+                raise InputError(f"There is no script {job.command[0]} in {job.cwd}.")
+            if not os.access(script, os.R_OK):
+                raise InputError(f"The script {job.command[0]} is not readable.")
+    check_executable(job.python)
+    for folder in access.writable:
+        if not (job.cwd / folder).is_dir():
+            raise InputError(f"--writable needs a folder that exists, and {folder} is not one.")

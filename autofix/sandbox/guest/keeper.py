@@ -1,0 +1,104 @@
+"""The process that confines a run, watches it, and ends whatever it leaves behind. Linux only.
+
+It holds one end of the lifeline, a socket to the host. The host's end closes when it stops the run or dies.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import sys
+from contextlib import suppress
+
+from . import foreign, landlock, linux, namespaces
+from .run import SETUP_FAILED, Run
+
+
+def confine(run: Run, foreign_paths: dict[str, int]) -> None:
+    if run.layer == "overlay":
+        namespaces.enter(run, foreign_paths)
+    elif run.layer == "landlock":
+        landlock.enter(run)
+
+
+def trial(folder: str) -> None:
+    """Overwrite the file that the command names. The host then looks whether the real one is unharmed."""
+    run = Run.read(folder)
+    confine(run, foreign.find(run))
+    try:
+        with open(run.command[0], "w") as file:
+            file.write("overwritten")
+    except PermissionError:
+        print("refused")
+    else:
+        print("written")
+
+
+def keep(run: Run, foreign_paths: dict[str, int], lifeline: int) -> None:
+    """Returns only in the process that is to run the script."""
+    try:
+        confine(run, foreign_paths)
+        linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+        script = os.fork()
+    except (OSError, RuntimeError) as error:
+        print(f"{SETUP_FAILED}: {error}", file=sys.stderr)
+        _report(lifeline, os.EX_SOFTWARE, stopped=False)
+        return
+    if script == 0:
+        os.close(lifeline)
+        # Without a terminal, getpass and the like cannot reach the user's either.
+        os.setsid()
+        linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+        return
+    status = _watch(script, lifeline)
+    end_children()
+    _report(lifeline, -signal.SIGKILL if status is None else status, stopped=status is None)
+
+
+def _report(lifeline: int, status: int, stopped: bool) -> None:
+    # The host reads the output to its end, and need not wait for this large process to be torn down.
+    os.closerange(1, 3)
+    with suppress(OSError):
+        os.write(lifeline, b"%d %d\n" % (status, stopped))
+    os._exit(0)
+
+
+def _watch(script: int, lifeline: int) -> int | None:
+    """The script's exit status, or None where the lifeline closes first."""
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    events = select.poll()
+    events.register(woken, select.POLLIN)
+    events.register(lifeline, select.POLLIN)
+    while True:
+        child, status = os.waitpid(-1, os.WNOHANG)
+        if child == script:
+            return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        if child == 0:
+            if woken not in dict(events.poll()):
+                return None
+            os.read(woken, 4096)
+
+
+def end_children() -> None:
+    """Kill this process's children until none is left. As a subreaper, it inherits theirs in turn."""
+    with suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+            children = _children()
+            for child in children:
+                os.kill(child, signal.SIGKILL)
+            for child in children:
+                os.waitpid(child, 0)
+
+
+def _children() -> list[int]:
+    children = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                children.append(int(name))
+    return children

@@ -1,0 +1,70 @@
+"""The description of one run, which the host writes and every process of the run reads."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, Mapping, NamedTuple
+
+VARIABLE = "_AUTOFIX_RUN"
+STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+SETUP_FAILED = "autofix: the sandbox could not be set up"
+
+
+class Run(NamedTuple):
+    folder: str
+    """The run's own real folder."""
+    layer: str
+    command: list[str]
+    cwd: str
+    network: bool
+    writable: list[str]
+    sources: list[str]
+    """The real paths of the files that `stored` holds other contents for."""
+    plan: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: str) -> Run:
+        with open(os.path.join(folder, "run.json"), encoding="utf-8") as file:
+            return cls(**json.load(file))
+
+    def write(self) -> None:
+        for name in ("facts", "files", "tmp"):
+            os.makedirs(self.part(name))
+        with open(self.part("run.json"), "w", encoding="utf-8") as file:
+            json.dump(self._asdict(), file)
+
+    def part(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def stored(self, path: str) -> str:
+        """Where the run keeps its own version of a file."""
+        return mirror(self.part("files"), path)
+
+    def unmountable(self) -> list[str]:
+        """New files in a folder whose writes are real: even an empty file to mount on would stay there."""
+        return [path for path in self.sources if within(path, *self.writable) and not os.path.lexists(path)]
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, with what makes a new interpreter join this run."""
+        entries = [entry for entry in base.get("PYTHONPATH", "").split(os.pathsep) if entry != STARTUP]
+        return {
+            **base,
+            VARIABLE: self.folder,
+            "PYTHONPATH": os.pathsep.join([STARTUP, *(entries if base.get("PYTHONPATH") else ())]),
+        }
+
+
+def entry_point(python: str, target: str, *arguments: str, flags: tuple[str, ...] = ()) -> list[str]:
+    """The command that calls `module:function` of this package."""
+    return [python, *flags, os.path.join(STARTUP, "sitecustomize.py"), target, *arguments]
+
+
+def within(path: str, *folders: str) -> bool:
+    return any(path == folder or path.startswith(folder.rstrip(os.sep) + os.sep) for folder in folders)
+
+
+def mirror(root: str, path: str) -> str:
+    """An absolute path's place in a copy of the whole disk under `root`."""
+    drive, rest = os.path.splitdrive(path)
+    return (root + (os.sep + drive.replace(":", "").strip(os.sep) if drive else "") + rest).rstrip(os.sep)

@@ -1,0 +1,94 @@
+"""The fork server: imports torch once, then forks a keeper for each run that the host asks for."""
+
+from __future__ import annotations
+
+import array
+import gc
+import importlib
+import json
+import os
+import platform
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import suppress
+
+from . import hooks, script
+from .cleanup import remove_tree
+from .fresh import needs_fresh_process
+from .run import Run, entry_point
+
+
+def describe() -> dict[str, str]:
+    """Import torch, and say which versions these are or why it failed."""
+    try:
+        hooks.tracer().preload()
+    except Exception as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+    return {"python": platform.python_version(), "torch": str(sys.modules["torch"].__version__)}
+
+
+def greet() -> None:
+    """All that is left of the server where there are no forks."""
+    print("\n" + json.dumps(describe()))
+
+
+def serve(scratch: str, layer: str, descriptor: str) -> None:
+    from . import foreign, keeper, linux
+
+    control = socket.socket(fileno=int(descriptor))
+    hooks.prepare(layer)
+    # Importing torch makes a cache folder, and the server is not confined.
+    tempfile.tempdir = scratch
+    greeting = describe()
+    tempfile.tempdir = None
+    for name in [name for name, value in os.environ.items() if value.startswith(scratch)]:
+        del os.environ[name]
+    gc.freeze()
+    linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    foreign_paths = None
+    with suppress(ConnectionError):
+        control.sendall(json.dumps(greeting).encode())
+    while request := _receive(control):
+        run, (lifeline, stdout, stderr) = request
+        if foreign_paths is None:
+            foreign_paths = foreign.find(run) if layer == "overlay" else {}
+        if os.fork() == 0:
+            control.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for source, target in ((stdout, 1), (stderr, 2)):
+                os.dup2(source, target)
+                os.close(source)
+            fresh = needs_fresh_process(run)
+            keeper.keep(run, foreign_paths, lifeline)
+            _become_script(run, fresh)
+        for handle in (lifeline, stdout, stderr):
+            os.close(handle)
+    # The host has died: when it closes in good order it kills the server and cleans up itself.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    keeper.end_children()
+    remove_tree(scratch)
+    os._exit(0)
+
+
+def _receive(control: socket.socket) -> tuple[Run, list[int]] | None:
+    handles = array.array("i")
+    try:
+        folder, extras, _, _ = control.recvmsg(65536, socket.CMSG_SPACE(3 * handles.itemsize))
+    except ConnectionError:
+        return None
+    if not folder:
+        return None
+    handles.frombytes(extras[0][2])
+    return Run.read(os.fsdecode(folder)), list(handles)
+
+
+def _become_script(run: Run, fresh: bool) -> None:
+    os.environ.update(hooks.first_environment(run))
+    if fresh:
+        os.execv(sys.executable, entry_point(sys.executable, "script:main", run.folder))
+    hooks.activate(run)
+    importlib.invalidate_caches()
+    script.execute(run)
