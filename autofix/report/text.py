@@ -23,6 +23,8 @@ def show_report(page: Page, report: Report, root: Path) -> None:
             _show_repair(page, report.findings, number, index, root)
         if not finding.repairs:
             page.say("No repair passed the checks." if finding.refused else "No repair is offered.", "bold yellow")
+        elif len(finding.repairs) > 1 and finding.refused:
+            page.line()
         for refusal in finding.refused:
             page.say(f"Refused ({refusal.title}): {refusal.reason}", lead="  ✗ ", lead_style="red")
         page.line()
