@@ -1,0 +1,1 @@
+"""Plants faults in healthy programs, and counts how many autofix repairs rightly."""
