@@ -60,7 +60,7 @@ def _obstacle(layer: Layer) -> str | None:
     try:
         canary = project / "canary"
         canary.write_text("real")
-        run = Run(str(scratch / "trial"), layer, [str(canary)], str(project), False, [], [], {})
+        run = Run(str(scratch / "trial"), layer, [str(canary)], str(project))
         run.write()
         command = entry_point(sys.executable, "keeper:trial", run.folder, flags=("-I", "-S", "-B"))
         trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")

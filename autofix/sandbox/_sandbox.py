@@ -19,7 +19,7 @@ from autofix.sandbox._launchers import ForkLauncher, FreshLauncher
 from autofix.sandbox._layers import choose_layer, new_scratch
 from autofix.sandbox._process import Process, Tail
 from autofix.sandbox.guest.cleanup import remove_tree
-from autofix.sandbox.guest.run import Run
+from autofix.sandbox.guest.run import Run, within
 
 _LAUNCHER = ForkLauncher if sys.platform.startswith("linux") else FreshLauncher
 
@@ -92,14 +92,16 @@ class Sandbox:
             remove_tree(str(self._scratch))
 
     def _describe(self, sources: Sources, plan: Mapping[str, object]) -> Run:
+        writable = [str((self._job.cwd / folder).resolve()) for folder in self._access.writable]
         run = Run(
             folder=str(self._scratch / str(next(self._numbers))),
             layer=self.layer,
             command=list(self._job.command),
             cwd=str(self._job.cwd.resolve()),
             network=self._access.network,
-            writable=[str((self._job.cwd / folder).resolve()) for folder in self._access.writable],
+            writable=writable,
             sources=[str(path) for path in sources],
+            unmountable=[str(path) for path in sources if within(str(path), *writable) and not os.path.lexists(path)],
             plan=dict(plan),
         )
         run.write()

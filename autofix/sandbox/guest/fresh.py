@@ -17,7 +17,7 @@ _READ_AT_IMPORT = re.compile(
 
 
 def needs_fresh_process(run: Run) -> bool:
-    return bool(run.unmountable()) or _holds_a_gpu() or _hides_a_loaded_module(run) or _configures_torch(run)
+    return bool(run.unmountable) or _holds_a_gpu() or _hides_a_loaded_module(run) or _configures_torch(run)
 
 
 def _holds_a_gpu() -> bool:

@@ -9,8 +9,11 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from .patching import when_imported
-from .run import STARTUP, VARIABLE, Run
+from . import network, redirect
+from .moving import rename_or_move
+from .patching import Function, replace_builtins, when_imported, wrap
+from .run import STARTUP, VARIABLE, Run, search_path
+from .shadow import Shadow
 
 _TRACER = "_autofix_tracer"
 _traced = False
@@ -35,12 +38,23 @@ def first_environment(run: Run) -> dict[str, str]:
     return environment
 
 
-def prepare(layer: str) -> None:
-    """Replace functions before other modules take references to them. They act as before until `activate`."""
+def prepare(redirected: bool) -> None:
+    """Replace functions before other modules take references to them."""
+    if redirected:
+        redirect.prepare()
+    replace_builtins({os.rename: rename_or_move, os.replace: rename_or_move})
 
 
 def activate(run: Run) -> None:
-    when_imported("subprocess", lambda module: _keep_children_in(run, module))
+    if run.layer != "overlay":
+        redirect.shadow = Shadow(run, run.writable)
+        if not run.network:
+            when_imported("socket", network.guard)
+    elif run.unmountable:
+        redirect.shadow = Shadow(run, writable=[os.sep])
+    # Launchers often give their children a PYTHONPATH, or a whole environment, of their own.
+    wrap(os, "putenv", _keep_search_path)
+    when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
     when_imported("torch", lambda _: _trace(run))
 
 
@@ -48,7 +62,7 @@ def join_run() -> None:
     """Called as a new interpreter starts."""
     if VARIABLE in os.environ:
         run = Run.read(os.environ[VARIABLE])
-        prepare(run.layer)
+        prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
         activate(run)
 
 
@@ -63,14 +77,12 @@ def _trace(run: Run) -> None:
     _traced = True
 
 
-def _keep_children_in(run: Run, subprocess: ModuleType) -> None:
-    """Launchers often give their children a PYTHONPATH or a whole environment of their own."""
-    original = subprocess.Popen.__init__
+def _keep_search_path(putenv: Function, name: Any, value: Any) -> None:
+    putenv(name, search_path(os.fsdecode(value)) if os.fsdecode(name) == "PYTHONPATH" else value)
 
-    @functools.wraps(original)
-    def __init__(self: object, *arguments: Any, **options: Any) -> None:
-        given = os.environ if options.get("env") is None else options["env"]
-        options["env"] = run.environment({os.fsdecode(name): os.fsdecode(value) for name, value in given.items()})
-        original(self, *arguments, **options)
 
-    subprocess.Popen.__init__ = __init__
+def _keep_child_in(run: Run, start: Function, /, *arguments: Any, **options: Any) -> None:
+    if options.get("env") is not None:
+        given = {os.fsdecode(name): os.fsdecode(value) for name, value in options["env"].items()}
+        options["env"] = run.environment(given)
+    start(*arguments, **options)

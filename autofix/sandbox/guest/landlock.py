@@ -6,7 +6,7 @@ import os
 import struct
 
 from . import linux
-from .run import Run
+from .run import SHARED_MEMORY, Run
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION, _PATH_BENEATH = 1, 1
@@ -21,7 +21,7 @@ def enter(run: Run) -> None:
     writes = contents | _REMOVE_AND_MAKE | (_REFER if version >= 2 else 0)
     ruleset = linux.call("syscall", _CREATE_RULESET, struct.pack("Q", writes), 8, 0)
     # Locks and shared tensors live in /dev/shm, and CUDA names its threads in /proc.
-    rules = {"/dev": contents, "/proc": contents, **dict.fromkeys(("/dev/shm", run.folder, *run.writable), writes)}
+    rules = {"/dev": contents, "/proc": contents, **dict.fromkeys((SHARED_MEMORY, run.folder, *run.writable), writes)}
     for folder in filter(os.path.isdir, rules):
         handle = os.open(folder, os.O_PATH)
         linux.call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rules[folder], handle), 0)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping, NamedTuple, Sequence
 
 VARIABLE = "_AUTOFIX_RUN"
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+KERNEL = ("/dev", "/proc", "/sys")
+SHARED_MEMORY = "/dev/shm"
 SETUP_FAILED = "autofix: the sandbox could not be set up"
 
 
@@ -17,11 +19,13 @@ class Run(NamedTuple):
     layer: str
     command: list[str]
     cwd: str
-    network: bool
-    writable: list[str]
-    sources: list[str]
+    network: bool = False
+    writable: Sequence[str] = ()
+    sources: Sequence[str] = ()
     """The real paths of the files that `stored` holds other contents for."""
-    plan: dict[str, Any]
+    unmountable: Sequence[str] = ()
+    """The new ones in a folder whose writes are real, where even an empty file to mount on would stay behind."""
+    plan: dict[str, Any] | None = None
 
     @classmethod
     def read(cls, folder: str) -> Run:
@@ -41,18 +45,15 @@ class Run(NamedTuple):
         """Where the run keeps its own version of a file."""
         return mirror(self.part("files"), path)
 
-    def unmountable(self) -> list[str]:
-        """New files in a folder whose writes are real: even an empty file to mount on would stay there."""
-        return [path for path in self.sources if within(path, *self.writable) and not os.path.lexists(path)]
-
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """`base`, with what makes a new interpreter join this run."""
-        entries = [entry for entry in base.get("PYTHONPATH", "").split(os.pathsep) if entry != STARTUP]
-        return {
-            **base,
-            VARIABLE: self.folder,
-            "PYTHONPATH": os.pathsep.join([STARTUP, *(entries if base.get("PYTHONPATH") else ())]),
-        }
+        path = search_path(base.get("PYTHONPATH", ""))
+        return {**base, VARIABLE: self.folder, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def search_path(users: str) -> str:
+    entries = users.split(os.pathsep) if users else []
+    return os.pathsep.join([STARTUP, *(entry for entry in entries if entry != STARTUP)])
 
 
 def entry_point(python: str, target: str, *arguments: str, flags: tuple[str, ...] = ()) -> list[str]:

@@ -43,7 +43,7 @@ def execute(run: Run) -> NoReturn:
             hooks.finish(error)
         atexit._run_exitfuncs()
     except BaseException:
-        sys.excepthook(*sys.exc_info())  # type: ignore[arg-type]
+        sys.excepthook(*sys.exc_info())
     if run.writable:
         _flush_open_files()
     _exit(status, interrupted=isinstance(error, KeyboardInterrupt))
@@ -88,9 +88,14 @@ def _search_first(folder: str) -> None:
 
 
 def _without_our_frames(error: BaseException) -> BaseException:
+    kept = []
     traceback = error.__traceback__
-    while traceback and traceback.tb_frame.f_globals is globals():
+    while traceback:
+        if traceback.tb_frame.f_globals.get("__package__") != __package__:
+            kept.append(traceback)
         traceback = traceback.tb_next
+    for outer in reversed(kept):
+        outer.tb_next, traceback = traceback, outer
     return error.with_traceback(traceback)
 
 

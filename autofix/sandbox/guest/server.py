@@ -38,7 +38,7 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
     from . import foreign, keeper, linux
 
     control = socket.socket(fileno=int(descriptor))
-    hooks.prepare(layer)
+    hooks.prepare(redirected=layer != "overlay")
     # Importing torch makes a cache folder, and the server is not confined.
     tempfile.tempdir = scratch
     greeting = describe()

@@ -17,10 +17,8 @@ from itertools import count, islice
 from . import linux
 from .foreign import likely_folders, own_mode
 from .mounts import Mounts
-from .run import Run, mirror, within
+from .run import KERNEL, SHARED_MEMORY, Run, mirror, within
 
-_KERNEL = ("/dev", "/proc", "/sys")
-_SHARED_MEMORY = "/dev/shm"
 _UPPER_KINDS = ("ext4", "xfs", "btrfs", "f2fs", "tmpfs")
 _MOST_ENTRIES = 300
 _MOST_COPIED_BYTES = 64 << 20
@@ -64,7 +62,7 @@ class View:
 
     def _cover(self, path: str, visible: bool) -> None:
         """Put `path` and all below it in the view. `visible`: it is there already, read-only."""
-        if path in _KERNEL:
+        if path in KERNEL:
             return
         mount = self._mounts.holding(path)
         # Listing an automounter's folder would mount all that it knows.
@@ -181,7 +179,7 @@ class View:
         except (PermissionError, FileNotFoundError):
             return  # The user cannot reach it outside either, or a later mount hides it.
         for point in (path, *self._mounts.below(path)):
-            if not within(point, *_KERNEL) and self._mounts.holding(point).kind != "autofs":
+            if not within(point, *KERNEL) and self._mounts.holding(point).kind != "autofs":
                 self._protect(mirror(self._root, point))
 
     @staticmethod
@@ -199,20 +197,19 @@ class View:
                 raise RuntimeError(f"{target} cannot be made read-only") from error
 
     def _add_kernel_folders(self) -> None:
-        for folder in filter(os.path.isdir, _KERNEL):
+        for folder in filter(os.path.isdir, KERNEL):
             self._bind(folder, folder)
         flags = linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC
         linux.mount("proc", mirror(self._root, "/proc"), "proc", flags)
-        if os.path.isdir(_SHARED_MEMORY):
+        if os.path.isdir(SHARED_MEMORY):
             memory = self._new_folder(self._layers)
             linux.mount("tmpfs", memory, "tmpfs")
-            if not self._overlay(_SHARED_MEMORY, memory):
-                self._bind(memory, _SHARED_MEMORY)
+            if not self._overlay(SHARED_MEMORY, memory):
+                self._bind(memory, SHARED_MEMORY)
 
     def _add_sources(self) -> None:
-        unmountable = self._run.unmountable()
         for path in self._run.sources:
-            if path in unmountable:
+            if path in self._run.unmountable:
                 continue
             target = mirror(self._root, path)
             if not os.path.exists(target):
