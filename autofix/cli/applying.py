@@ -11,13 +11,14 @@ from autofix.cli.flags import Requirement, RunFlags
 from autofix.cli.gate import gated
 from autofix.cli.output import emit_report, report_page
 from autofix.cli.parsing import working_folder
-from autofix.cli.picks import ask_for_pick, open_choices, resolve_picks
+from autofix.cli.picks import ask_for_pick, open_choices
 from autofix.cli.running import Run, open_run
 from autofix.cli.terminal import confirm, is_interactive
 from autofix.patch.apply import apply_changes
 from autofix.patch.diff import relative_name
 from autofix.records.report import Report
 from autofix.report.page import Page
+from autofix.report.snippet import show_changes
 from autofix.report.text import show_report
 
 
@@ -45,22 +46,34 @@ def run_apply(flags: RunFlags, typed_picks: Sequence[str], steps: int | None, te
 
 
 def _choose(run: Run, typed_picks: Sequence[str], terms: Terms, page: Page | None, cwd: Path) -> Report:
-    """Shows the report, and shows it anew whenever the user picks another repair, which can change what follows."""
-    report = run.propose()
-    picks = resolve_picks(typed_picks, report.findings)
-    while True:
-        report = gated(run.propose(picks) if picks else report, terms.unsafe, terms.require)
-        if page:
-            show_report(page, report, cwd)
+    report, picks = run.propose_with(typed_picks)
+    report = gated(report, terms.unsafe, terms.require)
+    if page is None:
+        return report
+    _show(page, report, cwd)
+    may_ask = is_interactive() and not terms.yes
+    while may_ask and report.outcome == "proposed" and (choices := open_choices(report.findings, picks)):
+        index = choices[0]
+        picks[index] = ask_for_pick(report.findings, index)
+        if picks[index] != report.findings[index].picked:
+            earlier, report = report, gated(run.propose(picks), terms.unsafe, terms.require)
             page.line()
-        if report.outcome != "proposed" or terms.yes or not is_interactive():
-            return report
-        for index in open_choices(report.findings, picks):
-            picks[index] = ask_for_pick(report.findings, index)
-            if picks[index] != report.findings[index].picked:
-                break
-        else:
-            return report
+            if _story(report) == _story(earlier):
+                show_changes(page, report.changes, cwd)
+                page.line()
+            else:  # another repair can lead on to other faults
+                _show(page, report, cwd)
+    return report
+
+
+def _show(page: Page, report: Report, cwd: Path) -> None:
+    show_report(page, report, cwd)
+    page.line()
+
+
+def _story(report: Report) -> Report:
+    """All that the report says, apart from which repairs are picked."""
+    return replace(report, changes=(), findings=tuple(replace(finding, picked=0) for finding in report.findings))
 
 
 def _ending(report: Report, cwd: Path) -> str:

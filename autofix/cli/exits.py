@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping
@@ -37,9 +38,7 @@ def complain(message: str) -> None:
 @contextmanager
 def clean_exit() -> Iterator[None]:
     """Whatever happens inside, the user sees no traceback, and every `with` block is left in order."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
@@ -54,6 +53,15 @@ def clean_exit() -> Iterator[None]:
         cause = printable(f"{type(error).__name__}: {error}")[:200]
         complain(f"This is a bug in autofix, not in your script ({cause}).\n{_log_crash(error)}")
         sys.exit(OUR_BUG)
+
+
+def _prepare_streams() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # closed by the caller
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _stop(number: int, _frame: object) -> None:

@@ -10,7 +10,6 @@ from autofix.cli.flags import RunFlags
 from autofix.cli.gate import gated
 from autofix.cli.output import emit_report, report_page
 from autofix.cli.parsing import TYPED_OPTIONS, working_folder
-from autofix.cli.picks import resolve_picks
 from autofix.cli.running import open_run
 from autofix.records.report import Report
 from autofix.report.escape import printable
@@ -21,9 +20,7 @@ from autofix.report.text import show_report
 def run_proposal(flags: RunFlags, typed_picks: Sequence[str], steps: int | None = None) -> int:
     cwd = working_folder()
     with open_run(flags, cwd, steps) as run:
-        report = run.propose()
-        if picks := resolve_picks(typed_picks, report.findings):
-            report = run.propose(picks)
+        report, _ = run.propose_with(typed_picks)
     if flags.format == "text":
         page = report_page(flags.format)
         show_report(page, report, cwd)

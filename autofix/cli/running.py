@@ -10,6 +10,7 @@ from pathlib import Path
 
 from autofix.cli.exits import complain
 from autofix.cli.flags import RunFlags
+from autofix.cli.picks import resolve_picks
 from autofix.cli.terminal import Progress, confirm, is_interactive
 from autofix.engine import Session
 from autofix.records.job import Access, InputError, Job, Options
@@ -27,6 +28,12 @@ class Run:
     def propose(self, picks: Mapping[int, int] | None = None) -> Report:
         with self.progress.shown():
             return self.session.propose(picks or {})
+
+    def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
+        """What `--pick` means is known only once the findings are."""
+        report = self.propose()
+        picks = resolve_picks(typed_picks, report.findings)
+        return self.propose(picks) if picks else report, picks
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         with self.progress.shown():

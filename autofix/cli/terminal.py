@@ -26,14 +26,14 @@ def emit(output: bytes) -> None:
 
 
 def is_interactive() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def ask(question: str) -> str | None:
     """One line from standard input, or None at its end."""
     page = Page(sys.stderr)
     page.line((question, "bold"), " ", end="")
-    answer = sys.stdin.buffer.readline().decode(errors="replace") if sys.stdin else ""
+    answer = sys.stdin.buffer.readline().decode(errors="replace")
     if not (answer and is_interactive()):  # no Enter was echoed
         page.line()
     return answer.strip() if answer else None

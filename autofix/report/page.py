@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
 
-from autofix.report.escape import printable_lines
+from autofix.report.escape import printable, printable_lines
 
 _PIPED_WIDTH = 160
 _NARROWEST = 40
@@ -48,13 +49,21 @@ class Page:
         self.console.print(text, soft_wrap=True, end=end)
 
     def say(self, prose: str, style: str = "", lead: str = "", lead_style: str = "") -> None:
-        """Prints any text after `lead`, wrapped under itself on a terminal, with code in backticks set off."""
+        """Prints any text after `lead`, wrapped under itself on a terminal."""
         prefix = (lead, lead_style)
         for paragraph in printable_lines(prose):
-            text = Text(paragraph, style)
-            text.highlight_regex("`[^`]+`", "cyan")
-            room = max(min(self.width, _WIDEST_PROSE) - len(lead), _NARROWEST // 2)
-            for row in text.wrap(self.console, room) if self.on_terminal else [text]:
-                row.rstrip()
+            for row in self._wrapped(Text(paragraph, style), len(lead)):
                 self.line(prefix, row)
                 prefix = (" " * len(lead), "")
+
+    def heading(self, label: str, label_style: str, title: str) -> None:
+        for row in self._wrapped(Text.assemble((f"{label}: ", label_style), (printable(title), "bold")), 0):
+            self.line(row)
+
+    def _wrapped(self, text: Text, indent: int) -> Iterator[Text]:
+        """The rows of a paragraph, with code in backticks set off."""
+        text.highlight_regex("`[^`]+`", "cyan")
+        room = max(min(self.width, _WIDEST_PROSE) - indent, _NARROWEST // 2)
+        for row in text.wrap(self.console, room) if self.on_terminal else [text]:
+            row.rstrip()
+            yield row

@@ -36,28 +36,28 @@ def show_report(page: Page, report: Report, root: Path) -> None:
         page.line(("  │ ", "dim"), line)
     for note in report.notes:
         page.say(note)
-    show_layer(page, report.sandbox)
+    _show_layer(page, report.sandbox)
 
 
 def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
     for number in range(1, len(verdict.findings) + 1):
         _show_cause(page, verdict.findings, number, verdict.sources, root)
-    page.say(VERDICTS[verdict.grade], "bold", f"{verdict.grade}: ", _GRADE_STYLES[verdict.grade])
+    page.heading(verdict.grade, _GRADE_STYLES[verdict.grade], VERDICTS[verdict.grade])
     _show_grounds(page, verdict.evidence, verdict.assumes)
     if verdict.reason:
         page.say(verdict.reason, lead="  ✗ ", lead_style="red")
     page.line()
-    show_layer(page, verdict.sandbox)
+    _show_layer(page, verdict.sandbox)
 
 
-def show_layer(page: Page, layer: Layer) -> None:
+def _show_layer(page: Page, layer: Layer) -> None:
     page.say(f"Sandbox: {layer}. {LIMITS[layer]}", "dim")
 
 
 def _show_cause(page: Page, findings: Sequence[Finding], number: int, sources: Sources, root: Path) -> None:
     finding = findings[number - 1]
     count = f"[{number}/{len(findings)}] " if len(findings) > 1 else ""
-    page.say(finding.message, "bold", f"{count}{finding.kind}: ", "bold red")
+    page.heading(count + finding.kind, "bold red", finding.message)
     if finding.detail:
         page.say(finding.detail)
     page.line()
@@ -75,7 +75,7 @@ def _show_repair(page: Page, findings: Sequence[Finding], number: int, index: in
             remarks.append("picked" if index else "the default")
     if index:
         page.line()
-    page.say(repair.title, "bold", f"{name} ({', '.join(remarks)}): ", _GRADE_STYLES[repair.grade])
+    page.heading(f"{name} ({', '.join(remarks)})", _GRADE_STYLES[repair.grade], repair.title)
     show_changes(page, repair.changes, root)
     page.line()
     _show_grounds(page, repair.evidence, repair.assumes)

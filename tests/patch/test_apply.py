@@ -5,10 +5,12 @@ import signal
 import subprocess
 import sys
 from base64 import b64decode
+from pathlib import Path
 
 import pytest
 
 from autofix.patch.apply import apply_changes, recover, undo_last
+from autofix.patch.files import replace_contents
 from autofix.records.job import InputError
 from autofix.records.report import FileChange
 
@@ -107,6 +109,20 @@ def test_modes_owners_and_links_are_kept(root, tmp_path):
     assert new.st_mtime > old.st_mtime
     assert (tmp_path / "symlink.py").is_symlink()
     assert (root / "a.py").read_bytes() == (tmp_path / "other-name.py").read_bytes() == NEW
+
+
+def test_a_file_in_a_read_only_folder_is_overwritten_in_place(root, monkeypatch):
+    monkeypatch.chdir(root)
+    (root / "a.py").chmod(0o666)
+    root.chmod(0o555)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # no folder is read-only to root
+    try:
+        replace_contents(Path("a.py"), b"x\n")
+    finally:
+        os.seteuid(user)
+        root.chmod(0o755)
+    assert contents(root) == [b"x\n", OLD, OLD]
 
 
 def test_one_changed_file_stops_all(root):
