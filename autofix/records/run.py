@@ -1,0 +1,171 @@
+"""What one run of the script showed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from autofix.records.graph import Frame, Graph, Stack
+
+MANUAL = -1
+"""The optimizer number of leaves that the script updates by hand."""
+
+Sketch = tuple[float, float, float]
+"""A tensor's norm and two random projections of it."""
+
+Symptom = Literal[
+    "overwritten",
+    "freed",
+    "no-graph",
+    "leaf-write",
+    "view-write",
+    "non-leaf",
+    "numpy",
+    "non-scalar",
+    "stale",
+    "kept",
+    "unzeroed",
+    "dead",
+]
+SILENT: tuple[Symptom, ...] = ("dead", "stale", "unzeroed", "kept")
+"""Symptoms that raise no error, gravest first."""
+
+
+@dataclass(frozen=True)
+class Backward:
+    index: int
+    time: int
+    previous: int
+    """The clock of the last call from the same stack, or -1."""
+    stack: Stack
+    accumulates: bool
+    retains: bool
+    feeds: frozenset[int]
+    stale: frozenset[int]
+    """Optimizers that it feeds through a node older than their last step."""
+    needs: frozenset[int]
+    """Optimizers whose step has changed a weight that it needs as it was."""
+    revisits: frozenset[int]
+    reads: frozenset[tuple[int, int]]
+    """Which weights its forward used: (optimizer, steps taken by then)."""
+    operations: Mapping[int, frozenset[str]]
+    loss: Sketch | None = None
+    gradient: Sketch | None = None
+
+
+@dataclass(frozen=True)
+class Update:
+    optimizer: int
+    number: int
+    time: int
+    backwards: int
+    """Backward calls made before it."""
+    stack: Stack
+    rates: tuple[float, ...]
+    sources: Mapping[int, int]
+    """The backward calls whose gradient it uses: the last from each stack, and how many from there."""
+    gradients: tuple[Sketch | None, ...] = ()
+    values: tuple[Sketch | None, ...] = ()
+    random: int = 0
+    """A hash of the random generator's state."""
+
+
+@dataclass(frozen=True)
+class State:
+    """Every live module's tensors, at the first backward call after an update."""
+
+    counts: frozenset[tuple[int, int]]
+    parameters: tuple[tuple[str, Sketch | None], ...]
+    buffers: tuple[tuple[str, Sketch | None], ...]
+
+
+@dataclass(frozen=True)
+class Fault:
+    symptom: Symptom
+    stack: Stack
+    backward: int
+    """The backward call that shows it, or the number of calls made before it."""
+    counts: Mapping[int, int]
+    """Updates made before it, by optimizer."""
+    graph: Graph
+    call: Backward | None = None
+    message: str = ""
+    nested: bool = False
+    """It came from a backward call inside another, as a reentrant checkpoint makes."""
+    library: Frame | None = None
+    in_forward: bool = False
+    suspects: tuple[Stack, ...] = ()
+    optimizer: int | None = None
+    reached: bool = False
+    """For an optimizer that trains nothing: gradients arrived, and were cleared before the step."""
+
+
+@dataclass(frozen=True)
+class Write:
+    """The overwriting of a saved tensor."""
+
+    saver: Stack
+    writer: Stack
+    saved_at: int
+    time: int
+    lasting: bool
+    """The tensor is a module's parameter or buffer."""
+    trainable: bool
+    optimizer: int | None
+    """The optimizer whose step did it."""
+    module: str = ""
+    """The class of the `inplace=True` module that did it."""
+    constructed: Stack = ()
+    library: Frame | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    ending: Literal["finished", "crashed", "fault", "budget", "steps", "timeout"]
+    rank: int = 0
+    hooked: bool = True
+    accelerated: bool = False
+    counts: Mapping[int, int] = field(default_factory=dict)
+    backward_count: int = 0
+    backwards: Mapping[int, Backward] = field(default_factory=dict)
+    updates: tuple[Update, ...] = ()
+    states: tuple[State, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    graphs: Mapping[int, Graph] = field(default_factory=dict)
+    write: Write | None = None
+    splits: tuple[Stack, ...] = ()
+    escapes: tuple[Stack, ...] = ()
+    seeds: tuple[int, ...] = ()
+    stdout: str = ""
+    stderr: str = ""
+    blocked: str = ""
+    """Why the sandbox may be what made it fail."""
+
+    @property
+    def fault(self) -> Fault | None:
+        """The crash if there is one, else the gravest silent fault."""
+        order = {symptom: place for place, symptom in enumerate(SILENT)}
+        return min(self.faults, key=lambda fault: order.get(fault.symptom, -1), default=None)
+
+    @property
+    def error_line(self) -> str:
+        lines = [line for line in self.stderr.splitlines() if line.strip()]
+        return next((line for line in reversed(lines) if "Error" in line), lines[-1] if lines else "").strip()[:200]
+
+    def consumers(self, backward: int) -> list[Update]:
+        """The updates that use this backward call's gradient, in order."""
+        call = self.backwards.get(backward)
+        return [update for update in self.updates if call and self._uses(update, call)]
+
+    def _uses(self, update: Update, call: Backward) -> bool:
+        for last, count in update.sources.items():
+            if last >= call.index and last in self.backwards and self.backwards[last].stack == call.stack:
+                between = (self.backwards.get(index) for index in range(call.index, last + 1))
+                return sum(each is not None and each.stack == call.stack for each in between) <= count
+        return False
+
+    def owners(self, backward: int) -> set[int]:
+        """The first optimizer to use this call's gradient, and those that step with it."""
+        updates = self.consumers(backward)
+        return {update.optimizer for update in updates if update.backwards == updates[0].backwards}

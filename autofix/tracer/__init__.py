@@ -1,0 +1,37 @@
+"""Runs inside the user's interpreter, follows a plan and writes facts. It judges nothing.
+
+The sandbox loads this package by path, so it uses relative imports, the standard library and torch only,
+in Python 3.8 syntax.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+_recorder: Recorder | None = None
+
+
+def preload() -> None:
+    """Pay for the slow imports once, before the server forks. No tensor operation may run here."""
+    from . import recorder  # noqa: F401
+
+    # Newer torch imports it when the first optimizer is made.
+    with contextlib.suppress(Exception):
+        import torch._dynamo  # noqa: F401
+
+
+def install(plan: dict[str, Any], facts: str) -> None:
+    global _recorder
+    from .recorder import Recorder
+
+    if _recorder is None:
+        _recorder = Recorder(plan, facts)
+
+
+def finish(error: BaseException | None) -> None:
+    if _recorder is not None:
+        _recorder.finish(error)

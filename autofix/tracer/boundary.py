@@ -1,0 +1,196 @@
+"""A proxy for the autograd engine: sees every backward call, and what it is about to go through."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import threading
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.autograd import Variable
+
+from .graph import Graph, name_of, node_of
+from .leaves import Delivery, Leaf, Trainer
+from .nodes import Clock
+from .sites import Site, here
+from .sketch import sketch
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+_MAY_READ_FROZEN_WEIGHTS = re.compile(r"(Addmm|Mm|Bmm|Convolution|MkldnnRnnLayer|CudnnRnn)Backward")
+_graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
+
+
+class Call:
+    """One backward call, with those nested in it."""
+
+    def __init__(self, index: int, site: Site, accumulates: bool, retains: bool) -> None:
+        self.index, self.site, self.accumulates, self.retains = index, site, accumulates, retains
+        self.previous = site.last_backward
+        """The clock when this same place last called backward."""
+        self.fed: dict[Trainer, list[Leaf]] = {}
+        self.loose: list[Leaf] = []
+        self.stale: set[Trainer] = set()
+        self.needs: set[int] = set()
+        """Optimizers whose step changed a weight that this call needs as it was."""
+        self.revisits: set[int] = set()
+        """Earlier calls that went through some of the same nodes."""
+        self.reads: set[tuple[int, int]] = set()
+        self.operations: dict[int, set[str]] = {}
+        self.size = 0
+
+
+class Boundary:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._engine = Variable._execution_engine
+        self._thread = threading.local()
+        self.current: Call | None = None
+        Variable._execution_engine = self  # type: ignore[assignment]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._engine, name)
+
+    def run_backward(self, *args: Any, **kwargs: Any) -> Any:
+        names = ("tensors", "grad_tensors", "keep_graph", "create_graph", "inputs")
+        given = {**dict(zip(names, args)), **kwargs}
+        if not _is_plain(given["tensors"]):
+            return self._engine.run_backward(*args, **kwargs)
+        # On an accelerator, a nested call comes from one of the engine's own threads.
+        outer = getattr(self._thread, "call", None) or (self.current if _graph_task() != -1 else None)
+        call = outer or self._begin(given)
+        graph = Graph(given["tensors"])
+        executed = self._inspect(call, graph, given)
+        if self._recorder.plan.lenient:
+            args, kwargs = (*args[:2], True, *args[3:]), kwargs
+        reference = self._recorder.reference
+        Clock.failed = None
+        self.current = self._thread.call = call
+        try:
+            with reference.shaping(call, graph, given["create_graph"]) if reference else contextlib.nullcontext():
+                result = self._engine.run_backward(*args, **kwargs)
+        except RuntimeError as error:
+            self._recorder.faults.in_backward(error, call, graph, nested=outer is not None)
+            raise
+        finally:
+            self.current = self._thread.call = outer
+        for node in executed:
+            graph.origins[node].visitor = call.index
+        if outer is None:
+            self._end(call, graph, given["tensors"])
+        return result
+
+    def _begin(self, given: dict[str, Any]) -> Call:
+        recorder = self._recorder
+        recorder.before_backward()
+        for trainer in recorder.updates.trainers():
+            trainer.drop_cleared()
+        return Call(recorder.updates.backwards, here(), given.get("accumulate_grad", True), given["keep_graph"])
+
+    def _inspect(self, call: Call, graph: Graph, given: dict[str, Any]) -> Any:
+        """Note what the call will deliver, and return the nodes that it will run."""
+        recorder, updates = self._recorder, self._recorder.updates
+        targets, executed = graph.leaves, graph.origins.keys()
+        if given.get("inputs"):
+            wanted = {id(each) for each in given["inputs"]}
+            targets = {node: tensor for node, tensor in targets.items() if id(tensor) in wanted}
+            executed = graph.leading_to([*targets, *map(node_of, given["inputs"])])  # type: ignore[assignment]
+        leaves = {node: recorder.leaves.of(tensor) for node, tensor in targets.items()}
+        loose = [leaf for leaf in leaves.values() if not leaf.trainers or updates.manual in leaf.trainers]
+        if loose and not given["create_graph"]:
+            updates.notice_manual(loose, call.site)
+            call.loose += loose
+        for leaf in leaves.values():
+            for trainer in leaf.trainers:
+                call.fed.setdefault(trainer, []).append(leaf)
+        call.size += len(graph.origins)
+        call.revisits.update(graph.origins[node].visitor for node in executed)
+        old = [node for node in executed if graph.origins[node].time <= updates.last_time]
+        if old:
+            call.stale.update(_stale_trainers(graph, old, leaves))
+        if recorder.plan.is_close_to_fault(call.index):
+            self._note_shape(call, graph, leaves, executed)
+        recorder.faults.before_engine(call, graph)
+        return executed
+
+    def _note_shape(self, call: Call, graph: Graph, leaves: dict[Any, Leaf], executed: Any) -> None:
+        for trainer in call.fed:
+            own = [node for node, leaf in leaves.items() if trainer in leaf.trainers]
+            call.operations.setdefault(trainer.number, set()).update(map(name_of, graph.leading_to(own)))
+        everyone = self._recorder.updates.trainers()
+        for node in executed:
+            children = [child for child, _ in node.next_functions]
+            held = [self._recorder.leaves.of(graph.leaves[child]) for child in children if child in graph.leaves]
+            readers = [trainer for leaf in held for trainer in leaf.trainers]
+            if not held and None in children and _MAY_READ_FROZEN_WEIGHTS.match(name_of(node)):
+                readers = everyone
+            call.reads.update((each.number, each.steps_before(graph.origins[node].time)) for each in readers)
+
+    def _end(self, call: Call, graph: Graph, roots: Any) -> None:
+        recorder, updates = self._recorder, self._recorder.updates
+        for trainer, leaves in call.fed.items():
+            if call.accumulates or trainer is updates.manual:
+                trainer.receive(Delivery(call.index, call.site, leaves, trainer in call.stale))
+        written = recorder.plan.follows(call.index)
+        fields = describe(call)
+        if written and recorder.plan.measure:
+            fields["loss"] = sketch(roots[0])
+            fields["gradient"] = self._sum_gradients(call)
+        (recorder.facts.write if written else recorder.facts.hold)("backward", fields)
+        for leaf in call.loose:
+            leaf.seen = Clock.now
+        call.site.last_backward = Clock.now
+        updates.backwards += 1
+        Clock.now += 1
+        recorder.after_backward(call, graph)
+
+    def _sum_gradients(self, call: Call) -> list[float]:
+        """What is left to compare in a run that makes no update. A sum, so that the leaves' order does not matter."""
+        leaves = set(call.loose)
+        if call.index == self._recorder.plan.fault:
+            leaves.update(*call.fed.values())
+        for leaf in leaves:
+            leaf.gradient = sketch(getattr(leaf.tensor(), "grad", None))
+        return [sum(leaf.gradient[part] for leaf in leaves if leaf.gradient) for part in range(3)]
+
+
+def describe(call: Call) -> dict[str, Any]:
+    return {
+        "index": call.index,
+        "time": Clock.now,
+        "previous": call.previous,
+        "site": call.site,
+        "accumulates": call.accumulates,
+        "retains": call.retains,
+        "feeds": [trainer.number for trainer in call.fed],
+        "stale": [trainer.number for trainer in call.stale],
+        "needs": list(call.needs),
+        "revisits": list(call.revisits - {-1}),
+        "reads": list(call.reads),
+        "operations": [[number, list(names)] for number, names in call.operations.items()],
+    }
+
+
+def _is_plain(roots: Any) -> bool:
+    """False for the fake tensors of torch.compile and the wrapped ones of torch.func."""
+    is_wrapped = getattr(getattr(torch._C, "_functorch", None), "is_functorch_wrapped_tensor", lambda _: False)
+    tensors = [root for root in roots if isinstance(root, torch.Tensor)]
+    return not any(type(each).__name__ in ("FakeTensor", "FunctionalTensor") or is_wrapped(each) for each in tensors)
+
+
+def _stale_trainers(graph: Graph, old: list[Any], leaves: dict[Any, Leaf]) -> set[Trainer]:
+    """Optimizers that get a gradient through a node made before they last moved that parameter."""
+    stale: set[Trainer] = set()
+    seen: set[Any] = set()
+    # Oldest first: a leaf is then first met from the oldest node above it.
+    for node in sorted(old, key=lambda each: graph.origins[each].time):
+        if node in seen or graph.is_live_view(node):
+            continue
+        below = graph.reachable([node], blocked=seen.__contains__)
+        seen |= below
+        for leaf in (leaves[each] for each in below if each in leaves):
+            if leaf.updated >= graph.origins[node].time:
+                stale.update(leaf.trainers)
+    return stale

@@ -1,0 +1,112 @@
+"""Who trains each leaf tensor, and when it last changed."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections import deque
+from typing import Any
+
+from .sites import Site
+
+MANUAL = -1
+"""The number of the stand-in optimizer for leaves that the script updates by hand."""
+
+
+def has_gradient(tensor: Any) -> bool:
+    grad = tensor.grad
+    return grad is not None and (grad.is_sparse or bool(grad.any()))
+
+
+class Leaf:
+    __slots__ = ("fingerprint", "gradient", "number", "rank", "seen", "tensor", "trainers", "updated")
+
+    def __init__(self, number: int, tensor: weakref.ref[Any]) -> None:
+        self.number = number
+        self.tensor = tensor
+        self.trainers: dict[Trainer, int] = {}
+        """The optimizers that hold it, with its place in each."""
+        self.updated = -1
+        # The rest serves leaves that no optimizer holds.
+        self.fingerprint: float | None = None
+        self.seen = -1
+        self.rank: tuple[Any, ...] = ()
+        self.gradient: list[float] | None = None
+
+
+class Delivery:
+    """A backward call's gradient, while it sits in the `.grad` of an optimizer's parameters."""
+
+    __slots__ = ("backward", "count", "leaves", "site", "spent", "stale", "was_nonzero")
+
+    def __init__(self, backward: int, site: Site, leaves: list[Leaf], stale: bool) -> None:
+        self.backward, self.site, self.leaves, self.stale = backward, site, leaves, stale
+        self.count = 1
+        self.was_nonzero = False
+        self.spent = False
+        """A step has used it already."""
+
+    def is_there(self) -> bool:
+        for leaf in self.leaves:
+            tensor = leaf.tensor()
+            if tensor is not None and has_gradient(tensor):
+                return True
+        return False
+
+
+class Trainer:
+    """What is known of one optimizer."""
+
+    def __init__(self, number: int, site: Site | None) -> None:
+        self.number = number
+        self.site = site
+        self.leaves: list[Leaf] = []
+        self.steps = 0
+        self.step_times: deque[int] = deque(maxlen=64)
+        self.deliveries: list[Delivery] = []
+        self.ever_reached = False
+        self.ever_fed = False
+        self.cleared_unused = 0
+        """Gradients that were cleared before any step had used them."""
+        self.reuses = 0
+        """Steps in a row that used a gradient which an earlier step had used."""
+
+    def steps_before(self, time: int) -> int:
+        return self.steps - sum(step >= time for step in self.step_times)
+
+    def drop_cleared(self) -> None:
+        if self.deliveries:
+            kept = [delivery for delivery in self.deliveries if delivery.is_there()]
+            self.cleared_unused += any(not each.spent and each.was_nonzero and each not in kept for each in self.deliveries)
+            self.deliveries = kept
+
+    def receive(self, delivery: Delivery) -> None:
+        self.ever_reached = True
+        # Only an optimizer that has never been fed is suspected, so the others skip the look.
+        delivery.was_nonzero = not self.ever_fed and delivery.is_there()
+        for earlier in self.deliveries:
+            # Merged, so that gradients which are never cleared cost no memory.
+            if earlier.site is delivery.site and not earlier.spent:
+                earlier.count += 1
+                earlier.stale |= delivery.stale
+                earlier.backward = delivery.backward
+                earlier.leaves = list({*earlier.leaves, *delivery.leaves})
+                return
+        self.deliveries.append(delivery)
+
+
+class Leaves:
+    def __init__(self) -> None:
+        self._by_id: dict[int, Leaf] = {}
+        self._numbers = itertools.count()
+
+    def find(self, tensor: Any) -> Leaf | None:
+        return self._by_id.get(id(tensor))
+
+    def of(self, tensor: Any) -> Leaf:
+        key = id(tensor)
+        leaf = self._by_id.get(key)
+        if leaf is None:
+            reference = weakref.ref(tensor, lambda _: self._by_id.pop(key, None))
+            leaf = self._by_id[key] = Leaf(next(self._numbers), reference)
+        return leaf

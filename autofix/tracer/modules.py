@@ -1,0 +1,54 @@
+"""Knows every live `nn.Module`, and where it was constructed."""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from typing import Any, Iterator
+
+from torch import nn
+
+from .patching import wrap
+from .sites import Position, here
+from .sketch import sketch
+
+# Plain data in the instance, so that it survives deepcopy and pickle.
+_MADE_AT = "_autofix_made_at"
+
+
+class Modules:
+    def __init__(self) -> None:
+        self._live: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._numbers = itertools.count()
+        wrap(nn.Module, "__init__", self._constructed)
+        wrap(nn.Module, "__setstate__", self._copied)
+
+    def _constructed(self, init: Any, module: Any, *args: Any, **kwargs: Any) -> None:
+        init(module, *args, **kwargs)
+        module.__dict__[_MADE_AT] = here().frames
+        self._live[next(self._numbers)] = module
+
+    def _copied(self, restore: Any, module: Any, state: Any) -> None:
+        restore(module, state)
+        self._live[next(self._numbers)] = module
+
+    def _tensors(self, *tables: str) -> Iterator[tuple[str, Any]]:
+        for module in list(self._live.values()):
+            for table in tables:
+                for name, tensor in module.__dict__.get(table, {}).items():
+                    if tensor is not None:
+                        yield f"{type(module).__name__}.{name}", tensor
+
+    def state(self) -> dict[str, Any]:
+        return {
+            table: [[name, sketch(tensor)] for name, tensor in self._tensors("_" + table)]
+            for table in ("parameters", "buffers")
+        }
+
+    def holds(self, tensor: Any) -> bool:
+        return any(tensor is held for _, held in self._tensors("_parameters", "_buffers"))
+
+
+def made_at(module: Any) -> tuple[Position, ...]:
+    frames: tuple[Position, ...] = module.__dict__.get(_MADE_AT, ())
+    return frames

@@ -1,0 +1,82 @@
+"""The node hook: anomaly mode's per-node callback, replaced by one that notes where and when the node was made."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from typing import Any, Iterator
+
+import torch
+import torch.fx.traceback
+
+from .patching import wrap
+from .sites import Site, here, site_of
+
+_KEY = "traceback_"
+_NOWHERE = site_of([])
+
+
+class Clock:
+    """Ticks after every backward call and step. A node was made before an event if its time is not above it."""
+
+    now = 0
+    serial = 0
+    failed: Origin | None = None
+
+
+class Origin(list):  # type: ignore[type-arg]
+    """Takes the place of a node's formatted stack, which torch expects to be a list of strings."""
+
+    __slots__ = ("__weakref__", "serial", "site", "time", "visitor")
+    site: Site
+    time: int
+    serial: int
+    visitor: int
+    """The last backward call that went through the node, or -1."""
+
+    def __iter__(self) -> Iterator[str]:
+        # torch reads this only to report the node that failed, and then that node's parents.
+        if Clock.failed is None:
+            Clock.failed = self
+        return iter(())
+
+
+def _note_node() -> Origin:
+    origin = Origin()
+    origin.site = site = here()
+    origin.time = site.last_node = Clock.now
+    origin.serial = Clock.serial = Clock.serial + 1
+    origin.visitor = -1
+    return origin
+
+
+def origin_of(node: Any) -> Origin:
+    metadata = node.metadata
+    origin = metadata.get(_KEY)
+    if type(origin) is not Origin:
+        origin = metadata[_KEY] = Origin()
+        origin.site, origin.time, origin.serial, origin.visitor = _NOWHERE, Clock.now, 0, -1
+    return origin
+
+
+def install() -> bool:
+    """Switch the hook on, and say whether it works on this torch."""
+    warnings.filterwarnings("ignore", message="Error detected in ")
+    torch.fx.traceback.format_stack = _note_node  # type: ignore[assignment]
+    torch.set_anomaly_enabled(True, False)
+    wrap(torch, "set_anomaly_enabled", _stay_on)
+    if _is_called():
+        return True
+    # Older releases call the standard library's function instead.
+    wrap(traceback, "format_stack", lambda real, *args, **kwargs: real(*args, **kwargs) if args else _note_node())
+    return _is_called()
+
+
+def _stay_on(switch: Any, enabled: bool, check_nan: bool = True) -> None:
+    switch(True, enabled and check_nan)
+
+
+def _is_called() -> bool:
+    with torch.enable_grad():
+        node: Any = torch.zeros(1, requires_grad=True).neg().grad_fn
+    return type(node.metadata.get(_KEY)) is Origin

@@ -1,0 +1,127 @@
+"""Puts the tracer's pieces together, and decides when a run has gone far enough."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import time
+from typing import Any, NoReturn
+
+import torch
+
+from . import escapes, nodes, seeds
+from .boundary import Boundary, Call
+from .facts import Facts
+from .faults import Faults
+from .graph import Graph
+from .leaves import Leaves, Trainer
+from .modules import Modules
+from .plan import SAMPLE_EVERY, Plan
+from .reference import Reference, switch_dropout_off
+from .silent import Silent
+from .sites import Site
+from .updates import Updates
+
+_UPDATES_PAST_FAULT = 3
+_CALLS_WITHOUT_UPDATES = 1000
+_GROWTH_LIMIT = 8
+"""A graph that has grown to this many times its size near the fault only makes the run slow."""
+_SMALL_GRAPH = 2000
+
+
+class Recorder:
+    def __init__(self, plan: dict[str, Any], folder: str) -> None:
+        self.plan = Plan(plan)
+        self.facts = Facts(folder)
+        self._hooked = nodes.install()
+        seeds.install(self.plan.seeds, self.facts)
+        self.leaves = Leaves()
+        self.modules = Modules()
+        self.updates = Updates(self.plan, self.facts, self.leaves, self._after_update)
+        self.boundary = Boundary(self)
+        self.faults = Faults(self)
+        self.reference = Reference(self) if self.plan.lenient else None
+        self._silent = None if self.plan.lenient else Silent(self)
+        self._introduced_in = 0
+        self._at_fault: tuple[float, dict[int, int]] | None = None
+        self._usual_size = _SMALL_GRAPH
+        self._measured_at = 0
+        self._ended = False
+        if self.plan.still:
+            switch_dropout_off()
+        if self.plan.escapes:
+            escapes.install(self.facts)
+        atexit.register(self.finish, None)
+
+    def before_backward(self) -> None:
+        self._introduce()
+        updates = self.updates
+        if self.plan.measure and updates.total > self._measured_at and self.plan.follows(updates.backwards):
+            self._measured_at = updates.total
+            if self.plan.is_close_to_fault(updates.backwards) or updates.total % SAMPLE_EVERY == 0:
+                self.facts.write("state", {"counts": list(updates.counts.items()), **self.modules.state()})
+
+    def after_backward(self, call: Call, graph: Graph) -> None:
+        if self.reference:
+            self.reference.clone_when_due()
+        if self._silent:
+            self._silent.after_backward(call, graph)
+        if self.plan.measure and self._at_fault is None and call.index >= self.plan.fault:
+            self._at_fault = time.monotonic(), dict(self.updates.counts)
+        if self._has_gone_far_enough(call):
+            self.stop("budget")
+
+    def _has_gone_far_enough(self, call: Call) -> bool:
+        plan, signalled = self.plan, self._silent and self._silent.first_seen
+        if self._at_fault is None or not self._is_past_fault(call):
+            self._usual_size = max(self._usual_size, 0 if signalled else call.size)
+            if plan.measure:
+                return False
+        if (signalled or plan.lenient) and call.size > _GROWTH_LIMIT * self._usual_size:
+            return True
+        if self._at_fault is None:
+            # A crash that comes soon after a silent fault is the one that the user came for.
+            return bool(signalled and time.monotonic() - signalled > plan.budget)
+        out_of_reach = plan.reach is not None and call.index - plan.fault >= plan.reach
+        return out_of_reach or time.monotonic() - self._at_fault[0] > plan.budget
+
+    def _is_past_fault(self, call: Call) -> bool:
+        before = self._at_fault[1] if self._at_fault else {}
+        most = max((count - before.get(number, 0) for number, count in self.updates.counts.items()), default=0)
+        return most > _UPDATES_PAST_FAULT or call.index - self.plan.fault > _CALLS_WITHOUT_UPDATES
+
+    def _after_update(self, trainer: Trainer, site: Site) -> None:
+        if self._silent:
+            self._silent.after_update(trainer, site)
+        if self.plan.steps is not None and trainer.steps >= self.plan.steps:
+            self.stop("steps")
+
+    def _introduce(self) -> None:
+        if self._introduced_in != os.getpid():
+            self._introduced_in = os.getpid()
+            distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+            rank = torch.distributed.get_rank() if distributed else 0
+            self.facts.write("process", {"rank": rank, "hooked": self._hooked})
+
+    def _write_end(self, reason: str) -> None:
+        self._ended = True
+        self._introduce()
+        self.facts.release()
+        counts = list(self.updates.counts.items())
+        accelerated = "torch.cuda" in sys.modules and torch.cuda.is_initialized()
+        fields = {"reason": reason, "counts": counts, "backwards": self.updates.backwards, "accelerated": accelerated}
+        self.facts.write("end", fields)
+
+    def stop(self, reason: str) -> NoReturn:
+        self._write_end(reason)
+        self.facts.stop_run()
+
+    def finish(self, error: BaseException | None) -> None:
+        if self._ended:
+            return
+        if not (isinstance(error, SystemExit) and not error.code):
+            self.faults.surfaced(error)
+            # Test runners leave a failed test's error here.
+            self.faults.surfaced(getattr(sys, "last_value", None))
+        self._write_end("finished")

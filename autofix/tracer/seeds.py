@@ -1,0 +1,52 @@
+"""Makes runs of an unseeded or clock-seeded script draw the same numbers."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import random
+import sys
+from typing import Any
+
+import torch
+
+from .facts import Facts
+from .patching import wrap
+
+_MOST_REPLAYED = 64
+
+
+def install(earlier: list[Any], facts: Facts) -> None:
+    """`earlier` holds the seeds that the main process chose in the first run, in order."""
+    counter, calls = itertools.count(1), itertools.count()
+
+    def seeded(real: Any, *args: Any, **kwargs: Any) -> Any:
+        name = next((key for key in ("seed", "a") if key in kwargs), "")
+        seed = args[0] if args else kwargs.pop(name, None)
+        if seed is None:
+            seed = next(counter)
+        elif type(seed) is int:
+            seed = _replay(seed, next(calls), earlier, facts)
+        return real(seed, *args[1:], **kwargs)
+
+    random.seed(0)
+    torch.manual_seed(0)
+    wrap(random, "seed", seeded)
+    wrap(torch, "manual_seed", seeded)
+    wrap(torch, "seed", lambda _: torch.manual_seed(next(counter)).initial_seed())
+    if "numpy" in sys.modules:
+        numpy_random = sys.modules["numpy"].random
+        numpy_random.seed(0)
+        wrap(numpy_random, "seed", seeded)
+        wrap(numpy_random, "default_rng", seeded)
+
+
+def _replay(seed: int, call: int, earlier: list[Any], facts: Facts) -> int:
+    # Workers and ranks pick seeds that differ on purpose.
+    multiprocessing = sys.modules.get("multiprocessing")
+    if call >= _MOST_REPLAYED or (multiprocessing and multiprocessing.parent_process()) or "RANK" in os.environ:
+        return seed
+    if call < len(earlier):
+        seed = earlier[call]
+    facts.write("seed", {"seed": seed})
+    return seed

@@ -1,0 +1,117 @@
+"""Writes a graph out, with the variables that hold its tensors."""
+
+from __future__ import annotations
+
+import functools
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import nn
+
+from . import variables
+from .graph import Graph, name_of
+from .leaves import Leaves
+from .nodes import Clock, origin_of
+from .updates import Updates
+
+
+def snapshot(graph: Graph, frames: list[FrameType], leaves: Leaves, updates: Updates, probe: bool) -> dict[str, Any]:
+    """`probe` reads every saved tensor to see which are gone. That can re-run a checkpoint, so it suits a last look."""
+    numbers = {node: number for number, node in enumerate([*graph.bottom_up(), *graph.leaves])}
+    nodes = []
+    for node in numbers:
+        if node in graph.leaves:
+            leaf = leaves.of(graph.leaves[node])
+            trainers = [trainer.number for trainer in leaf.trainers]
+            nodes.append({"name": "Leaf", "trainers": trainers, "time": leaf.updated})
+            continue
+        origin = graph.origins[node]
+        nodes.append(
+            {
+                "name": name_of(node),
+                "site": origin.site,
+                "time": origin.time,
+                "serial": origin.serial,
+                "remade": origin.site.last_node,
+                "visitor": origin.visitor,
+                "children": [numbers[child] for child in graph.children(node)],
+                "view": graph.is_live_view(node),
+                "failed": origin is Clock.failed,
+                "broken": probe and _is_broken(node, origin.visitor),
+            }
+        )
+    leaf_numbers = {id(tensor): numbers[node] for node, tensor in graph.leaves.items()}
+    return {
+        "roots": [numbers[root] for root in graph.roots],
+        "nodes": nodes,
+        "variables": _variables(frames, numbers, leaf_numbers, leaves, updates),
+    }
+
+
+@functools.lru_cache(maxsize=None)
+def _saved_names(kind: type) -> list[str]:
+    if hasattr(kind, "saved_tensors"):
+        return ["saved_tensors"]
+    return [name[len("_raw") :] for name in dir(kind) if name.startswith("_raw_saved_")]
+
+
+def _is_broken(node: Any, visitor: int) -> bool:
+    try:
+        for name in _saved_names(type(node)):  # type: ignore[arg-type]
+            getattr(node, name)
+    except RuntimeError as error:
+        # The failed call has itself freed the nodes that it got through.
+        return "inplace operation" in str(error) or visitor >= 0
+    return False
+
+
+def _variables(
+    frames: list[FrameType], numbers: dict[Any, int], leaf_numbers: dict[int, int], leaves: Leaves, updates: Updates
+) -> list[dict[str, Any]]:
+    trained = {frozenset(leaf.number for leaf in each.leaves): each.number for each in updates.trainers()}
+    found = []
+    for depth, frame in enumerate(frames):
+        for path, value in variables.walk(frame):
+            fields: dict[str, Any] = {}
+            if issubclass(type(value), torch.Tensor):
+                fields = _describe_tensor(value, numbers, leaf_numbers, leaves)
+            elif updates.knows(value):
+                fields = {"role": "optimizer", "optimizer": updates.trainer_of(value).number}
+            elif issubclass(type(value), nn.Module):
+                held = [leaves.find(tensor) for tensor in value.parameters()]
+                owners = {trainer.number for leaf in held if leaf for trainer in leaf.trainers}
+                whole = trained.get(frozenset(leaf.number if leaf else -1 for leaf in held))
+                if len(owners) == 1:
+                    fields = {"role": "part" if whole is None else "network", "optimizer": owners.pop()}
+            elif hasattr(type(value), "get_last_lr") and updates.knows(getattr(value, "optimizer", None)):
+                fields = {"role": "scheduler", "optimizer": updates.trainer_of(value.optimizer).number}
+            elif type(value) is list and value:
+                fields = {"role": "list", "length": len(value)}
+            if fields:
+                found.append({"depth": depth, "path": path, **fields})
+    return found
+
+
+def _describe_tensor(tensor: Any, numbers: dict[Any, int], leaf_numbers: dict[int, int], leaves: Leaves) -> Any:
+    try:
+        node = tensor.grad_fn
+    except RuntimeError:  # a view whose base was overwritten
+        return {}
+    if node is not None:
+        origin = origin_of(node)
+        return {
+            "role": "tensor",
+            "node": numbers.get(node),
+            "site": origin.site,
+            "operation": name_of(node),
+            "time": origin.time,
+            "visitor": origin.visitor,
+            "scalar": tensor.numel() == 1,
+        }
+    if not tensor.requires_grad:
+        return {}
+    fields: dict[str, Any] = {"role": "leaf", "node": leaf_numbers.get(id(tensor))}
+    for trainer, place in leaves.of(tensor).trainers.items():
+        fields.update(optimizer=trainer.number, place=place)
+    return fields

@@ -1,0 +1,149 @@
+"""Sees every update: an optimizer's step, or a leaf that the script changed between two backward calls."""
+
+from __future__ import annotations
+
+import weakref
+import zlib
+from typing import Any, Callable
+
+import torch
+from torch.optim import Optimizer
+
+from .facts import Facts
+from .leaves import MANUAL, Leaf, Leaves, Trainer, has_gradient
+from .nodes import Clock
+from .patching import wrap
+from .plan import SAMPLE_EVERY, Plan
+from .sites import Site, here
+from .sketch import sketch
+
+_WRAPPED = "_autofix_wrapped"
+
+
+class Updates:
+    def __init__(self, plan: Plan, facts: Facts, leaves: Leaves, after: Callable[[Trainer, Site], None]) -> None:
+        self._plan, self._facts, self._leaves, self._after = plan, facts, leaves, after
+        self._live: weakref.WeakKeyDictionary[Any, Trainer] = weakref.WeakKeyDictionary()
+        self.manual = Trainer(MANUAL, None)
+        self.counts: dict[int, int] = {}
+        """Updates so far, by optimizer."""
+        self.total = 0
+        self.made = 0
+        self.last_time = -1
+        self.backwards = 0
+        self.stepping: Trainer | None = None
+        wrap(Optimizer, "__init__", self._constructed)
+
+    def trainers(self) -> list[Trainer]:
+        """The live optimizers, brought up to date with their parameter groups."""
+        return [self.trainer_of(optimizer) for optimizer in list(self._live)]
+
+    def trainer_of(self, optimizer: Any) -> Trainer:
+        trainer = self._live.get(optimizer)
+        if trainer is None:
+            trainer = self._live[optimizer] = Trainer(self.made, here())
+            self.made += 1
+        groups = optimizer.param_groups
+        if sum(len(group["params"]) for group in groups) != len(trainer.leaves):
+            trainer.leaves = [self._leaves.of(tensor) for group in groups for tensor in group["params"]]
+            for place, leaf in enumerate(trainer.leaves):
+                leaf.trainers[trainer] = place
+        return trainer
+
+    def knows(self, candidate: Any) -> bool:
+        return isinstance(candidate, Optimizer) and candidate in self._live
+
+    def _constructed(self, init: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+        init(optimizer, *args, **kwargs)
+        self.trainer_of(optimizer)
+        kind = type(optimizer)
+        if not getattr(kind.step, _WRAPPED, False):
+            wrap(kind, "step", self._step)
+            setattr(kind.step, _WRAPPED, True)
+
+    def _step(self, step: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
+        if self.stepping is not None:
+            return step(optimizer, *args, **kwargs)
+        trainer, site = self.trainer_of(optimizer), here()
+        closure = args[0] if args else kwargs.get("closure")
+        rates = [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
+        # A closure makes its gradients inside the step.
+        fields = None if callable(closure) else self._describe(trainer, site, rates)
+        self.stepping = trainer
+        try:
+            if not self._plan.still:
+                result = step(optimizer, *args, **kwargs)
+            else:
+                with torch.enable_grad():
+                    result = closure() if callable(closure) else None
+        finally:
+            self.stepping = None
+        for leaf in trainer.leaves:
+            tensor = leaf.tensor()
+            if tensor is not None and tensor.grad is not None:
+                leaf.updated = Clock.now
+        self._record(trainer, Clock.now, fields or self._describe(trainer, site, rates))
+        Clock.now += 1
+        self._after(trainer, site)
+        return result
+
+    def _describe(self, trainer: Trainer, site: Site, rates: list[float]) -> dict[str, Any]:
+        trainer.drop_cleared()
+        sources = [[each.backward, each.count] for each in trainer.deliveries if not each.spent]
+        fields: dict[str, Any] = {"site": site, "rates": rates, "sources": sources}
+        if self._is_measured(trainer):
+            tensors = [leaf.tensor() for leaf in trainer.leaves]
+            fields["gradients"] = [None if tensor is None else sketch(tensor.grad) for tensor in tensors]
+            fields["values"] = [sketch(tensor) for tensor in tensors]
+            fields["random"] = zlib.crc32(bytes(torch.get_rng_state().tolist())) if self._plan.still else 0
+        return fields
+
+    def _is_measured(self, trainer: Trainer) -> bool:
+        return self._plan.measure and (self._plan.follows(self.backwards) or trainer.steps % SAMPLE_EVERY == 0)
+
+    def _record(self, trainer: Trainer, time: int, fields: dict[str, Any]) -> None:
+        fields.update(optimizer=trainer.number, number=trainer.steps, time=time, backwards=self.backwards)
+        written = "values" in fields or self._plan.follows(self.backwards)
+        (self._facts.write if written else self._facts.hold)("update", fields)
+        trainer.steps += 1
+        trainer.step_times.append(time)
+        self.counts[trainer.number] = trainer.steps
+        self.total += 1
+        self.last_time = max(self.last_time, time)
+
+    def notice_manual(self, loose: list[Leaf], site: Site) -> None:
+        """Before a backward call: look for changes in the leaves that it reaches and no optimizer holds."""
+        changed = [leaf for leaf in loose if self._was_trained(leaf)]
+        if not changed:
+            return
+        changed.sort(key=lambda leaf: leaf.rank)
+        for place, leaf in enumerate(changed):
+            # Only known to lie after the leaf's last backward call, so newer nodes count as fresh.
+            leaf.updated = leaf.seen
+            leaf.trainers.setdefault(self.manual, place)
+        sources = [[each.backward, each.count] for each in self.manual.deliveries]
+        fields: dict[str, Any] = {"site": site, "rates": [], "sources": sources}
+        if self._is_measured(self.manual):
+            fields["gradients"] = [leaf.gradient for leaf in changed]
+            fields["values"] = [sketch(leaf.tensor()) for leaf in changed]
+        self._record(self.manual, max(leaf.seen for leaf in changed), fields)
+        self._after(self.manual, site)
+        self.manual.deliveries = []
+
+    def _was_trained(self, leaf: Leaf) -> bool:
+        tensor: Any = leaf.tensor()
+        try:
+            before, leaf.fingerprint = leaf.fingerprint, _fingerprint(tensor.detach())
+        except (RuntimeError, TypeError):
+            return False
+        if before is None:
+            leaf.rank = (tuple(tensor.shape), leaf.fingerprint, leaf.number)
+        if before is None or before == leaf.fingerprint:
+            return False
+        # Beside an optimizer, a changing leaf whose gradient is never cleared is a copy, such as a target network.
+        return not self.made or not has_gradient(tensor)
+
+
+def _fingerprint(tensor: Any) -> float:
+    # The plain sum would miss updates that cancel out, as those under a softmax do.
+    return float(tensor.abs().sum() + tensor.reshape(-1)[:1].real.sum())

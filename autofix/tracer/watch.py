@@ -1,0 +1,118 @@
+"""The watchpoint: finds the expression that overwrites a saved tensor, by polling its version between opcodes."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from torch import nn
+
+from .leaves import Leaves
+from .modules import made_at
+from .nodes import Clock
+from .sites import callers, here, is_third_party, is_tracers, is_users, position, site_of, user_frames
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+_NEARBY_NODES = 12
+_MOST_WATCHED = 256
+
+
+class Saved:
+    """A tensor saved for backward, and a copy from before anyone could overwrite it."""
+
+    __slots__ = ("alias", "copy", "leaf", "version", "write")
+
+    def __init__(self, tensor: Any, leaves: Leaves) -> None:
+        # Holding the tensor itself would keep its graph alive for ever.
+        self.alias = tensor.detach()
+        self.copy = self.alias.clone()
+        self.version = self.alias._version
+        self.leaf = leaves.find(_base(tensor))
+        self.write: dict[str, Any] | None = None
+
+    def was_overwritten(self) -> bool:
+        return bool(self.alias._version != self.version)
+
+
+def _base(tensor: Any) -> Any:
+    return tensor if tensor._base is None else tensor._base
+
+
+class Watch:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        wanted: Any = recorder.plan.watch
+        self._lines = tuple((file, line) for file, line in wanted["lines"])
+        self._serial: int | None = wanted["serial"]
+        self._watched: list[tuple[Saved, dict[str, Any]]] = []
+        self._offsets: dict[int, int] = {}
+        """By user frame, the instruction that it began last."""
+        self._done = False
+
+    def consider(self, saved: Saved, tensor: Any) -> None:
+        if self._done or (self._serial is not None and abs(Clock.serial - self._serial) > _NEARBY_NODES):
+            return
+        site = here()
+        if site.lines() != self._lines:
+            return
+        base = _base(tensor)
+        facts = {
+            "saver": site,
+            "lasting": self._recorder.modules.holds(base),
+            "trainable": base.is_leaf and base.requires_grad,
+            "saved_at": Clock.now,
+        }
+        self._watched = [*self._watched[1 - _MOST_WATCHED :], (saved, facts)]
+        for frame in callers(sys._getframe()):
+            self._attach(frame)
+        sys.settrace(self._on_event)
+
+    def needed(self, saved: Saved) -> None:
+        """A backward call has asked for an overwritten tensor: only that write is the one to blame."""
+        self._poll(sys._getframe(), "call")
+        if saved.write is not None and not self._done:
+            self._done = True
+            self._watched = []
+            sys.settrace(None)
+            self._recorder.facts.write("write", saved.write)
+
+    def _attach(self, frame: FrameType) -> Any:
+        if is_tracers(frame.f_code.co_filename):
+            return None
+        owned = is_users[frame.f_code.co_filename]
+        frame.f_trace_lines = frame.f_trace_opcodes = owned
+        frame.f_trace = self._on_event
+        self._offsets[id(frame)] = frame.f_lasti
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, _: Any) -> Any:
+        self._poll(frame, event)
+        if event == "call":
+            return self._attach(frame)
+        self._offsets[id(frame)] = frame.f_lasti
+        return self._on_event
+
+    def _poll(self, frame: FrameType, event: str) -> None:
+        for saved, facts in self._watched:
+            if saved.write is None and saved.was_overwritten():
+                saved.write = {**facts, **self._blame(frame, event)}
+
+    def _blame(self, frame: FrameType, event: str) -> dict[str, Any]:
+        running = frame.f_back if event == "call" else frame
+        steps = [(each.f_code, each.f_lasti) for each in user_frames(running)]
+        if event in ("line", "opcode"):
+            steps[-1] = (frame.f_code, self._offsets.get(id(frame), frame.f_lasti))
+        stepping = self._recorder.updates.stepping
+        facts = {"writer": site_of(steps), "time": Clock.now, "optimizer": stepping.number if stepping else None}
+        for inner in callers(running):
+            if is_users[inner.f_code.co_filename]:
+                break
+            module = inner.f_locals.get("self")
+            if isinstance(module, nn.Module) and getattr(module, "inplace", False) is True:
+                facts.setdefault("flagged", {"name": type(module).__name__, "frames": made_at(module)})
+            if is_third_party(inner.f_code.co_filename):
+                facts.setdefault("library", position(inner.f_code, inner.f_lasti))
+        return facts

@@ -1,0 +1,1 @@
+"""Reading source: positions, def-use and slices."""

@@ -1,0 +1,98 @@
+"""Follows values between the statements of one scope."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import libcst as cst
+
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Source, Statement
+
+
+def definitions(source: Source, name: str, use: cst.CSTNode) -> list[Statement]:
+    """The statements whose value of a name can reach a use of it, latest first."""
+    scope, start = source.scope(use), source.start(use)
+    own = source.statement(use)
+    loops: list[Statement] = [loop for loop in source.loops(use) if name in map(names.dotted, names.targets(loop))]
+    if loops:
+        return loops[:1]
+    writers = [each for each in source.simple_statements(scope) if names.touches([name], names.writes(source, each))]
+    found: list[Statement] = []
+    for statement in reversed([each for each in writers if source.start(each) < start and each is not own]):
+        found.append(statement)
+        replaces = isinstance(statement, cst.Assign) and name in names.binds(source, statement)
+        if replaces and source.contains(source.block(statement), use):
+            break
+    # A loop brings later statements round, unless the name is set afresh inside it first.
+    for loop in source.loops(use):
+        if not (found and source.contains(loop, found[-1]) and isinstance(found[-1], cst.Assign)):
+            found += [each for each in writers if source.contains(loop, each) and each not in found]
+    return found
+
+
+def feeding(source: Source, node: cst.CSTNode) -> list[Statement]:
+    """Every statement of the scope that the code's value can depend on."""
+    found: list[Statement] = []
+    pending = [node]
+    while pending:
+        current = pending.pop()
+        for load in names.loads(source, current.iter if isinstance(current, cst.For) else current):
+            fresh = [each for each in definitions(source, names.dotted(load) or "", load) if each not in found]
+            found += fresh
+            pending += fresh
+    return found
+
+
+def derived(source: Source, statement: cst.CSTNode, until: cst.CSTNode) -> set[str]:
+    """The names that the statement writes, and those computed from them before another statement."""
+    found = names.writes(source, statement)
+    for later in source.simple_statements(source.scope(statement)):
+        between = source.start(statement) < source.start(later) and source.end(later) <= source.start(until)
+        if between and names.touches(names.reads(source, later), found):
+            found |= names.writes(source, later)
+    return found
+
+
+def with_starting_values(source: Source, chain: Iterable[Statement], earlier: list[Statement]) -> list[Statement]:
+    """The chain, and the earlier statements without which running it again would build on its own last result."""
+    chosen, needed = set(chain), set[str]()
+    for statement in reversed(earlier):
+        if statement in chosen or names.writes(source, statement) & needed:
+            chosen.add(statement)
+            read = names.reads(source, statement)
+            needed -= names.binds(source, statement) - read
+            simple = source.simple_statements(statement)
+            builds = {name for each in simple for name in names.writes(source, each) & names.reads(source, each)}
+            needed |= builds - _set_first(source, simple)
+    return [statement for statement in earlier if statement in chosen]
+
+
+def _set_first(source: Source, statements: list[cst.BaseSmallStatement]) -> set[str]:
+    """The names that these statements assign before they read them."""
+    assigned, read = set[str](), set[str]()
+    for statement in statements:
+        read |= names.reads(source, statement) - assigned
+        assigned |= names.binds(source, statement) - read
+    return assigned
+
+
+def is_carried(source: Source, name: str, loop: cst.For | cst.While) -> bool:
+    """Whether an iteration reads the value that the one before left in the name."""
+    for statement in source.simple_statements(loop.body):
+        if names.touches(names.reads(source, statement), [name]):
+            return True
+        if name in names.binds(source, statement) and source.block(statement) is loop.body:
+            return False
+    return False
+
+
+def still_needed(source: Source, chain: list[Statement], others: Iterable[Statement]) -> set[Statement]:
+    """The part of a chain that must also stay where it is, because other statements there read it."""
+    staying: set[Statement] = set()
+    read = set[str]()
+    for statement in sorted({*chain, *others}, key=source.start, reverse=True):
+        if statement not in chain or names.touches(read, names.writes(source, statement)):
+            staying.add(statement)
+            read |= names.reads(source, statement)
+    return staying & set(chain)

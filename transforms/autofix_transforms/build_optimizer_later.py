@@ -1,0 +1,35 @@
+"""Builds an optimizer after the statement that replaces its model."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis.source import Declined, Source, Statement
+
+
+def replacement(source: Source, built: Statement, training: cst.CSTNode) -> Statement | None:
+    """The last statement before training that gives a new value to something the optimizer was built from."""
+    siblings = source.siblings(built)
+    used = {name for each in [built, *_parameter_lists(source, built)] for name in names.reads(source, each)}
+    between = [each for each in siblings if source.start(built) < source.start(each) and source.end(each) <= source.start(training)]
+    return next((each for each in reversed(between) if names.touches(names.binds(source, each), used)), None)
+
+
+def _parameter_lists(source: Source, built: Statement) -> list[Statement]:
+    feeding = [each for each in slices.feeding(source, built) if each in source.siblings(built)]
+    return [each for each in feeding if names.calls(source, each, "parameters", "named_parameters")]
+
+
+def build_optimizer_later(source: Source, built: Statement, training: cst.CSTNode) -> edits.Rewrite:
+    anchor = replacement(source, built, training)
+    if anchor is None:
+        return Declined("nothing replaces the model between the optimizer and the training")
+    moved = sorted([*_parameter_lists(source, built), built], key=source.start)
+    made = names.binds(source, built)
+    for each in source.siblings(built):  # schedulers and the like go with it
+        if source.start(built) < source.start(each) < source.start(anchor) and names.touches(names.reads(source, each), made):
+            moved.append(each)
+            made |= names.binds(source, each)
+    return statements.move_after(source, moved, anchor)

@@ -1,0 +1,47 @@
+"""Cuts a value, or every tensor in a container, loose from its graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import libcst as cst
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis.source import Source, Statement
+
+Shape = Sequence[str]
+"""The containers around the tensors, outermost first: `("list", "tuple")` for a list of pairs."""
+
+_MEMBER_NAMES = ("each", "part", "item", "entry")
+
+
+def suffix(style: str) -> str:
+    return ".data" if style == "data" else ".detach()"
+
+
+def detached(name: str, shape: Shape, style: str) -> str:
+    if not shape:
+        return name + suffix(style)
+    member = _MEMBER_NAMES[(len(shape) - 1) % len(_MEMBER_NAMES)]
+    inner = detached(member, shape[1:], style)
+    if shape[0] == "dict":
+        return f"{{key: {inner} for key, {member} in {name}.items()}}"
+    loop = f"{inner} for {member} in {name}"
+    return f"tuple({loop})" if shape[0] == "tuple" else f"[{loop}]"
+
+
+def detach_value(source: Source, value: cst.CSTNode, style: str, shape: Shape = ()) -> edits.Rewrite:
+    if isinstance(value, (cst.ListComp, cst.GeneratorExp)):
+        return detach_value(source, value.elt, style, shape[1:])
+    if isinstance(value, cst.DictComp):
+        return detach_value(source, value.value, style, shape[1:])
+    if isinstance(value, (cst.Tuple, cst.List, cst.Dict)):
+        return edits.together(detach_value(source, element.value, style, shape[1:]) for element in value.elements)
+    if shape:
+        return edits.replace(source, value, detached(source.code(value), shape, style))
+    return edits.append(source, value, suffix(style))
+
+
+def detach_after(source: Source, statement: Statement, shapes: Mapping[str, Shape], style: str) -> edits.Rewrite:
+    lines = [f"{name} = {detached(name, shape, style)}" for name, shape in shapes.items()]
+    return statements.insert_after(source, statement, statements.written(*lines))

@@ -1,0 +1,42 @@
+"""Keeps random draws where they are when the statement around them moves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Declined, Source, Statement
+
+
+@dataclass(frozen=True)
+class Draws:
+    uses: list[edits.Edit]
+    """Edits that put a new name in place of each draw."""
+    assignments: dict[Statement, list[str]]
+    """By statement, the lines that give those names their draw."""
+
+    def leave_behind(self, source: Source, chain: Sequence[Statement], staying: set[Statement]) -> edits.Rewrite:
+        """Take the chain out of its old place, but for the draws and the statements that must stay."""
+        rewrites: list[edits.Rewrite] = [
+            statements.remove(source, [each for each in chain if each not in staying and each not in self.assignments])
+        ]
+        for statement, assignments in self.assignments.items():
+            kept = statements.lift(source, statement, self.uses) if statement in staying else []
+            rewrites.append(statements.substitute(source, [statement], [*statements.written(*assignments), *kept]))
+        return edits.together(rewrites)
+
+
+def keep_draws(source: Source, chain: Sequence[Statement], prefix: str = "") -> Draws | Declined:
+    draws = Draws([], {})
+    computed = {name for statement in chain for name in names.writes(source, statement)}
+    for statement in chain:
+        for draw in names.random_draws(source, statement):
+            depends = names.touches(names.reads(source, draw), computed) or "sample" in names.last_name(draw.func)
+            if depends or source.statement(draw) is not statement or "\n" in source.code(draw):
+                return Declined(f"line {source.line(draw)} draws random numbers, which would be drawn anew every time")
+            name = prefix + names.fresh_name(source, f"draw{len(draws.uses) + 1}" if draws.uses else "draw")
+            draws.uses.extend(edits.replace(source, draw, name))
+            draws.assignments.setdefault(statement, []).append(f"{name} = {source.code(draw)}")
+    return draws

@@ -1,0 +1,52 @@
+"""Undoes a call that takes a loss term out of the graph: `.item()`, `.data`, `float(...)`, `torch.tensor(...)`."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis.source import Declined, Source
+
+_METHODS = ("item", "tolist", "detach")
+REWRAPS = ("tensor", "as_tensor", "Tensor", "FloatTensor", "Variable")
+
+
+def cut_operand(node: cst.CSTNode) -> cst.BaseExpression | None:
+    """What the node takes out of the graph, if it is one of the forms that do."""
+    if isinstance(node, cst.Attribute) and node.attr.value == "data":
+        return node.value
+    if isinstance(node, cst.Call):
+        name = names.last_name(node.func)
+        if isinstance(node.func, cst.Attribute) and name in _METHODS and not node.args:
+            return node.func.value
+        if (name in REWRAPS or names.dotted(node.func) == "float") and node.args:
+            return node.args[0].value
+    return None
+
+
+def keep_graph(source: Source, cut: cst.CSTNode) -> edits.Rewrite:
+    operand = cut_operand(cut)
+    if operand is None:
+        return Declined("it is not a form that can be undone")
+    (start, end), (inner_start, inner_end) = (source.start(cut), source.end(cut)), source.outer(operand)
+    if start == inner_start:
+        return [edits.Edit(inner_end, end, "")]
+    if _is_sequence(source, operand):
+        torch, importing = statements.torch_name(source)
+        return [*importing, edits.Edit(start, inner_start, f"{torch}.stack("), edits.Edit(inner_end, end, ")")]
+    bare = edits.is_atom(operand) or isinstance(source.parent(cut), (cst.Assign, cst.Return, cst.Arg))
+    return [edits.Edit(start, inner_start, "" if bare else "("), edits.Edit(inner_end, end, "" if bare else ")")]
+
+
+def _is_sequence(source: Source, value: cst.CSTNode) -> bool:
+    if isinstance(value, (cst.List, cst.Tuple, cst.ListComp)):
+        return True
+    name = names.dotted(value)
+    writers = slices.definitions(source, name, value) if name else []
+    grown = any(names.calls(source, each, "append", "extend") for each in writers)
+    return grown or any(isinstance(each, cst.Assign) and _is_display(each.value) for each in writers)
+
+
+def _is_display(value: cst.CSTNode) -> bool:
+    return isinstance(value, (cst.List, cst.Tuple, cst.ListComp))

@@ -1,0 +1,91 @@
+"""Moves statements that compute a value from parameters into the training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import libcst as cst
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis.source import Declined, Source, Statement
+from autofix_transforms.draws import keep_draws
+
+
+def move_into_loop(
+    source: Source,
+    hoisted: Sequence[cst.CSTNode],
+    loop: cst.For | cst.While,
+    uses: Sequence[cst.CSTNode],
+    entry: cst.CSTNode,
+) -> edits.Rewrite:
+    """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it from the hoisted code's scope."""
+    block = source.common_block(*hoisted, entry)
+    siblings, last = source.body(block), source.member(block, entry)
+    earlier = siblings[: siblings.index(last)] if last else []
+    made = {member for each in hoisted if (member := source.member(block, each))}
+    if not made or not made <= set(earlier):
+        return Declined("it is not computed ahead of the loop")
+    chain = slices.with_starting_values(source, _with_aliases(source, made, earlier, loop), earlier)
+    drawn = keep_draws(source, chain)
+    if isinstance(drawn, Declined):
+        return drawn
+    outputs = {name for statement in chain for name in names.writes(source, statement)}
+    first_use = _first_use(source, loop, uses, outputs)
+    if first_use is None:
+        return Declined("the loop does not use it")
+    around = [*earlier, *_before_use(source, entry, block, first_use)]
+    elsewhere = source.scope(loop) is not source.scope(chain[0])
+    staying = set(chain) if elsewhere else slices.still_needed(source, chain, around)
+    lines = [line for each in chain for line in statements.lift(source, each, drawn.uses, comments=each not in staying)]
+    if elsewhere:
+        lines += statements.written(*_hand_over(source, entry, source.scope(loop), outputs))
+    return edits.together(
+        [
+            drawn.leave_behind(source, chain, staying),
+            statements.insert_before(source, first_use, lines),
+        ]
+    )
+
+
+def _with_aliases(source: Source, made: set[Statement], earlier: list[Statement], loop: cst.CSTNode) -> set[Statement]:
+    """Add the assignments that only pass the value on to the loop, such as `weights = {"a": a}`."""
+    chosen, passed = set(made), set[str]()
+    for statement in earlier:
+        passes_on = (
+            isinstance(statement, cst.Assign)
+            and not source.find(statement, cst.Call)
+            and names.reads(source, statement) & passed
+            and names.touches(names.reads(source, loop), names.binds(source, statement))
+        )
+        if statement in made or passes_on:
+            chosen.add(statement)
+            passed |= names.writes(source, statement)
+    return chosen
+
+
+def _first_use(
+    source: Source, loop: cst.For | cst.While, uses: Sequence[cst.CSTNode], outputs: set[str]
+) -> Statement | None:
+    using = {source.member(loop.body, use) for use in uses}
+    body = source.body(loop.body)
+    return next((each for each in body if each in using or names.touches(names.reads(source, each), outputs)), None)
+
+
+def _before_use(source: Source, entry: cst.CSTNode, block: cst.CSTNode, first_use: Statement) -> list[Statement]:
+    """Statements of outer loops that run before the new place does."""
+    outer = source.member(block, entry)
+    inside = source.simple_statements(outer) if outer else []
+    return [each for each in inside if source.start(each) < source.start(first_use)]
+
+
+def _hand_over(source: Source, call: cst.CSTNode, function: cst.CSTNode, outputs: set[str]) -> list[str]:
+    """Assignments to the parameters under which the loop's function receives the values."""
+    if not isinstance(call, cst.Call):
+        return []
+    parameters = [name for name in names.parameters(function) if name != "self"]
+    pairs = [
+        (arg.keyword.value if arg.keyword else parameter, names.dotted(arg.value))
+        for parameter, arg in zip(parameters, call.args, strict=False)
+    ]
+    return [f"{parameter} = {given}" for parameter, given in pairs if given in outputs and parameter != given]

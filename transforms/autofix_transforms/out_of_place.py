@@ -1,0 +1,88 @@
+"""`x += y` becomes `x = x + y`, `x.mul_(y)` becomes `x = x.mul(y)`, and `out=x` becomes an assignment."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from autofix_transforms import edits
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Declined, Source
+from autofix_transforms.edits import Edit, Rewrite
+
+_STRENGTH = {"|": 1, "^": 2, "&": 3, "<<": 4, ">>": 4, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6, "@": 6, "**": 8}
+_NO_TWIN = frozenset(
+    "copy_ zero_ fill_ normal_ uniform_ random_ bernoulli_ exponential_ fill_diagonal_ resize_ set_ apply_".split()
+)
+_LIBRARIES = frozenset({"torch", "F", "functional", "th"})
+
+
+def out_of_place(source: Source, write: cst.CSTNode) -> Rewrite:
+    if isinstance(write, cst.AugAssign):
+        return _operator(source, write)
+    if isinstance(write, cst.Call) and (out := names.keyword(write, "out")):
+        return _bound(source, write, out.value, edits.remove_argument(source, write, out))
+    if isinstance(write, cst.Call) and names.is_inplace_name(names.last_name(write.func)):
+        return _method(source, write)
+    return Declined("this write has no out-of-place form")
+
+
+def written_by(write: cst.CSTNode) -> cst.BaseExpression | None:
+    """The expression whose tensor a write changes."""
+    if isinstance(write, cst.AugAssign):
+        return write.target
+    if isinstance(write, cst.Subscript):
+        return write
+    if not isinstance(write, cst.Call):
+        return None
+    if out := names.keyword(write, "out"):
+        return out.value
+    if not names.is_inplace_name(names.last_name(write.func)):
+        return None
+    if isinstance(write.func, cst.Attribute) and not _is_function(write):
+        inner = write.func.value
+        return (written_by(inner) if isinstance(inner, cst.Call) else None) or inner
+    return write.args[0].value if write.args else None
+
+
+def _is_function(call: cst.Call) -> bool:
+    return not isinstance(call.func, cst.Attribute) or names.last_name(call.func.value) in _LIBRARIES | {"init"}
+
+
+def _operator(source: Source, statement: cst.AugAssign) -> Rewrite:
+    if not names.dotted(statement.target):
+        return Declined("an indexed target is still written in place")
+    symbol = source.code(statement.operator).strip().removesuffix("=")
+    start = source.text.index(symbol, source.outer(statement.target)[1])
+    rewrite = [Edit(start, start + len(symbol) + 1, f"= {source.code(statement.target)} {symbol}")]
+    if not _binds_tighter(source, statement.value, symbol):
+        first, last = source.outer(statement.value)
+        rewrite += [Edit(first, first, "("), Edit(last, last, ")")]
+    return rewrite
+
+
+def _binds_tighter(source: Source, value: cst.BaseExpression, symbol: str) -> bool:
+    if isinstance(value, cst.BinaryOperation) and not value.lpar:
+        return _STRENGTH[source.code(value.operator).strip()] > _STRENGTH[symbol]
+    if isinstance(value, cst.UnaryOperation):
+        return not isinstance(value.operator, cst.Not) or bool(value.lpar)
+    return edits.is_atom(value) or isinstance(value, cst.BaseNumber)
+
+
+def _method(source: Source, call: cst.Call) -> Rewrite:
+    if names.last_name(call.func) in _NO_TWIN:
+        return Declined(f"`{names.last_name(call.func)}` has no out-of-place twin")
+    end = source.end(call.func)
+    return _bound(source, call, written_by(call), [Edit(end - 1, end, "")])
+
+
+def _bound(source: Source, call: cst.Call, target: cst.BaseExpression | None, rewrite: list[Edit]) -> Rewrite:
+    """Where the call's result is thrown away, the target must now be given it."""
+    whole: cst.CSTNode = call
+    while isinstance(link := source.parent(whole), cst.Attribute) and names.is_inplace_name(link.attr.value):
+        whole = source.parent(link) or link
+    if not isinstance(source.parent(whole), cst.Expr):
+        return rewrite
+    if target is None or not names.dotted(target):
+        return Declined("the result has no name to go back to")
+    start = source.outer(whole)[0]
+    return [Edit(start, start, f"{source.code(target)} = "), *rewrite]

@@ -1,0 +1,23 @@
+"""Clears an optimizer's gradients once per update, at a point where none is still needed."""
+
+from __future__ import annotations
+
+import libcst as cst
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Declined, Source, Statement
+
+
+def call_zero_grad(source: Source, scope: cst.CSTNode) -> edits.Rewrite:
+    """`optimizer.zero_grad` gets its missing brackets."""
+    bare = [each.value for each in source.find(scope, cst.Expr) if names.last_name(each.value) == "zero_grad"]
+    return edits.together(edits.append(source, each, "()") for each in bare) or Declined("every `zero_grad` is called")
+
+
+def zero_before(source: Source, backward: Statement, optimizer: str) -> edits.Rewrite:
+    return statements.insert_before(source, backward, statements.written(f"{optimizer}.zero_grad()"))
+
+
+def zero_after(source: Source, step: Statement, optimizer: str) -> edits.Rewrite:
+    return statements.insert_after(source, step, statements.written(f"{optimizer}.zero_grad()"))
