@@ -27,6 +27,7 @@ EXIT_CODES: Mapping[Outcome, int] = {
     "not-reproduced": 4,
 }
 
+_GET_TORCH = "Or install torch there: run that interpreter with `-m pip install torch`."
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
@@ -45,7 +46,7 @@ def clean_exit() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        complain(str(error))
+        complain(f"{error} {_GET_TORCH}" if "No module named 'torch'" in str(error) else str(error))
         sys.exit(BAD_INPUT)
     except Cancelled:
         sys.exit(128 + signal.SIGINT)
