@@ -12,7 +12,7 @@ from typing import Any
 from . import network, redirect
 from .moving import rename_or_move
 from .patching import Function, replace_builtins, when_imported, wrap
-from .run import STARTUP, VARIABLE, Run, search_path
+from .run import STARTUP, VARIABLE, Run, entry_point, search_path
 from .shadow import Shadow
 
 _TRACER = "_autofix_tracer"
@@ -64,6 +64,19 @@ def join_run() -> None:
         run = Run.read(os.environ[VARIABLE])
         prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
         activate(run)
+        if redirect.shadow and redirect.shadow.replaces(sys.argv[0]):
+            _start_again(run)
+
+
+def _start_again(run: Run) -> None:
+    """Python opens its script in C, past the redirection, so we run the script in its stead."""
+    import subprocess
+
+    flags = tuple(subprocess._args_from_interpreter_flags())  # type: ignore[attr-defined]
+    command = entry_point(sys.executable, "script:child", run.folder, *sys.argv, flags=flags)
+    if sys.platform == "win32":
+        os._exit(subprocess.call(command))
+    os.execv(sys.executable, command)
 
 
 def finish(error: BaseException | None) -> None:

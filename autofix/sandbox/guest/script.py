@@ -26,7 +26,11 @@ def main(folder: str) -> None:
     execute(Run.read(folder))
 
 
-def execute(run: Run) -> NoReturn:
+def child(folder: str, *command: str) -> None:
+    execute(Run.read(folder)._replace(command=list(command)), is_main=False)
+
+
+def execute(run: Run, is_main: bool = True) -> NoReturn:
     process = os.getpid()
     ours = sys.modules["__main__"]
     error = None
@@ -35,16 +39,17 @@ def execute(run: Run) -> NoReturn:
     except BaseException as raised:
         error = _without_our_frames(raised)
     status = _show(error)
+    # A child made by os.fork can get here too.
+    is_main = is_main and os.getpid() == process
     try:
         if "threading" in sys.modules:
             sys.modules["threading"]._shutdown()
-        # A child made by os.fork can get here too.
-        if os.getpid() == process:
+        if is_main:
             hooks.finish(error)
         atexit._run_exitfuncs()
     except BaseException:
         sys.excepthook(*sys.exc_info())
-    if run.writable:
+    if run.writable or not is_main:
         _flush_open_files()
     _exit(status, interrupted=isinstance(error, KeyboardInterrupt))
 

@@ -121,6 +121,11 @@ class Shadow:
         except OSError:
             return False
 
+    def replaces(self, name: str) -> bool:
+        """Whether the run sees a file under this name that native code would not find."""
+        physical, mode = self._look_up(self.locate(name))
+        return stat.S_ISREG(mode) and not self.leads_to(name, physical)
+
     def names(self, folder: str) -> list[str]:
         names = _real.listdir(self.to_read(folder))
         with suppress(FileNotFoundError):
