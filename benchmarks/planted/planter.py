@@ -125,7 +125,7 @@ def _offers(name: str, files: Files) -> Iterator[Candidate]:
     for pattern in PATTERNS:
         for fault in pattern(program):
             for variant in (fault, *_in_despair(fault)):
-                digest = hashlib.sha256(repr(variant.broken).encode()).hexdigest()[:6]
+                digest = hashlib.sha256(repr(variant.broken).replace(BLAME, "").encode()).hexdigest()[:6]
                 yield Candidate(f"{variant.kind}.{name}.{pattern.__name__}.{digest}", name, pattern.__name__, variant)
 
 

@@ -29,6 +29,13 @@ def steps(program: Program, node: ast.AST) -> list[ast.Call]:
     return [call for call in every if last_word(receiver(call)) not in schedulers]
 
 
+def steps_of(program: Program, optimizer: str) -> list[ast.Call]:
+    """The steps that may be this optimizer's: all but those that name another."""
+    others = set().union(*map(bound, optimizers(program))) - {optimizer}
+    every = (call for module in program.all(ast.Module) for call in steps(program, module))
+    return [call for call in every if not words(call) & others]
+
+
 def is_training_loop(program: Program, node: ast.AST) -> bool:
     return isinstance(node, ast.For | ast.While) and bool(backwards(program, node))
 

@@ -31,7 +31,8 @@ def rewrap(program: Program) -> Iterator[Fault]:
         for text in spellings:
             yield Fault("cut-graph", program.edited(program.replace(made.value, text + HERE)))
         revived = program.replace(made.value, f"torch.tensor({value}.item(), requires_grad=True){HERE}")
-        blame = program.blame(*optimizers(program), *program.calls("step"))
+        only_optimizer = optimizers(program) if len(optimizers(program)) == 1 else []
+        blame = program.blame(*only_optimizer, *(program.calls("step") if only_optimizer else ()))
         yield Fault("dead-optimizer", program.edited(revived, *blame), may_run=True)
 
 

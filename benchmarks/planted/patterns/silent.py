@@ -6,8 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from benchmarks.planted.faults import Fault
-from benchmarks.planted.syntax import HERE, Program, blamed, callee, calls, receiver, words
-from benchmarks.planted.training import bound, optimizers, steps
+from benchmarks.planted.syntax import HERE, Program, blamed, callee, calls, last_word, receiver, words
+from benchmarks.planted.training import bound, optimizers, steps, steps_of
 
 
 def live_total(program: Program) -> Iterator[Fault]:
@@ -25,7 +25,8 @@ def live_total(program: Program) -> Iterator[Fault]:
 def lost_zero_grad(program: Program) -> Iterator[Fault]:
     for call in program.calls("zero_grad", "zero_"):
         statement = program.statement(call)
-        blame = program.blame(*calls(program.scope(call), "backward"), *steps(program, program.scope(call)))
+        updates = steps_of(program, last_word(receiver(call)))
+        blame = program.blame(*calls(program.scope(call), "backward"), *(updates or program.calls("step")))
         outer = program.parent[statement]
         is_whole_loop = isinstance(outer, ast.For) and outer.body == [statement]
         removal = program.remove(outer if isinstance(outer, ast.For) and is_whole_loop else statement)
@@ -51,7 +52,7 @@ def replaced_model(program: Program) -> Iterator[Fault]:
             model = program.text(receiver(listing))
             if program.parent[listing] is made.value:
                 copied = program.after(made, blamed(f"{model} = copy.deepcopy({model})"))
-                blame = program.blame(made, *program.calls("step"))
+                blame = program.blame(made, *steps_of(program, last_word(made.targets[0])))
                 broken = program.edited(copied, program.add_import(made, "copy"), *blame)
                 # The witness copies first: that shows if another name still holds the original.
                 early = program.before(made, f"{model} = copy.deepcopy({model})")
