@@ -39,7 +39,7 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
     if exit.status == 0:
         return None
     if exit.stderr.startswith(SETUP_FAILED):
-        return f"The sandbox could not be set up{exit.stderr.removeprefix(SETUP_FAILED).rstrip()}."
+        return exit.stderr.strip()
     error = _last_error(exit.stderr)
     # Quoted source lines could hold any of the words that we look for.
     messages = "\n".join(line for line in error.splitlines() if not line.startswith("    "))
@@ -51,6 +51,10 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
         return "The script may need a server on this machine, which the sandbox hides: allow it with --allow-network."
     if _DISPLAY.search(messages):
         return "The script opens a window, and a run has no display: switch the window off for this run."
+    if "No space left on device" in messages:
+        return (
+            "The sandbox keeps a run's writes in the temporary folder, which may be full: set TMPDIR to a larger one."
+        )
     if layer in _REFUSED_WRITE and (refusal := _REFUSED_WRITE[layer].search(messages)):
         return (
             f"The sandbox seems to have refused a write that it could not redirect ({refusal[0]}): "

@@ -25,6 +25,7 @@ LIMITS: Mapping[Layer, str] = {
         "and reach the network."
     ),
 }
+_TRIAL_SECONDS = 30
 
 
 class ConsentNeeded(InputError):
@@ -63,12 +64,14 @@ def _obstacle(layer: Layer) -> str | None:
         run = Run(str(scratch / "trial"), layer, [str(canary)], str(project))
         run.write()
         command = entry_point(sys.executable, "keeper:trial", run.folder, flags=("-I", "-S", "-B"))
-        trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        trial = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TRIAL_SECONDS)
         if canary.read_text() != "real":
             return "a trial write reached the real file"
         if trial.stdout.strip() != ("written" if layer == "overlay" else "refused"):
             return f"the system refused it ({trial.stderr.strip().rpartition(os.linesep)[2] or 'no reason given'})"
         return None
+    except subprocess.TimeoutExpired:
+        return "setting it up hangs, perhaps on a network mount"
     finally:
         remove_tree(str(project))
         remove_tree(str(scratch))

@@ -42,7 +42,7 @@ def keep(run: Run, foreign_paths: dict[str, int], lifeline: int) -> None:
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
         script = os.fork()
     except (OSError, RuntimeError) as error:
-        print(f"{SETUP_FAILED}: {error}", file=sys.stderr)
+        print(f"{SETUP_FAILED}: {error}.", file=sys.stderr)
         _report(lifeline, os.EX_SOFTWARE, stopped=False)
         return
     if script == 0:

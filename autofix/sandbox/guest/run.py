@@ -10,7 +10,7 @@ VARIABLE = "_AUTOFIX_RUN"
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 KERNEL = ("/dev", "/proc", "/sys")
 SHARED_MEMORY = "/dev/shm"
-SETUP_FAILED = "autofix: the sandbox could not be set up"
+SETUP_FAILED = "The sandbox could not be set up"
 
 
 class Run(NamedTuple):
