@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from . import network, redirect
+from .cleanup import forget_openmp
 from .moving import rename_or_move
 from .patching import Function, replace_builtins, when_imported, wrap
 from .run import STARTUP, VARIABLE, Run, entry_point, search_path
@@ -42,6 +43,9 @@ def prepare(redirected: bool) -> None:
     """Replace functions before other modules take references to them."""
     if redirected:
         redirect.prepare()
+    if sys.platform == "linux":
+        os.register_at_fork(after_in_child=forget_openmp)
+        when_imported("torch", lambda _: forget_openmp())
     replace_builtins({os.rename: rename_or_move, os.replace: rename_or_move})
 
 

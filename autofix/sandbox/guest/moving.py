@@ -1,7 +1,7 @@
 """Renames that only the sandbox makes impossible.
 
 Two overlays are two devices, a real folder and a thrown-away one are too, and in a user namespace overlayfs cannot
-rename a folder that exists on disk.
+rename a folder that exists on disk, or anything of another owner or group.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ def rename_or_move(rename: Function, src: Any, dst: Any, **options: Any) -> None
         rename(src, dst, **options)
         return
     except OSError as error:
-        if error.errno != errno.EXDEV or any(value is not None for value in options.values()):
+        if error.errno not in (errno.EXDEV, errno.EOVERFLOW) or any(value is not None for value in options.values()):
             raise
     # Imported late: every interpreter of a run loads this module.
     import shutil

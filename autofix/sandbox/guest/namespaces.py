@@ -17,12 +17,14 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 def enter(run: Run, foreign: dict[str, int]) -> None:
     """Returns in a new process, the first of its namespace. The calling process ends."""
     user_namespace = _unshare(linux.CLONE_NEWNS | linux.CLONE_NEWPID | (0 if run.network else linux.CLONE_NEWNET))
-    if os.fork():
-        os._exit(0)
     if not run.network:
         with socket.socket() as handle:
             fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     View(run, user_namespace, foreign).enter()
+    # Only now: LLVM's OpenMP answers a fork with a file in /dev/shm that is named after the new process id.
+    if os.fork():
+        os._exit(0)
+    linux.mount("proc", "/proc", "proc", linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC)
     if os.geteuid():
         # The namespace's powers would let the script write the user's read-only files.
         linux.drop_capabilities()

@@ -6,11 +6,14 @@ import functools
 import os
 import sys
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Callable, Sequence
 
 Function = Callable[..., Any]
 Callback = Callable[[ModuleType], None]
+
+real = SimpleNamespace(**vars(os), open_file=open)
+"""The functions as they were before any was replaced."""
 
 _CLASSES_THAT_KEEP_FUNCTIONS = ("pathlib", "glob")
 

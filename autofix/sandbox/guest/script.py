@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import NoReturn
 
 from . import hooks
+from .cleanup import forget_openmp
 from .run import Run
 
 _FLUSH_FAILED = 120
@@ -143,6 +144,7 @@ def _exit(status: int, interrupted: bool) -> NoReturn:
                 stream.flush()
         except Exception:
             status = _FLUSH_FAILED
+    forget_openmp()
     if interrupted and os.name == "posix":
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)

@@ -15,7 +15,7 @@ import tempfile
 from contextlib import suppress
 
 from . import hooks, script
-from .cleanup import remove_tree
+from .cleanup import forget_openmp, remove_tree
 from .fresh import needs_fresh_process
 from .run import Run, entry_point
 
@@ -45,6 +45,7 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
     tempfile.tempdir = None
     for name in [name for name, value in os.environ.items() if value.startswith(scratch)]:
         del os.environ[name]
+    forget_openmp()
     gc.freeze()
     linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

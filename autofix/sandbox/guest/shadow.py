@@ -11,13 +11,10 @@ import os
 import stat
 import sys
 from contextlib import suppress
-from types import SimpleNamespace
 from typing import Sequence
 
+from .patching import real
 from .run import KERNEL, SHARED_MEMORY, Run, mirror, within
-
-_real = SimpleNamespace(**vars(os), open_file=open)
-"""The functions as they were before they were redirected."""
 
 _GONE = ".autofix-gone"
 _MOST_LINKS = 40
@@ -31,7 +28,7 @@ def failure(code: int) -> OSError:
 def _mode(physical: str) -> int:
     """0 where there is no such file."""
     try:
-        return int(_real.lstat(physical).st_mode)
+        return int(real.lstat(physical).st_mode)
     except OSError:
         return 0
 
@@ -40,7 +37,7 @@ def _make_folders(folder: str) -> None:
     if not _mode(folder):
         _make_folders(os.path.dirname(folder))
         with suppress(FileExistsError):
-            _real.mkdir(folder)
+            real.mkdir(folder)
 
 
 def _is_kernels(path: str) -> bool:
@@ -56,7 +53,7 @@ class Shadow:
     def locate(self, name: str, folder: int | None = None, follow: bool = True) -> str:
         """The path that a name stands for, relative to an open folder or the working folder."""
         if not os.path.isabs(name):
-            name = os.path.join(_real.getcwd() if folder is None else _opened_as(folder), name)
+            name = os.path.join(real.getcwd() if folder is None else _opened_as(folder), name)
         drive, rest = os.path.splitdrive(self.outward(name))
         path, links = drive + os.sep, 0
         parts = _reversed_parts(rest)
@@ -70,7 +67,7 @@ class Shadow:
                 links += 1
                 if links > _MOST_LINKS:
                     raise failure(errno.ELOOP)
-                drive, rest = os.path.splitdrive(os.path.join(os.path.dirname(path), _real.readlink(physical)))
+                drive, rest = os.path.splitdrive(os.path.join(os.path.dirname(path), real.readlink(physical)))
                 path = drive + os.sep
                 parts += _reversed_parts(rest)
         return path
@@ -117,7 +114,7 @@ class Shadow:
     def leads_to(self, name: str, path: str) -> bool:
         """Whether the kernel, which knows nothing of the mirror, takes the name to the same file."""
         try:
-            return os.path.samestat(_real.stat(name), _real.stat(path))
+            return os.path.samestat(real.stat(name), real.stat(path))
         except OSError:
             return False
 
@@ -127,18 +124,18 @@ class Shadow:
         return stat.S_ISREG(mode) and not self.leads_to(name, physical)
 
     def names(self, folder: str) -> list[str]:
-        names = _real.listdir(self.to_read(folder))
+        names = real.listdir(self.to_read(folder))
         with suppress(FileNotFoundError):
-            names += _real.listdir(mirror(self._files, folder))
+            names += real.listdir(mirror(self._files, folder))
         with suppress(FileNotFoundError):
-            marked = set(_real.listdir(mirror(self._gone, folder)))
+            marked = set(real.listdir(mirror(self._gone, folder)))
             names = [name for name in names if name not in marked or self._look_up(os.path.join(folder, name))[1]]
         return list(dict.fromkeys(names))
 
     def remove(self, path: str, folder: bool) -> None:
         self._check_removal(path, folder)
         with suppress(FileNotFoundError):
-            (_real.rmdir if folder else _real.unlink)(mirror(self._files, path))
+            (real.rmdir if folder else real.unlink)(mirror(self._files, path))
         self._hide(path)
 
     def rename(self, source: str, target: str) -> None:
@@ -155,7 +152,7 @@ class Shadow:
             self._check_removal(target, stat.S_ISDIR(mode))
         stored = mirror(self._files, target)
         _make_folders(os.path.dirname(stored))
-        _real.replace(self._copy_tree_up(source), stored)
+        real.replace(self._copy_tree_up(source), stored)
         self._hide(source)
         self._hide(target)
 
@@ -172,9 +169,9 @@ class Shadow:
         mark = self._gone
         for part in mirror("", path).split(os.sep):
             mark = os.path.join(mark, part)
-            if not _real.access(mark, os.F_OK):
+            if not real.access(mark, os.F_OK):
                 return False
-            if _real.access(os.path.join(mark, _GONE), os.F_OK):
+            if real.access(os.path.join(mark, _GONE), os.F_OK):
                 return True
         return False
 
@@ -186,7 +183,7 @@ class Shadow:
         physical, mode = self._look_up(os.path.dirname(path))
         if not stat.S_ISDIR(mode):
             raise failure(errno.ENOTDIR if mode else errno.ENOENT)
-        if not _real.access(physical, os.W_OK):
+        if not real.access(physical, os.W_OK):
             raise failure(errno.EACCES)
 
     def _check_removal(self, path: str, folder: bool) -> None:
@@ -209,10 +206,10 @@ class Shadow:
         stored = mirror(self._files, path)
         if _mode(stored):
             return stored
-        status = _real.lstat(path)
+        status = real.lstat(path)
         _make_folders(stored if stat.S_ISDIR(status.st_mode) else os.path.dirname(stored))
         if stat.S_ISLNK(status.st_mode):
-            _real.symlink(_real.readlink(path), stored)
+            real.symlink(real.readlink(path), stored)
         elif stat.S_ISREG(status.st_mode):
             _copy_file(path, stored, status, keep)
         return stored
@@ -221,18 +218,18 @@ class Shadow:
 def _copy_file(path: str, stored: str, status: os.stat_result, keep: bool) -> None:
     """Under another name first: the run's other processes must not see half a file."""
     partial = f"{stored}.{os.urandom(4).hex()}"
-    with _real.open_file(partial, "wb") as copy:
+    with real.open_file(partial, "wb") as copy:
         if keep:
-            with _real.open_file(path, "rb") as original:
+            with real.open_file(path, "rb") as original:
                 while chunk := original.read(1 << 20):
                     copy.write(chunk)
-    _real.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
+    real.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
     mode = stat.S_IMODE(status.st_mode) & ~stat.S_IWUSR
-    _real.chmod(partial, mode | stat.S_IRUSR | (stat.S_IWUSR if _real.access(path, os.W_OK) else 0))
+    real.chmod(partial, mode | stat.S_IRUSR | (stat.S_IWUSR if real.access(path, os.W_OK) else 0))
     if _mode(stored):
-        _real.unlink(partial)
+        real.unlink(partial)
     else:
-        _real.replace(partial, stored)
+        real.replace(partial, stored)
 
 
 def _reversed_parts(path: str) -> list[str]:
@@ -244,4 +241,4 @@ def _opened_as(descriptor: int) -> str:
         import fcntl
 
         return os.fsdecode(fcntl.fcntl(descriptor, _F_GETPATH, bytes(1024)).rstrip(b"\0"))
-    return str(_real.readlink(f"/proc/self/fd/{descriptor}"))
+    return str(real.readlink(f"/proc/self/fd/{descriptor}"))

@@ -199,8 +199,6 @@ class View:
     def _add_kernel_folders(self) -> None:
         for folder in filter(os.path.isdir, KERNEL):
             self._bind(folder, folder)
-        flags = linux.MS_NOSUID | linux.MS_NODEV | linux.MS_NOEXEC
-        linux.mount("proc", mirror(self._root, "/proc"), "proc", flags)
         if os.path.isdir(SHARED_MEMORY):
             memory = self._new_folder(self._layers)
             linux.mount("tmpfs", memory, "tmpfs")
