@@ -12,6 +12,7 @@ from autofix.cli.check import check
 from autofix.cli.demo import demo
 from autofix.cli.doctor import doctor
 from autofix.cli.exits import clean_exit, complain
+from autofix.cli.explain import explain
 from autofix.cli.parsing import ConfiguredCommand, ScriptCommand
 from autofix.cli.propose import propose
 from autofix.cli.undo import undo
@@ -30,6 +31,7 @@ app.command(cls=ScriptCommand)(apply)
 app.command(cls=ScriptCommand)(verify)
 app.command(cls=ScriptCommand)(check)
 app.command()(undo)
+app.command()(explain)
 app.command(cls=ConfiguredCommand)(doctor)
 app.command()(demo)
 
