@@ -17,7 +17,7 @@ def enter(settings):
     if settings["mount"]:
         from autofix.sandbox.guest import linux, namespaces
 
-        namespaces._unshare(linux.CLONE_NEWNS)
+        namespaces.unshare(linux.CLONE_NEWNS)
         linux.mount(None, "/", flags=linux.MS_REC | linux.MS_PRIVATE)
         data = os.path.join(settings["project"], "data")
         linux.mount(settings["mount"], data, flags=linux.MS_BIND)

@@ -46,6 +46,19 @@ def test_a_script_that_ends_takes_its_children_along(job):
     assert processes_in(script.parent / "runs") == []
 
 
+def test_the_tracer_is_told_the_end_once_after_the_threads(job):
+    sandbox, script = job
+    source = """
+        import os, sys, threading
+        sys.modules["_autofix_tracer"].finish = lambda error: print("finish", repr(error))
+        if os.fork():
+            os.wait()
+            threading.Thread(target=lambda: (threading.main_thread().join(), print("thread"))).start()
+        sys.exit(4)
+    """
+    assert run(sandbox, {script: source}).stdout == "thread\nfinish SystemExit(4)\n"
+
+
 def test_sources_lie_over_unsaved_buffers(job):
     sandbox, script = job
     assert succeeds(run(sandbox)) == "1\n"

@@ -70,7 +70,11 @@ SCRIPTS = {
 def compare(sandbox, project, *command):
     real = plain_python(project, *command)
     ours = run(sandbox)
-    assert (ours.stderr, ours.stdout, ours.status, ours.stopped) == (real.stderr, real.stdout, real.returncode, False)
+    outputs = [ours.stderr, ours.stdout, real.stderr, real.stdout]
+    if sandbox.interpreter().python_version.startswith("3.8."):
+        # It alone leaves the script's path relative.
+        outputs = [text.replace(f"{project}/", "") for text in outputs]
+    assert (*outputs[:2], ours.status, ours.stopped) == (*outputs[2:], real.returncode, False)
 
 
 @pytest.fixture(scope="module", params=["overlay", "landlock"])

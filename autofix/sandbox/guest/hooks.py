@@ -43,9 +43,6 @@ def prepare(redirected: bool) -> None:
     """Replace functions before other modules take references to them."""
     if redirected:
         redirect.prepare()
-    if sys.platform == "linux":
-        os.register_at_fork(after_in_child=forget_openmp)
-        when_imported("torch", lambda _: forget_openmp())
     replace_builtins({os.rename: rename_or_move, os.replace: rename_or_move})
 
 
@@ -92,6 +89,7 @@ def _trace(run: Run) -> None:
     global _traced
     tracer().install(run.plan, run.part("facts"))
     _traced = True
+    forget_openmp()
 
 
 def _keep_search_path(putenv: Function, name: Any, value: Any) -> None:

@@ -12,6 +12,7 @@ import sys
 from contextlib import suppress
 
 from . import foreign, landlock, linux, namespaces
+from .cleanup import forget_openmp
 from .run import SETUP_FAILED, Run
 
 
@@ -37,6 +38,7 @@ def trial(folder: str) -> None:
 
 def keep(run: Run, foreign_paths: dict[str, int], lifeline: int) -> None:
     """Returns only in the process that is to run the script."""
+    forget_openmp()
     try:
         confine(run, foreign_paths)
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)

@@ -6,6 +6,7 @@ import fcntl
 import os
 import socket
 import struct
+from contextlib import suppress
 
 from . import linux
 from .run import Run
@@ -16,11 +17,11 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 
 def enter(run: Run, foreign: dict[str, int]) -> None:
     """Returns in a new process, the first of its namespace. The calling process ends."""
-    user_namespace = _unshare(linux.CLONE_NEWNS | linux.CLONE_NEWPID | (0 if run.network else linux.CLONE_NEWNET))
+    unshare(linux.CLONE_NEWNS | linux.CLONE_NEWPID | (0 if run.network else linux.CLONE_NEWNET))
     if not run.network:
         with socket.socket() as handle:
             fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
-    View(run, user_namespace, foreign).enter()
+    View(run, _in_user_namespace(), foreign).enter()
     # Only now: LLVM's OpenMP answers a fork with a file in /dev/shm that is named after the new process id.
     if os.fork():
         os._exit(0)
@@ -30,16 +31,22 @@ def enter(run: Run, foreign: dict[str, int]) -> None:
         linux.drop_capabilities()
 
 
-def _unshare(flags: int) -> bool:
-    """Whether it took a user namespace. Root does better without: it keeps its access to other users' files."""
+def unshare(flags: int) -> None:
+    """With a user namespace only if need be: without one, root keeps its access to other users' files."""
     user, group = os.geteuid(), os.getegid()
     try:
         linux.call("unshare", flags)
     except PermissionError:
         linux.call("unshare", flags | linux.CLONE_NEWUSER)
     else:
-        return False
+        return
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
         with open(f"/proc/self/{name}", "w") as file:
             file.write(text)
-    return True
+
+
+def _in_user_namespace() -> bool:
+    """Ours, or that of a rootless container."""
+    with suppress(FileNotFoundError), open("/proc/self/uid_map") as file:
+        return file.read().split() != ["0", "0", str(2**32 - 1)]
+    return False

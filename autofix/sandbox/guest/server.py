@@ -89,6 +89,7 @@ def _receive(control: socket.socket) -> tuple[Run, list[int]] | None:
 def _become_script(run: Run, fresh: bool) -> None:
     os.environ.update(hooks.first_environment(run))
     if fresh:
+        forget_openmp()
         os.execv(sys.executable, entry_point(sys.executable, "script:main", run.folder))
     hooks.activate(run)
     importlib.invalidate_caches()
