@@ -40,8 +40,8 @@ class Plan:
     """Let no gradient into nodes from an earlier iteration."""
     constants: tuple[Lines, ...] = ()
     """Let no gradient into nodes made at these stacks."""
-    keep_out: tuple[tuple[int, tuple[int, ...]], ...] = ()
-    """Backward calls, each with the optimizers that it must not feed."""
+    keep_out: tuple[tuple[Lines, tuple[int, ...]], ...] = ()
+    """Stacks that call backward, each with the optimizers that it must not feed."""
 
     watch: Watch | None = None
     snapshots: tuple[int, ...] = ()

@@ -123,7 +123,8 @@ class Write:
 @dataclass(frozen=True)
 class Run:
     ending: Literal["finished", "crashed", "fault", "budget", "steps", "timeout"]
-    rank: int = 0
+    process: tuple[int, int] = (0, 0)
+    """Which process this describes: its rank, and its place among the training processes of that rank."""
     hooked: bool = True
     accelerated: bool = False
     counts: Mapping[int, int] = field(default_factory=dict)
@@ -152,6 +153,9 @@ class Run:
     def error_line(self) -> str:
         lines = [line for line in self.stderr.splitlines() if line.strip()]
         return next((line for line in reversed(lines) if "Error" in line), lines[-1] if lines else "").strip()[:200]
+
+    def updates_since(self, counts: Mapping[int, int]) -> int:
+        return sum(max(0, count - counts.get(optimizer, 0)) for optimizer, count in self.counts.items())
 
     def consumers(self, backward: int) -> list[Update]:
         """The updates that use this backward call's gradient, in order."""

@@ -12,8 +12,6 @@ from .patching import wrap
 from .sites import Site, here, is_users
 
 
-
-
 def install(facts: Facts) -> None:
     seen: set[Site] = set()
 

@@ -75,6 +75,7 @@ class Faults:
         if first_stale:
             self._stale_sites.add(call.site)
         if first_stale or call.index in plan.snapshots:
+            plan.snapshots.discard(call.index)  # a nested call has the same number
             self.write_graph(graph, call)
 
     def write_graph(self, graph: Graph, call: Call | None = None, frames: Any = None, probe: bool = False) -> None:

@@ -77,7 +77,9 @@ class Trainer:
     def drop_cleared(self) -> None:
         if self.deliveries:
             kept = [delivery for delivery in self.deliveries if delivery.is_there()]
-            self.cleared_unused += any(not each.spent and each.was_nonzero and each not in kept for each in self.deliveries)
+            self.cleared_unused += any(
+                not each.spent and each.was_nonzero and each not in kept for each in self.deliveries
+            )
             self.deliveries = kept
 
     def receive(self, delivery: Delivery) -> None:

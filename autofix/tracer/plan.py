@@ -11,6 +11,10 @@ SAMPLE_EVERY = 16
 """Away from the start and the fault, one update in this many is written out."""
 
 
+def as_lines(stack: list[Any]) -> tuple[tuple[str, int], ...]:
+    return tuple((file, line) for file, line in stack)
+
+
 class Plan:
     def __init__(self, fields: dict[str, Any]) -> None:
         self.measure: bool = fields.get("measure", False)
@@ -24,8 +28,8 @@ class Plan:
         self.slice_views: bool = fields.get("slice_views", False)
         self.still: bool = fields.get("still", False)
         self.cut_past: bool = fields.get("cut_past", False)
-        self.constants = {tuple((file, line) for file, line in stack) for stack in fields.get("constants", [])}
-        self.keep_out: dict[int, list[int]] = dict(fields.get("keep_out", []))
+        self.constants = {as_lines(stack) for stack in fields.get("constants", [])}
+        self.keep_out = {as_lines(stack): barred for stack, barred in fields.get("keep_out", [])}
         self.watch: dict[str, Any] | None = fields.get("watch")
         self.snapshots: set[int] = set(fields.get("snapshots", []))
         self.escapes: bool = fields.get("escapes", False)

@@ -102,7 +102,7 @@ class Recorder:
             self._introduced_in = os.getpid()
             distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
             rank = torch.distributed.get_rank() if distributed else 0
-            self.facts.write("process", {"rank": rank, "hooked": self._hooked})
+            self.facts.write("process", {"rank": rank, "hooked": self._hooked, "since": time.time()})
 
     def _write_end(self, reason: str) -> None:
         self._ended = True

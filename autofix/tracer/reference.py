@@ -85,7 +85,7 @@ class Reference:
     def shaping(self, call: Call, graph: Graph, creates_graph: bool) -> Iterator[None]:
         """Keep this call's gradient out of the nodes and the optimizers that the plan names."""
         cut = set() if creates_graph else self._nodes_to_cut(call, graph)
-        barred = self._plan.keep_out.get(call.index, ())
+        barred = self._plan.keep_out.get(call.site.lines(), ())
         if not cut and not barred:
             yield
             return
@@ -121,7 +121,9 @@ def _cut_edges(node: Any, cut: set[Any]) -> Any:
     closed = [child in cut for child, _ in node.next_functions]
 
     def hook(gradients: Any, _: Any) -> Any:
-        return tuple(torch.zeros_like(each) if shut and each is not None else each for each, shut in zip(gradients, closed))
+        return tuple(
+            torch.zeros_like(each) if shut and each is not None else each for each, shut in zip(gradients, closed)
+        )
 
     return node.register_hook(hook)
 

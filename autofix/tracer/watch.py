@@ -11,6 +11,7 @@ from torch import nn
 from .leaves import Leaves
 from .modules import made_at
 from .nodes import Clock
+from .plan import as_lines
 from .sites import callers, here, is_third_party, is_tracers, is_users, position, site_of, user_frames
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Watch:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         wanted: Any = recorder.plan.watch
-        self._lines = tuple((file, line) for file, line in wanted["lines"])
+        self._lines = as_lines(wanted["lines"])
         self._serial: int | None = wanted["serial"]
         self._watched: list[tuple[Saved, dict[str, Any]]] = []
         self._offsets: dict[int, int] = {}

@@ -13,7 +13,11 @@ def replacement(source: Source, built: Statement, training: cst.CSTNode) -> Stat
     """The last statement before training that gives a new value to something the optimizer was built from."""
     siblings = source.siblings(built)
     used = {name for each in [built, *_parameter_lists(source, built)] for name in names.reads(source, each)}
-    between = [each for each in siblings if source.start(built) < source.start(each) and source.end(each) <= source.start(training)]
+    between = [
+        each
+        for each in siblings
+        if source.start(built) < source.start(each) and source.end(each) <= source.start(training)
+    ]
     return next((each for each in reversed(between) if names.touches(names.binds(source, each), used)), None)
 
 
@@ -29,7 +33,9 @@ def build_optimizer_later(source: Source, built: Statement, training: cst.CSTNod
     moved = sorted([*_parameter_lists(source, built), built], key=source.start)
     made = names.binds(source, built)
     for each in source.siblings(built):  # schedulers and the like go with it
-        if source.start(built) < source.start(each) < source.start(anchor) and names.touches(names.reads(source, each), made):
+        if source.start(built) < source.start(each) < source.start(anchor) and names.touches(
+            names.reads(source, each), made
+        ):
             moved.append(each)
             made |= names.binds(source, each)
     return statements.move_after(source, moved, anchor)

@@ -20,7 +20,12 @@ def delay_step(source: Source, moved: Sequence[Statement], anchor: Statement) ->
         if source.start(moved[0]) < source.start(each) < source.end(anchor)
         and not any(source.contains(statement, each) for statement in moved)
     ]
-    results = {name for statement in moved for each in source.simple_statements(statement) for name in names.binds(source, each)}
+    results = {
+        name
+        for statement in moved
+        for each in source.simple_statements(statement)
+        for name in names.binds(source, each)
+    }
     if reader := next((each for each in crossed if names.reads(source, each) & results), None):
         return Declined(f"line {source.line(reader)} needs a value that would move behind it")
     lines: list[statements.Line] = []

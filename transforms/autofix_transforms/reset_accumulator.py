@@ -11,7 +11,9 @@ from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
 
-def start_in_loop(source: Source, starts: Sequence[Statement], loop: cst.For | cst.While, held: Sequence[str]) -> edits.Rewrite:
+def start_in_loop(
+    source: Source, starts: Sequence[Statement], loop: cst.For | cst.While, held: Sequence[str]
+) -> edits.Rewrite:
     """Move the statements that set the accumulators up into the loop."""
     if any(not names.binds(source, each) <= set(held) for each in starts):
         return Declined("its first value is set together with other variables")

@@ -74,7 +74,9 @@ def lift(source: Source, statement: Statement, changes: Sequence[Edit] = (), com
     return lift_run(source, [statement], changes, comments)
 
 
-def lift_run(source: Source, run: Sequence[Statement], changes: Sequence[Edit] = (), comments: bool = True) -> list[Line]:
+def lift_run(
+    source: Source, run: Sequence[Statement], changes: Sequence[Edit] = (), comments: bool = True
+) -> list[Line]:
     """The same for neighbouring statements, with all that stands between them."""
     start, end = source.start(run[0]), source.end(run[-1])
     indent = _indent(source, run[0])
@@ -162,7 +164,9 @@ def _remove_lines(source: Source, first: Statement, last: Statement) -> Edit:
 
 
 def _remove_from_line(source: Source, statement: Statement, going: list[Statement]) -> Edit:
-    line: list[Statement] = [each for each in source.siblings(statement) if source.parent(each) is source.parent(statement)]
+    line: list[Statement] = [
+        each for each in source.siblings(statement) if source.parent(each) is source.parent(statement)
+    ]
     place = line.index(statement)
     if any(each not in going for each in line[place + 1 :]):
         return Edit(source.start(statement), source.start(line[place + 1]), "")
@@ -209,4 +213,9 @@ def comments_above(source: Source, statement: Statement) -> list[Line]:
 
 def move_after(source: Source, moved: Sequence[Statement], anchor: Statement) -> Rewrite:
     inserted = insert_after(source, anchor, [line for each in moved for line in lift(source, each)])
+    return inserted if isinstance(inserted, Declined) else [*remove(source, moved), *inserted]
+
+
+def move_before(source: Source, moved: Sequence[Statement], anchor: Statement) -> Rewrite:
+    inserted = insert_before(source, anchor, [line for each in moved for line in lift(source, each)])
     return inserted if isinstance(inserted, Declined) else [*remove(source, moved), *inserted]

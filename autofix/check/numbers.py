@@ -1,0 +1,122 @@
+"""Compares two runs update by update."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from autofix.records.run import Run, Sketch, Update
+
+TOLERANCE = 1e-4
+_EXACT_VALUES = 1e-6
+_DRIFTED_VALUES = 5e-2
+"""Adam turns rounding noise in a gradient into whole steps, so once gradients differ at all, values may differ more."""
+_DRIFT_GROWTH = 100
+_SETTLED = 16
+"""After this many matching updates, a difference that began as rounding is put down to rounding."""
+_ZERO: Sketch = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Difference:
+    update: Update
+    """In the reference."""
+    what: Literal["gradient", "rate", "value", "state"]
+    size: float
+    """Relative."""
+    place: int = 0
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    matched: Sequence[Update]
+    difference: Difference | None = None
+    drift: float = 0.0
+
+
+def paired(reference: Run, candidate: Run) -> Iterator[tuple[Update, Update]]:
+    measured = {(each.optimizer, each.number): each for each in candidate.updates if each.values}
+    for update in reference.updates:
+        if update.values and (twin := measured.get((update.optimizer, update.number))):
+            yield update, twin
+
+
+def total(sketches: Sequence[Sketch | None]) -> float:
+    return math.hypot(*(each[0] for each in sketches if each and math.isfinite(each[0])))
+
+
+def gap(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None], floor: float = 1e-2) -> tuple[float, int]:
+    """The largest relative difference, and where. `floor` keeps a tensor that is all noise from counting."""
+    if len(ours) != len(theirs):
+        return math.inf, 0
+    least = floor * max(total(ours), total(theirs))
+    gaps = [_gap(a or _ZERO, b or _ZERO, least) for a, b in zip(ours, theirs, strict=True)]
+    return max(((size, place) for place, size in enumerate(gaps)), default=(0.0, 0))
+
+
+def _gap(ours: Sketch, theirs: Sketch, least: float) -> float:
+    if not (math.isfinite(ours[0]) and math.isfinite(theirs[0])):
+        return 0.0 if math.isfinite(ours[0]) == math.isfinite(theirs[0]) else math.inf
+    apart = math.dist(ours[1:], theirs[1:]) / math.sqrt(2)
+    return apart and apart / (max(ours[0], theirs[0]) + least)
+
+
+def same_rates(ours: Update, theirs: Update) -> bool:
+    return len(ours.rates) == len(theirs.rates) and all(map(math.isclose, ours.rates, theirs.rates))
+
+
+def compare(
+    reference: Run, candidate: Run, fault: int = 0, until: float = math.inf, noise: float = 0.0, states: bool = True
+) -> Comparison:
+    """Up to backward call `until`. `noise` is how far the reference differs from itself."""
+    matched: list[Update] = []
+    drift = 0.0
+    for ours, theirs in paired(reference, candidate):
+        if ours.backwards > until:
+            break
+        size, place = gap(ours.gradients, theirs.gradients)
+        inexact = drift or noise or size
+        moved, moved_place = gap(ours.values, theirs.values, floor=0.1)
+        found = None
+        if size > max(TOLERANCE, 10 * noise, min(_DRIFT_GROWTH * drift, 100 * TOLERANCE)):
+            found = Difference(ours, "gradient", size, place)
+        elif not same_rates(ours, theirs):
+            found = Difference(ours, "rate", math.inf)
+        elif moved > (_DRIFTED_VALUES if inexact else _EXACT_VALUES):
+            found = Difference(ours, "value", moved, moved_place)
+        if found:
+            settled = drift > 0 and sum(each.backwards > fault for each in matched) >= _SETTLED
+            return Comparison(matched, None if settled else found, drift)
+        matched.append(ours)
+        drift = max(drift, size)
+    return Comparison(
+        matched, _state_difference(reference, candidate, matched, drift or noise) if states else None, drift
+    )
+
+
+def _state_difference(reference: Run, candidate: Run, matched: list[Update], drift: float) -> Difference | None:
+    """Buffers and untrained copies, such as a weight average, at the points that both runs pass."""
+    twins = {state.counts: state for state in candidate.states}
+    reached = {(update.optimizer, update.number + 1): update for update in matched[: _SETTLED if drift else None]}
+    for state in reference.states:
+        twin = twins.get(state.counts)
+        if twin is None or not state.counts <= reached.keys():
+            continue
+        for ours, theirs in ((state.parameters, twin.parameters), (state.buffers, twin.buffers)):
+            # A repair may add or remove a buffer, and the collector decides when a discarded module goes.
+            if [name for name, _ in ours] == [name for name, _ in theirs]:
+                size, place = gap([each for _, each in ours], [each for _, each in theirs], 0.1 if drift else 1e-6)
+                if size > (_DRIFTED_VALUES if drift else _EXACT_VALUES):
+                    last = max((reached[key] for key in state.counts), key=lambda update: update.time)
+                    return Difference(last, "state", size, name=ours[place][0])
+    return None
+
+
+def same_direction(ours: Update, theirs: Update) -> bool:
+    """Whether two gradients are equal but for their scale."""
+    scale = total(ours.gradients) / (total(theirs.gradients) or 1.0)
+    scaled = [each and (each[0] * scale, each[1] * scale, each[2] * scale) for each in theirs.gradients]
+    return gap(ours.gradients, scaled)[0] <= TOLERANCE

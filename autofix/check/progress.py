@@ -1,0 +1,78 @@
+"""Tells a fault that is still there from the next one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from autofix.records.graph import Stack
+from autofix.records.report import Span
+from autofix.records.run import SILENT, Fault, Run
+
+_STILL_THERE = {
+    "stale": "the loss would still be trained through a value from before the last step",
+    "kept": "the graphs would still pile up",
+    "unzeroed": "old gradients would still be used again",
+    "dead": "the optimizer would still train nothing",
+}
+_IN_BACKWARD = ("overwritten", "freed")
+
+
+def describe(fault: Fault) -> str:
+    return (
+        _STILL_THERE.get(fault.symptom)
+        or "autograd would object: " + fault.message.split(". ")[0].split(": [")[0].split(" (or")[0]
+    )
+
+
+def still_fails(before: Fault, run: Run, back: Callable[[Span], Span]) -> str | None:
+    """Why a candidate's run got no further. `back` takes a position from the candidate to the program before it."""
+
+    def places(stack: Stack) -> list[tuple[int, int]]:
+        return [(span.line, span.column) for span in (back(frame.span) for frame in stack)]
+
+    for after in run.faults:
+        same_place = [line for line, _ in places(after.stack)] == [frame.span.line for frame in before.stack]
+        if after.symptom in SILENT:
+            same = after.symptom == before.symptom and after.optimizer == before.optimizer
+            if same and not (after.symptom == "stale" and _has_less_trouble(before, after)):
+                return describe(after)
+        elif before.symptom in SILENT:
+            return (
+                describe(after)
+                if after.symptom not in _IN_BACKWARD or not before.call or not before.call.retains
+                else None
+            )
+        elif after.backward != before.backward:
+            return describe(after) if after.backward < before.backward else None
+        elif before.symptom in _IN_BACKWARD:
+            failed = [[places(node.stack) for node in after.graph.broken if node.failed]]
+            failed.append(
+                [
+                    [(each.span.line, each.span.column) for each in node.stack]
+                    for node in before.graph.broken
+                    if node.failed
+                ]
+            )
+            fewer = len(before.graph.broken) - len(after.graph.broken)
+            if after.symptom not in _IN_BACKWARD or not (
+                fewer > 0 or (fewer == 0 and _lines(failed[0]) != _lines(failed[1]))
+            ):
+                return describe(after)
+        elif (
+            after.symptom == before.symptom
+            and same_place
+            and places(after.stack)[-1][1] <= before.stack[-1].span.column
+        ):
+            return describe(after)
+    return None
+
+
+def _lines(stacks: list[list[tuple[int, int]]]) -> list[list[int]]:
+    return [[line for line, _ in stack] for stack in stacks]
+
+
+def _has_less_trouble(before: Fault, after: Fault) -> bool:
+    def revisited(fault: Fault) -> int:
+        return sum(node.visitor >= 0 and not node.view for node in fault.graph.nodes)
+
+    return after.backward > before.backward or revisited(after) < revisited(before)

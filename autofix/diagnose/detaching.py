@@ -1,0 +1,199 @@
+"""The places where a value can be detached: where it is made, handed on, used, or between two updates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import libcst as cst
+
+from autofix.diagnose.code import Change, Place, candidate, lines, listed
+from autofix.diagnose.evidence import Evidence
+from autofix.diagnose.frontier import Frontier
+from autofix.records.diagnosis import Candidate
+from autofix.records.graph import Stack, Variable, fork_depth, spell
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.detach import Shape, detach_after, detach_value
+
+_CONTAINERS = ("tuple", "list", "deque", "dict")
+_MOST_GUESSES = 6
+
+
+def shapes(variables: Iterable[Variable]) -> dict[str, Shape]:
+    """Each variable's name without its trailing indices, and the containers that those go through."""
+    found: dict[str, Shape] = {}
+    for variable in variables:
+        length = len(variable.path)
+        while variable.path[length - 1][0] in _CONTAINERS:
+            length -= 1
+        found.setdefault(spell(variable.path[:length]), tuple(kind for kind, _ in variable.path[length:]))
+    return found
+
+
+def _shape_of(name: str | None, known: dict[str, Shape]) -> Shape | None:
+    """`self.state` in a method that has returned is found again as `model.state`."""
+    if name in known or name is None or "." not in name:
+        return known.get(name or "")
+    return next((shape for other, shape in known.items() if other.endswith(name[name.rindex(".") :])), None)
+
+
+def _detach_load(load: Place, shape: Shape, style: str) -> Change:
+    node = load.node
+    while shape and isinstance(outer := load.source.parent(node), cst.Subscript) and outer.value is node:
+        node, shape = outer, shape[1:]
+    return load, detach_value(load.source, node, style, shape)
+
+
+def _titled(loads: Sequence[Place], where: str, changes: Iterable[Change], assumes: str) -> Candidate:
+    return candidate(f"detach {listed(each.quote for each in loads)} {where}, on {lines(loads)}", changes, assumes)
+
+
+def at_use(evidence: Evidence, frontier: Frontier, assumes: str) -> Iterator[Candidate]:
+    stacks = list(dict.fromkeys((consumer.stack, producer.stack) for consumer, producer in frontier.edges))
+    stacks = [pair for pair in stacks if all(pair)]
+    for level in range(max((len(used) - fork_depth(used, made) for used, made in stacks), default=0)):
+        known: dict[Place, Shape] = {}
+        guessed: dict[str | None, list[Place]] = {}
+        for used, made in stacks:
+            depth = min(fork_depth(used, made) + level, len(used) - 1)
+            use, source = evidence.code.place(used[depth]), evidence.code.forked(used, made)[1]
+            held = shapes(each for each in frontier.holders() if each.depth == depth or len(each.path) > 1)
+            derived = slices.derived(source.source, source.statement, use.node) if level == 0 else set()
+            for load in _operands(use):
+                name = names.dotted(load.node)
+                if (shape := _shape_of(name, held)) is not None:
+                    known[load] = shape
+                elif level or names.touches([name or ""], derived):
+                    guessed.setdefault(name, []).append(load)
+        options = [known] if known else []
+        options += [{**known, **dict.fromkeys(loads, ())} for loads in list(guessed.values())[:_MOST_GUESSES]]
+        for option in options:
+            changes = [_detach_load(load, shape, evidence.style) for load, shape in option.items()]
+            yield _titled(list(option), "where it is used", changes, assumes)
+
+
+def _operands(use: Place) -> list[Place]:
+    """The names that an expression reads, but for the functions it calls and the values it has detached already."""
+    found = []
+    for load in use.loads():
+        outer = use.source.parent(load.node)
+        is_called = isinstance(outer, cst.Call) and outer.func is load.node
+        is_cut = (
+            names.last_name(outer) in ("detach", "item", "size", "backward") or names.last_name(load.node) == "data"
+        )
+        if (
+            not is_called
+            and not is_cut
+            and names.dotted(load.node) not in ("torch", "F", "self", "True", "False", "None")
+        ):
+            found.append(load)
+    return found
+
+
+def at_source(
+    evidence: Evidence, stacks: Sequence[Stack], holders: Sequence[Variable], assumes: str
+) -> Iterator[Candidate]:
+    """From the function that holds the loop inwards, all the stacks at once."""
+    known = shapes(holders)
+    failing = evidence.fault.stack
+    for level in range(max((len(stack) - fork_depth(stack, failing) for stack in stacks), default=0)):
+        frames = dict.fromkeys(stack[min(fork_depth(stack, failing) + level, len(stack) - 1)] for stack in stacks)
+        places = [evidence.code.place(frame) for frame in frames]
+        title = f"detach {listed(each.subject for each in places)} where it is made, on {lines(places)}"
+        ways = [_ways_to_detach(place, known, evidence.style) for place in places]
+        for choice in range(max(map(len, ways))):
+            yield candidate(title, [each[min(choice, len(each) - 1)] for each in ways], assumes)
+
+
+def _ways_to_detach(made: Place, known: dict[str, Shape], style: str) -> list[Change]:
+    source, statement = made.source, made.statement
+    assigned = [name for target in names.targets(statement) if (name := names.dotted(target))]
+    held = {name: shape for name in assigned if (shape := _shape_of(name, known)) is not None}
+    value = getattr(statement, "value", None)
+    if isinstance(statement, cst.Assign) and len(names.targets(statement)) > 1:
+        guesses = [{name: shape} for name in reversed(assigned) for shape in ((), ("tuple",))]
+        return [(made, detach_after(source, statement, each, style)) for each in ([held] if held else guesses)]
+    if held and value is not None:
+        return [(made, detach_value(source, value, style, *held.values()))]
+    if isinstance(made.node, cst.BaseExpression) and not isinstance(source.parent(made.node), cst.Expr):
+        stored = value if isinstance(made.node, cst.Subscript) and made.node in names.targets(statement) else None
+        return [(made, detach_value(source, stored or made.node, style))]
+    values = stored_values(made.at(statement))
+    return [(made, detach_value(source, each.node, style)) for each in values] or [(made, [])]
+
+
+def stored_values(store: Place) -> list[Place]:
+    node = store.node
+    if isinstance(node, cst.Expr):
+        return [store.at(arg.value) for arg in node.value.args] if isinstance(node.value, cst.Call) else []
+    return [store.at(node.value)] if isinstance(node, (cst.Assign, cst.AugAssign, cst.Return)) and node.value else []
+
+
+def stores(evidence: Evidence, holders: Iterable[Variable]) -> list[tuple[Place, int]]:
+    """The statements of the running functions that put something into these variables, each with its frame's depth."""
+    found: dict[Place, int] = {}
+    for depth, text in dict.fromkeys((each.depth, each.text) for each in holders):
+        running = evidence.code.place(evidence.fault.stack[depth])
+        for statement in running.source.simple_statements(running.loops[-1] if running.loops else running.scope):
+            receivers = [names.dotted(names.root(target)) for target in names.targets(statement)]
+            if isinstance(statement, cst.Expr) and isinstance(statement.value, cst.Call) and statement.value.args:
+                receivers.append(names.dotted(names.root(statement.value)))
+            if any(name and names.is_within(text, name) for name in receivers) and names.loads(
+                running.source, statement
+            ):
+                found[running.at(statement)] = depth
+    return list(found.items())
+
+
+def at_store(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
+    """Detach what a statement puts away for later, leaving its other uses alone."""
+    live: dict[Place, Shape] = {}
+    singles: list[dict[Place, Shape]] = []
+    for store, depth in stores(evidence, holders):
+        tensors = shapes(evidence.variables("tensor", depth=depth))
+        own = {names.dotted(names.root(target)) for target in names.targets(store.node)}
+        values = stored_values(store)
+        loads = [load for value in values for load in _operands(value) if names.dotted(load.node) not in own]
+        found = {load: shape for load in loads if (shape := tensors.get(names.dotted(load.node) or "")) is not None}
+        live.update(found)
+        singles += [found, *({value: ()} for value in values if value.loads())]
+    for option in [live, *singles[:_MOST_GUESSES]]:
+        if option:
+            changes = [_detach_load(load, shape, evidence.style) for load, shape in option.items()]
+            yield _titled(list(option), "where it is stored", changes, assumes)
+
+
+def update_statement(evidence: Evidence, depth: int) -> Place:
+    """In one frame: the statement that steps for the failing call, if it stands beside that call, else the call's own."""
+    stack = evidence.fault.stack
+    running = evidence.code.place(stack[depth])
+    anchor = running.at(running.statement)
+    for update in evidence.survey.consumers(evidence.call.index)[:1]:
+        if update.stack[:depth] == stack[:depth] and len(update.stack) > depth:
+            step = evidence.code.place(update.stack[depth])
+            member = running.source.member(running.source.block(running.statement), step.node)
+            if member is not None and anchor.precedes(step) and not isinstance(member, cst.Return):
+                anchor = running.at(member)
+    return anchor
+
+
+def at_update(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
+    for depth in reversed(range(len(evidence.fault.stack))):
+        anchor = update_statement(evidence, depth)
+        held = shapes(each for each in holders if each.depth == depth)
+        held = {name: shape for name, shape in held.items() if "deque" not in shape and is_carried(anchor, name)}
+        if not held or len(held) > 2 * _MOST_GUESSES or isinstance(anchor.node, cst.Return):
+            continue
+        title = f"detach {listed(f'`{name}`' for name in held)} after the update on line {anchor.line}"
+        yield candidate(title, [(anchor, detach_after(anchor.source, anchor.statement, held, evidence.style))], assumes)
+
+
+def is_carried(running: Place, name: str) -> bool:
+    """Whether a name can bring a value from one iteration to the next."""
+    if "." in name:
+        return True
+    declared = [*running.source.find(running.scope, cst.Global), *running.source.find(running.scope, cst.Nonlocal)]
+    if isinstance(running.scope, cst.FunctionDef) and any(
+        name == item.name.value for each in declared for item in each.names
+    ):
+        return True
+    return any(slices.is_carried(running.source, name, loop) for loop in running.loops)

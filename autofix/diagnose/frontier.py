@@ -1,0 +1,128 @@
+"""The edges by which a loss comes back to an old part of the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from autofix.diagnose.evidence import Evidence
+from autofix.records.graph import Graph, Node, Stack, Variable, below, fork_depth
+from autofix.records.run import Fault
+from autofix_transforms.drop_memo import memo_of
+
+
+def troubled_nodes(fault: Fault) -> list[Node]:
+    """The nodes that the fault is about: broken ones, or those older than the last update of a leaf below them."""
+    if fault.symptom != "stale":
+        return list(fault.graph.broken)
+    updated: dict[Node, int] = {}
+    for node in sorted(fault.graph.nodes, key=lambda each: not each.is_leaf):
+        updated[node] = node.time if node.is_leaf else max((updated[child] for child in node.children), default=-1)
+    return [node for node, time in updated.items() if not node.is_leaf and not node.view and node.time <= time]
+
+
+@dataclass(frozen=True)
+class Frontier:
+    evidence: Evidence
+    graph: Graph
+    edges: Sequence[tuple[Node, Node]]
+    """(consumer, producer): a node of this loss, and the old one that it reads."""
+    all_troubled: Sequence[Node] = ()
+    boundary: int = -1
+    """The latest clock time that belongs to an earlier iteration."""
+
+    @classmethod
+    def into_past(cls, evidence: Evidence, troubled: Sequence[Node]) -> Frontier:
+        graph = evidence.fault.graph
+        boundary = evidence.call.previous
+        if all(node.time > boundary for node in troubled):
+            outliving = [node.time for node in _one_per_stack(troubled) if _outlives(evidence, node)]
+            boundary = max(outliving, default=boundary)
+        leading = graph.above(node for node in troubled if node.time <= boundary)
+        # A root that is old itself is its own consumer.
+        edges = [(root, root) for root in graph.roots if root.time <= boundary]
+        edges += graph.edges_into(lambda node: not node.is_leaf and node.time <= boundary)
+        return cls(evidence, graph, [edge for edge in edges if edge[1] in leading], troubled, boundary)
+
+    def keeping(self, wanted: Callable[[Node], bool]) -> Frontier:
+        kept = {node for node in self.producers if wanted(node)}
+        return replace(self, edges=[edge for edge in self.edges if edge[1] in kept])
+
+    @cached_property
+    def producers(self) -> list[Node]:
+        return sorted({producer for _, producer in self.edges}, key=lambda node: node.serial)
+
+    @cached_property
+    def consumers(self) -> list[Node]:
+        return sorted({consumer for consumer, _ in self.edges}, key=lambda node: node.serial)
+
+    @cached_property
+    def sources(self) -> list[Stack]:
+        return list(dict.fromkeys(node.stack for node in self.producers if node.stack))
+
+    @cached_property
+    def region(self) -> set[Node]:
+        return below(self.producers)
+
+    @property
+    def troubled(self) -> list[Node]:
+        return [node for node in self.all_troubled if node in self.region]
+
+    def exclusive_leaves(self) -> list[Node]:
+        """The leaves that the loss reaches in no other way."""
+        otherwise = below(self.graph.roots, blocked=set(self.producers).__contains__)
+        return [node for node in self.region - otherwise if node.is_leaf]
+
+    def holders(self) -> list[Variable]:
+        """Variables that hold an old tensor, or the one that has since been made in its place."""
+        nodes, twins = set(self.producers), {(node.stack, node.name) for node in self.producers}
+        tensors = (each for each in self.graph.variables if each.role == "tensor")
+        return [each for each in tensors if each.node in nodes or (each.stack, each.operation) in twins]
+
+    def is_made_once(self, node: Node) -> bool:
+        if self.memo(node.stack) is not None:
+            return True
+        if node.remade > self.boundary or not node.stack:
+            return False
+        # Made in the training loop itself, it is a state that one iteration hands to the next.
+        return (
+            _is_outside_loop(self.evidence, node)
+            or not self.evidence.code.forked(node.stack, self.evidence.fault.stack)[0].loops
+        )
+
+    def memo(self, stack: Stack) -> int | None:
+        """The depth of the frame that memoises what is computed at this stack."""
+        known = self._memos
+        if stack not in known:
+            places = [self.evidence.code.place(frame) for frame in stack]
+            depths = [depth for depth, place in enumerate(places) if memo_of(place.source, place.node)]
+            first = fork_depth(stack, self.evidence.fault.stack) if stack else 0
+            known[stack] = max((depth for depth in depths if depth >= first), default=None)
+        return known[stack]
+
+    @cached_property
+    def _memos(self) -> dict[Stack, int | None]:
+        return {}
+
+
+def _one_per_stack(nodes: Sequence[Node]) -> list[Node]:
+    return list({node.stack: node for node in sorted(nodes, key=lambda each: each.time) if node.stack}.values())
+
+
+def _is_outside_loop(evidence: Evidence, node: Node) -> bool:
+    """Whether the failing call is in a loop that does not run the code that made this node."""
+    stack = evidence.fault.stack
+    made, failing = evidence.code.forked(node.stack, stack)
+    deeper = (evidence.code.place(frame) for frame in stack[fork_depth(node.stack, stack) + 1 :])
+    return any(not failing.at(loop).holds(made) for loop in failing.loops) or any(place.loops for place in deeper)
+
+
+def _outlives(evidence: Evidence, node: Node) -> bool:
+    """Whether a node belongs to an earlier iteration, though the failing call has not run since it was made."""
+    call, survey = evidence.call, evidence.survey
+    if node.visitor >= 0 and any(node.time <= update.time < node.remade for update in evidence.run.updates):
+        return True
+    later = [each for each in survey.backwards.values() if each.index > call.index and each.stack == call.stack]
+    comes_back = later and any(index <= call.index for index in later[0].revisits)
+    return bool(comes_back) and _is_outside_loop(evidence, node)

@@ -1,0 +1,104 @@
+"""`hoisted` and `derived-in-init`: computed once from parameters that go on being trained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from autofix.diagnose import carried, shared_graph
+from autofix.diagnose.code import NoEvidence, Place, candidate, lines
+from autofix.diagnose.evidence import Evidence
+from autofix.diagnose.frontier import Frontier
+from autofix.records.diagnosis import Candidate, Diagnosis, Standard
+from autofix.records.graph import Stack, fork_depth
+from autofix.records.report import Finding
+from autofix_transforms.analysis import names
+from autofix_transforms.drop_memo import drop_memo
+from autofix_transforms.move_into_loop import move_into_loop
+from autofix_transforms.recompute import as_property, into_method
+
+
+def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
+    if not frontier.sources:
+        raise NoEvidence("the old value is made outside your own files")
+    first = frontier.sources[0]
+    memo, method = frontier.memo(first), _storing_method(evidence, first)
+    made = evidence.code.place(
+        first[next(d for d in (memo, method, fork_depth(first, evidence.fault.stack)) if d is not None)]
+    )
+    if memo is None and method is None and not shared_graph.spans_an_update(evidence):
+        return shared_graph.diagnose(evidence)
+    parameters = evidence.leaf_names(node for node in frontier.region if node.trainers)
+    in_init = memo is None and method is not None and first[method].function == "__init__"
+    finding = Finding(
+        kind="derived-in-init" if in_init else "hoisted",
+        message=f"{made.subject} is computed once from {parameters}, which training then changes",
+        detail=carried.consequence(evidence),
+        culprit=made.at(getattr(made.statement, "value", None) or made.node).span,
+        culprit_note="computed once, "
+        + ("in `__init__`" if in_init else "before the loop" if memo is None else "then remembered"),
+        related=(*evidence.related("used", frontier.consumers[0].stack, "used again here"), *evidence.fails()),
+    )
+    assumes = f"{made.subject} should follow {parameters}"
+
+    def candidates() -> Iterator[Candidate]:
+        if memo is not None:
+            yield candidate(
+                f"compute {made.subject} at every call", [(made, drop_memo(made.source, made.node))], assumes
+            )
+        elif method is not None:
+            yield from _recomputed(evidence, frontier, first, method, assumes)
+        yield from _moved(evidence, frontier, first, assumes)
+
+    return Diagnosis(finding, Standard(evidence.plan, "recomputed"), candidates)
+
+
+def _storing_method(evidence: Evidence, stack: Stack) -> int | None:
+    """The depth of a method that has returned since it stored the value on `self`."""
+    for depth in reversed(range(fork_depth(stack, evidence.fault.stack) + 1, len(stack))):
+        place = evidence.code.place(stack[depth])
+        stores = any(name.startswith("self.") for name in names.writes(place.source, place.statement))
+        if stores or stack[depth].function == "__init__":
+            return depth
+    return None
+
+
+def _chain(evidence: Evidence, frontier: Frontier, first: Stack, depth: int) -> list[Place]:
+    """In one function call, the places that made the nodes on the way from the trained leaves to the old value."""
+    on_the_way = frontier.graph.above(node for node in frontier.region if node.trainers) & frontier.region
+    stacks = {node.stack for node in on_the_way if len(node.stack) > depth and node.stack[:depth] == first[:depth]}
+    places = [evidence.code.place(stack[depth]) for stack in stacks]
+    home = evidence.code.place(first[depth])
+    return sorted((place for place in places if place.scope is home.scope), key=lambda place: place.line) or [home]
+
+
+def _recomputed(evidence: Evidence, frontier: Frontier, first: Stack, depth: int, assumes: str) -> Iterator[Candidate]:
+    chain = _chain(evidence, frontier, first, depth)
+    made, nodes = evidence.code.place(first[depth]), [place.node for place in chain]
+    yield candidate(f"make {made.subject} a property", [(made, as_property(made.source, nodes))], assumes)
+    owner = next((each for each in made.source.ancestry(made.node) if isinstance(each, cst.ClassDef)), None)
+    uses = (evidence.code.place(frame) for frame in frontier.consumers[0].stack)
+    for use in (each for each in uses if owner and made.at(owner).holds(each) and not each.loops):
+        title = f"compute {made.subject} in `{getattr(use.scope, 'name', owner and owner.name).value}`"
+        yield candidate(title, [(made, into_method(made.source, nodes, use.node))], assumes)
+
+
+def _moved(evidence: Evidence, frontier: Frontier, first: Stack, assumes: str) -> Iterator[Candidate]:
+    failing = evidence.fault.stack
+    top = fork_depth(first, failing)
+    chain = _chain(evidence, frontier, first, top)
+    made, entry = chain[0], evidence.code.place(failing[top])
+    if made.scope is not entry.scope:
+        return
+    for depth in reversed(range(top, len(failing))):
+        running = evidence.code.place(failing[depth])
+        stacks = [node.stack for node in frontier.consumers if node.stack[:depth] == failing[:depth]]
+        uses = [evidence.code.place(stack[depth]) for stack in dict.fromkeys(stacks) if len(stack) > depth]
+        for loop in running.loops if running.source is made.source else []:
+            if not running.at(loop).holds(made) and all(map(running.at(loop).holds, uses)):
+                way_in = loop if depth == top else entry.node
+                rewrite = move_into_loop(
+                    made.source, [each.node for each in chain], loop, [each.node for each in uses], way_in
+                )
+                yield candidate(f"move {lines(chain)} into the loop", [(made, rewrite)], assumes)

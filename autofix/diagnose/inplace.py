@@ -1,0 +1,254 @@
+"""The in-place kinds: something other than a step overwrites a tensor that backward needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import libcst as cst
+
+from autofix.diagnose.code import NoEvidence, Place, candidate
+from autofix.diagnose.evidence import Evidence
+from autofix.records.diagnosis import Candidate, Diagnosis, Standard
+from autofix.records.graph import Stack, fork_depth
+from autofix.records.report import Finding
+from autofix.records.run import Write
+from autofix_transforms.analysis import names
+from autofix_transforms.clone import clone_before, clone_value
+from autofix_transforms.flip_flag import flag_of, flip_flag
+from autofix_transforms.out_of_place import out_of_place, written_by
+from autofix_transforms.slice_views import slice_views
+
+_ASSUMES = "each operation is meant to be differentiated at the values that it was given"
+_VIEW_METHODS = (
+    "view",
+    "view_as",
+    "reshape",
+    "flatten",
+    "t",
+    "transpose",
+    "permute",
+    "squeeze",
+    "unsqueeze",
+    "narrow",
+    "select",
+)
+_MOST_OPERANDS = 5
+
+
+def writes_at(place: Place) -> list[Place]:
+    """The in-place constructs that a position can mean: itself if it is one, else those in its statement."""
+    if isinstance(place.statement, cst.AugAssign) and place.node is place.statement.target:
+        return [place.at(place.statement)]
+    if written_by(place.node) is not None or (isinstance(place.node, cst.Call) and flag_of(place.node)):
+        is_read = isinstance(place.node, cst.Subscript) and place.node not in names.targets(place.statement)
+        return [] if is_read else [place]
+    if isinstance(place.node, cst.BaseExpression):
+        return []
+    stores = [each for each in names.targets(place.node) if isinstance(each, cst.Subscript)]
+    calls = [each for each in place.source.find(place.node, cst.Call) if written_by(each) or flag_of(each)]
+    return [place.at(each) for each in [*stores, *calls]]
+
+
+def _flags(evidence: Evidence, write: Write, writes: list[Place]) -> list[Place]:
+    constructors = [evidence.code.place(frame) for frame in reversed(write.constructed)]
+    calls = [place.at(call) for place in [*constructors, *writes] for call in place.source.find(place.node, cst.Call)]
+    flagged = [place for place in calls if isinstance(place.node, cst.Call) and flag_of(place.node)]
+    # Without columns a line can show several flags; the one on the module's own class is likeliest.
+    return sorted(flagged, key=lambda place: not place.calls(write.module))
+
+
+def diagnose(evidence: Evidence, write: Write) -> Diagnosis:
+    if not write.writer:
+        raise NoEvidence("the tensor is overwritten outside your own files")
+    writer = evidence.code.place(write.writer[-1])
+    writes = writes_at(writer)
+    flags = _flags(evidence, write, writes)
+    culprit = next(iter([*flags, *writes]), writer)
+    what = f"the `{write.module}` made by {culprit.quote}" if write.module and not flags else culprit.quote
+    inside = f", inside {write.library.span.file.name}," if write.library else ""
+    related = evidence.related("saved", write.saver, "saves it for the backward pass")
+    if flags and culprit.line != writer.line:
+        related += evidence.related("changed", write.writer, "overwrites it when called here")
+    if write.library:
+        related += evidence.related(
+            "changed", (write.library,), "the write, in an installed package that is never edited"
+        )
+    finding = Finding(
+        kind=_kind(write, culprit, bool(flags)),
+        message=f"{what}{inside} overwrites a tensor that the backward pass still needs",
+        detail="An earlier operation kept that tensor to compute its gradient from, and the values are now gone.",
+        culprit=culprit.span,
+        culprit_note="works in place" if flags else "overwrites it",
+        related=(*related, *evidence.fails()),
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        yield from flipped(flags)
+        reader_first = write.lasting or write.time > write.saved_at or _is_recurrence(evidence, write, culprit)
+        if reader_first:
+            yield from _copies_for_reader(evidence, write, culprit)
+        if not write.lasting:
+            yield from out_of_place_writes(writes, _ASSUMES)
+            yield from copies_for_writer(evidence, write.writer, write.saver, _ASSUMES)
+        if not reader_first:
+            yield from _copies_for_reader(evidence, write, culprit)
+
+    return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)
+
+
+def _kind(write: Write, culprit: Place, flagged: bool) -> str:
+    target = written_by(culprit.node)
+    if flagged or write.module:
+        return "inplace-flag"
+    if write.lasting or (target is not None and (names.dotted(names.root(target)) or "").startswith("self.")):
+        return "inplace-buffer"
+    if isinstance(target, cst.Call) and names.last_name(target.func) in _VIEW_METHODS:
+        return "inplace-view"
+    if isinstance(target, cst.Subscript) and not isinstance(culprit.node, cst.Call):
+        return "inplace-index"
+    return "inplace-operator" if isinstance(culprit.node, cst.AugAssign) else "inplace-method"
+
+
+def _is_recurrence(evidence: Evidence, write: Write, culprit: Place) -> bool:
+    """Whether a loop fills one tensor slot by slot. Copying all of it at every turn would be slow."""
+    saver = evidence.code.forked(write.saver, write.writer)[0] if write.saver else culprit
+    return isinstance(written_by(culprit.node), cst.Subscript) and any(
+        culprit.at(loop).holds(saver) for loop in culprit.loops[:1]
+    )
+
+
+def flipped(places: list[Place]) -> Iterator[Candidate]:
+    for place in places:
+        if isinstance(place.node, cst.Call) and flag_of(place.node):
+            title = f"switch `inplace` off on line {place.line}"
+            yield candidate(title, [(place, flip_flag(place.source, place.node))], _ASSUMES)
+
+
+def out_of_place_writes(writes: list[Place], assumes: str) -> Iterator[Candidate]:
+    for write in writes:
+        target = written_by(write.node)
+        if target is not None and (isinstance(write.node, cst.Call) or not isinstance(target, cst.Subscript)):
+            yield candidate(
+                f"compute {write.quote} out of place", [(write, out_of_place(write.source, write.node))], assumes
+            )
+
+
+def copies_for_writer(evidence: Evidence, writer: Stack, saver: Stack, assumes: str) -> Iterator[Candidate]:
+    """Clone before the write, or before the call that leads to it, so that the caller still sees the result."""
+    for frame in reversed(writer[fork_depth(writer, saver) if saver else max(0, len(writer) - 2) :]):
+        place = evidence.code.place(frame)
+        targets = [target for write in writes_at(place) if (target := written_by(write.node))]
+        written = [place.at(root) for target in targets if (root := names.root(target))]
+        for load in (written or _operands(place))[:_MOST_OPERANDS]:
+            name = names.dotted(names.root(load.node)) or ""
+            if name and "." not in name:
+                title = f"copy `{name}` before line {place.line} writes to it"
+                yield candidate(title, [(place, clone_before(place.source, place.node, name))], assumes)
+        if not written or not isinstance(place.source.parent(place.node), cst.Expr):
+            for value in _arguments(place):
+                yield candidate(
+                    f"hand line {place.line} a copy of {value.quote}",
+                    [(value, clone_value(value.source, value.node))],
+                    assumes,
+                )
+
+
+def _copies_for_reader(evidence: Evidence, write: Write, culprit: Place) -> Iterator[Candidate]:
+    target = written_by(culprit.node)
+    overwritten = names.last_name(names.root(target)) if target else ""
+    first = fork_depth(write.saver, write.writer) if write.saver else 0
+    values: list[Place] = []
+    for frame in reversed(write.saver[first:]):
+        saver = evidence.code.place(frame)
+        values += _operands(saver)[:_MOST_OPERANDS]
+        result = saver.node if isinstance(saver.node, cst.BaseExpression) else getattr(saver.node, "value", None)
+        if result is not None and not isinstance(saver.source.parent(result), cst.Expr):
+            values.append(saver.at(result))
+    mentioned = {name for frame in write.writer[first:] for name in _names_at(evidence.code.place(frame))}
+
+    def likelihood(value: Place) -> tuple[bool, bool]:
+        root = names.root(value.node)
+        return not (overwritten and overwritten in (names.dotted(root) or "").split(".")), names.dotted(
+            root
+        ) not in mentioned
+
+    for value in sorted(dict.fromkeys(values), key=likelihood):
+        title = f"let line {value.line} keep its own copy of {value.quote}"
+        yield candidate(title, [(value, clone_value(value.source, value.node))], _ASSUMES)
+
+
+def _names_at(place: Place) -> set[str]:
+    return names.reads(place.source, place.statement)
+
+
+def _arguments(place: Place) -> list[Place]:
+    call = place.node if isinstance(place.node, cst.Call) else getattr(place.node, "value", None)
+    values = [place.at(arg.value) for arg in call.args if not arg.star] if isinstance(call, cst.Call) else []
+    return [value for value in values if value.loads() and names.dotted(value.node) not in ("True", "False", "None")][
+        :2
+    ]
+
+
+def _operands(place: Place) -> list[Place]:
+    """The variables that an expression reads, each with the indices that follow it."""
+    found = []
+    for load in place.loads():
+        node, outer = load.node, place.source.parent(load.node)
+        if (isinstance(outer, cst.Call) and outer.func is node) or names.dotted(node) in (
+            "torch",
+            "F",
+            "True",
+            "False",
+            "None",
+        ):
+            continue
+        if any(
+            isinstance(each, cst.SubscriptElement) and place.source.contains(place.node, each)
+            for each in place.source.ancestry(node)
+        ):
+            continue
+        while isinstance(outer, cst.Subscript) and outer.value is node and outer not in names.targets(place.statement):
+            node, outer = outer, place.source.parent(outer)
+        if node not in names.targets(place.statement) and outer not in names.targets(place.statement):
+            found.append(place.at(node))
+    return found
+
+
+def diagnose_view(evidence: Evidence) -> Diagnosis:
+    stack = evidence.fault.stack
+    writer = evidence.code.place(stack[-1])
+    writes = writes_at(writer)
+    splits = evidence.survey.splits
+    nearest = sorted(reversed(splits), key=lambda each: -fork_depth(each, stack) if each else 0)
+    takings = [evidence.code.place(each[-1]) for each in nearest if each]
+    culprit = writes[0] if writes else writer
+    finding = Finding(
+        kind="inplace-view",
+        message=f"{culprit.quote} {'writes to' if writes else 'meets an in-place change to'} one piece of a split tensor",
+        detail="Autograd cannot follow a change to one of the pieces that `chunk`, `split` and `unbind` return.",
+        culprit=culprit.span,
+        culprit_note="fails here",
+        related=evidence.related("made", nearest[0], "taken apart here") if nearest else (),
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        yield from flipped(writes)
+        yield from out_of_place_writes(writes, _ASSUMES)
+        yield from copies_for_writer(evidence, stack, (), _ASSUMES)
+        for taking in takings[:3]:
+            node = _taken_apart(taking)
+            yield candidate(
+                f"take the pieces on line {taking.line} by slicing",
+                [(taking, slice_views(taking.source, node))],
+                _ASSUMES,
+            )
+
+    return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)
+
+
+def _taken_apart(place: Place) -> cst.CSTNode:
+    """The call that splits, or the tensor that a loop or an assignment unpacks."""
+    statement = place.statement
+    header = statement.iter if isinstance(statement, cst.For) else getattr(statement, "value", None) or place.node
+    within = place if isinstance(place.node, cst.Call) else place.at(header)
+    return next(iter(within.calls("chunk", "split", "unbind")), header)

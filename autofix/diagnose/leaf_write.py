@@ -1,0 +1,122 @@
+"""`inplace-leaf`: a write to a parameter while autograd is recording."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import libcst as cst
+
+from autofix.diagnose import inplace
+from autofix.diagnose.code import Place, candidate
+from autofix.diagnose.evidence import Evidence
+from autofix.records.diagnosis import Candidate, Diagnosis, Standard
+from autofix.records.graph import Variable
+from autofix.records.report import Finding
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis.source import Statement
+from autofix_transforms.no_grad import no_grad
+from autofix_transforms.out_of_place import written_by
+
+_LASTING = "the write changes the parameter itself, and lasts"
+_TEMPORARY = "the write only affects this forward pass"
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    writer = evidence.code.place(evidence.fault.stack[-1])
+    writes = inplace.writes_at(writer)
+    write = writes[0] if writes else writer
+    target = written_by(write.node)
+    name = names.dotted(names.root(target)) if target is not None else None
+    in_forward = _is_in_forward(evidence, write)
+    is_local = in_forward and (name is None or _is_local_alias(evidence, write, name))
+    carries_gradient = in_forward and _carries_gradient(evidence, write, name)
+    unclear = in_forward and not is_local and carries_gradient
+    finding = Finding(
+        kind="inplace-leaf",
+        message=f"{write.quote} writes straight into a tensor that is being trained",
+        detail=(
+            "The value written needs a gradient of its own. Only you can say whether the write should last"
+            " (then nothing can learn from it) or hold for this forward pass alone."
+            if unclear
+            else "Autograd would have to record the write, and then the tensor would no longer be a parameter."
+        ),
+        culprit=write.span,
+        culprit_note="writes to a parameter",
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        if is_local:
+            assumes = "the change is meant for this forward pass only, not for the parameter itself"
+            temporary = itertools.chain(
+                inplace.flipped(writes),
+                inplace.out_of_place_writes(writes, assumes),
+                inplace.copies_for_writer(evidence, evidence.fault.stack[-1:], (), assumes),
+            )
+            yield from (replace(each, meaning=_TEMPORARY, assumes=assumes) for each in temporary)
+        if not carries_gradient and name is not None or not in_forward:
+            run = [write.statement] if in_forward else _with_following_writes(write)
+            assumes = "the write sets or updates the parameter, and is not itself to be differentiated"
+            yield candidate(
+                f"put line {write.line} under `no_grad`", [(write, no_grad(write.source, run))], assumes, _LASTING
+            )
+
+    return Diagnosis(finding, Standard(evidence.plan, "open"), candidates)
+
+
+def _is_in_forward(evidence: Evidence, write: Place) -> bool:
+    """Whether the write comes ahead of a backward call in every iteration, not once at the start or after the call."""
+    if any("grad" in name.split(".") for name in names.reads(write.source, write.statement)):
+        return False
+    if evidence.fault.in_forward:
+        return True
+    for place in map(evidence.code.place, reversed(evidence.fault.stack)):
+        whole = place.at(place.scope)
+        calls = [place.at(call) for call in whole.calls("backward", "grad") if place.source.scope(call) is place.scope]
+        repeated = [call for call in calls if all(place.at(loop).holds(place) for loop in call.loops)]
+        if repeated and (repeated[0].loops or isinstance(place.scope, cst.FunctionDef)):
+            return place.precedes(repeated[0])
+    return False
+
+
+def _is_local_alias(evidence: Evidence, write: Place, name: str) -> bool:
+    """Whether rebinding the name leaves the parameter in place for the next iteration."""
+    if "." in name:
+        return False
+    defined = slices.definitions(write.source, name, write.node)
+    if any(isinstance(each, cst.For) for each in defined):
+        return not any(
+            write.at(each.iter).calls("parameters", "named_parameters") for each in defined if isinstance(each, cst.For)
+        )
+    if write.loops and any(
+        slices.is_carried(write.source, name, loop) for loop in write.loops if write.at(loop).calls("backward")
+    ):
+        return False
+    return name in names.parameters(write.scope) or any(isinstance(each, cst.Assign) for each in defined)
+
+
+def _carries_gradient(evidence: Evidence, write: Place, name: str | None) -> bool:
+    depth = len(evidence.fault.stack) - 1
+    live: list[Variable] = evidence.variables("tensor", "leaf", depth=depth)
+    read = {each for each in names.reads(write.source, write.statement) if each not in (name, "self")}
+    return any(names.is_within(variable.text, each) for variable in live for each in read)
+
+
+def _with_following_writes(write: Place) -> list[Statement]:
+    """Its neighbours that update other parameters in the same way would each fail next."""
+
+    def is_write(statement: Statement) -> bool:
+        found = inplace.writes_at(write.at(statement)) if isinstance(statement, cst.BaseSmallStatement) else []
+        targets = [names.dotted(names.root(target)) or "" for each in found if (target := written_by(each.node))]
+        same_form = type(statement) is type(write.statement)
+        uses_gradient = (".grad" in write.source.code(each) for each in (statement, write.statement))
+        return (
+            same_form
+            and bool(targets)
+            and len(set(uses_gradient)) == 1
+            and not any(".grad" in each for each in targets)
+        )
+
+    siblings = write.source.siblings(write.statement)
+    return [write.statement, *itertools.takewhile(is_write, siblings[siblings.index(write.statement) + 1 :])]

@@ -1,0 +1,51 @@
+"""Decides why a backward call met a node whose saved tensors were freed, overwritten or out of date."""
+
+from __future__ import annotations
+
+from autofix.diagnose import accumulator, carried, constant, early_step, hoisted, inplace, shared_graph
+from autofix.diagnose.evidence import Evidence, NoEvidence
+from autofix.diagnose.frontier import Frontier, troubled_nodes
+from autofix.records.diagnosis import Diagnosis
+from autofix.records.graph import Node, trainers_below
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    troubled = troubled_nodes(evidence.fault)
+    if not troubled or not evidence.run.hooked:
+        raise NoEvidence("this torch does not show which operation it concerns")
+    frontier = Frontier.into_past(evidence, troubled)
+    if frontier.edges:
+        return _from_the_past(evidence, frontier)
+    if evidence.fault.symptom == "freed":
+        return shared_graph.diagnose(evidence)
+    write = evidence.write
+    if write and write.optimizer is None and not (write.trainable and write.time > write.saved_at):
+        return inplace.diagnose(evidence, write)
+    return early_step.diagnose(evidence, troubled)
+
+
+def _from_the_past(evidence: Evidence, frontier: Frontier) -> Diagnosis:
+    owners = evidence.owners(evidence.call)
+
+    def is_trained(node: Node) -> bool:
+        return bool(trainers_below([node]) & owners)
+
+    once = frontier.keeping(lambda node: frontier.is_made_once(node))
+    trained_once = once.keeping(is_trained)
+    if trained_once.edges and shared_graph.spans_an_update(evidence):
+        if constant.is_old_value(evidence, trained_once):
+            return constant.diagnose_old_value(evidence, once)
+        if early_step.was_collected_for_later(evidence, trained_once):
+            return early_step.diagnose(evidence, trained_once.troubled)
+    if trained_once.edges:
+        return hoisted.diagnose(evidence, trained_once)
+    if once.edges:
+        return constant.diagnose_frozen(evidence, once)
+    if found := accumulator.diagnose(evidence, frontier.keeping(is_trained)):
+        return found
+    unused = frontier.keeping(lambda node: node.visitor < 0)
+    if any(set(leaf.trainers) & owners for leaf in unused.exclusive_leaves()):
+        return early_step.diagnose(evidence, unused.troubled, carried=True)
+    if frontier.keeping(is_trained).edges and not shared_graph.spans_an_update(evidence):
+        return shared_graph.diagnose_chain(evidence, frontier)
+    return carried.diagnose(evidence, frontier)

@@ -1,0 +1,185 @@
+"""`shared-graph` and `missing-detach`: two backward calls go through one forward."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import libcst as cst
+
+from autofix.diagnose import carried, constant, detaching
+from autofix.diagnose.code import NoEvidence, candidate, lines
+from autofix.diagnose.evidence import Evidence
+from autofix.diagnose.frontier import Frontier
+from autofix.records.diagnosis import Candidate, Diagnosis, Standard
+from autofix.records.graph import Graph, Node, below, lines_of, trainers_below
+from autofix.records.report import Finding, Related
+from autofix.records.run import Backward
+from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
+from autofix_transforms.retain_graph import retain_graph
+
+_BOTH = "both losses train the part that they share"
+_OWN = "each loss trains only its own optimizer's parameters"
+
+
+def spans_an_update(evidence: Evidence) -> bool:
+    """Whether the failing call, now or later, goes through nodes older than a step on their parameters."""
+    calls = [each for each in evidence.survey.backwards.values() if each.stack == evidence.call.stack]
+    return any(call.stale for call in [evidence.call, *calls])
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    if evidence.fault.nested or any(node.visitor == evidence.call.index for node in evidence.fault.graph.broken):
+        return _diagnose_checkpoint(evidence)
+    freers = _freers(evidence)
+    shared = trainers_below(evidence.fault.graph.broken)
+    retaining = _retaining(evidence, freers)
+    for offender in (evidence.call, *freers) if shared else ():
+        other = freers[0] if offender is evidence.call else evidence.call
+        frontier = _entry(evidence, offender, other)
+        owners = evidence.owners(offender)
+        if offender.accumulates and frontier.edges and not shared & owners:
+            detached = _missing_detach(evidence, offender, frontier, shared)
+            if not _is_trunk(evidence, offender, other, shared):
+                return detached
+            return _with_alternative(retaining, detached)
+        if owners - shared and _is_advantage(frontier):
+            return _with_alternative(_missing_detach(evidence, offender, frontier, shared), retaining)
+    return retaining
+
+
+def diagnose_chain(evidence: Evidence, frontier: Frontier) -> Diagnosis:
+    """A state runs through several backward calls that all feed one update."""
+    return _with_alternative(
+        _retaining(evidence, _freers(evidence), "gradients flow back through every earlier backward call's steps"),
+        carried.diagnose(evidence, frontier),
+        "gradients stop at the previous backward call",
+    )
+
+
+def _with_alternative(default: Diagnosis, other: Diagnosis, meaning: str = "") -> Diagnosis:
+    def candidates() -> Iterator[Candidate]:
+        yield from default.candidates()
+        for each in other.candidates():
+            yield replace(each, standard=other.standard, meaning=meaning or each.meaning)
+
+    return replace(default, candidates=candidates)
+
+
+def _freers(evidence: Evidence) -> list[Backward]:
+    indexes = sorted({node.visitor for node in evidence.fault.graph.broken})
+    found = [call for index in indexes if (call := evidence.backward(index)) and call.stack]
+    if not found:
+        raise NoEvidence("the backward call that freed the graph was not seen")
+    return found
+
+
+def _retaining(evidence: Evidence, freers: list[Backward], meaning: str = _BOTH) -> Diagnosis:
+    finding = Finding(
+        kind="shared-graph",
+        message="two backward calls go through one forward pass, and the first frees it",
+        detail="A backward call drops what the forward pass saved for it, unless it is told that another will follow.",
+        culprit=freers[0].stack[-1].span,
+        culprit_note="frees the shared graph",
+        related=(*evidence.related("made", evidence.fault.graph.broken[-1].stack, "used by both"), *evidence.fails()),
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        # Every earlier call of this iteration that a later one follows needs it, not only the one before the failure.
+        start = freers[0].index
+        following = [each for each in evidence.survey.backwards.values() if each.index >= evidence.call.index]
+        again = next((each.index for each in following if each.stack == freers[0].stack), start + len(following) + 1)
+        followed = {index for each in following if each.index < again for index in each.revisits if index >= start}
+        every = [*freers, *(call for index in sorted(followed) if (call := evidence.backward(index)))]
+        places = [evidence.code.backward_call(call.stack) for call in every if not call.retains]
+        calls = list(dict.fromkeys(place for place in places if place))
+        changes = [
+            (place, retain_graph(place.source, place.node)) for place in calls if isinstance(place.node, cst.Call)
+        ]
+        yield candidate(
+            f"keep the graph on {lines(calls)}", changes, "both losses are meant to train what they share", meaning
+        )
+
+    return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)
+
+
+def _entry(evidence: Evidence, offender: Backward, other: Backward) -> Frontier:
+    """The edges by which one loss enters the part of the graph that the other also goes through."""
+    failing = evidence.fault.graph
+    if offender is evidence.call:
+        return _edges(evidence, failing, {node for node in failing.nodes if node.visitor == other.index})
+    graph = evidence.survey.graphs.get(offender.index, Graph())
+    both = {(node.time, node.stack, node.name) for node in failing.nodes if node.visitor == offender.index}
+    return _edges(evidence, graph, {node for node in graph.nodes if (node.time, node.stack, node.name) in both})
+
+
+def _edges(evidence: Evidence, graph: Graph, shared: set[Node]) -> Frontier:
+    return Frontier(evidence, graph, graph.edges_into(lambda node: node in shared and not node.view))
+
+
+def _is_trunk(evidence: Evidence, offender: Backward, other: Backward, shared: set[int]) -> bool:
+    """Whether the shared network is a third one, under two heads, whose step uses both gradients as written."""
+    used = {update.optimizer for update in evidence.survey.consumers(offender.index)}
+    heads = evidence.owners(other) - shared - evidence.owners(offender)
+    return shared <= used and bool(heads)
+
+
+def _is_advantage(frontier: Frontier) -> bool:
+    shared = set(frontier.producers)
+    return any(
+        constant.weighs_log_probability(node, below(child for child in node.children if child not in shared))
+        for node in frontier.consumers
+    )
+
+
+def _missing_detach(evidence: Evidence, offender: Backward, frontier: Frontier, shared: set[int]) -> Diagnosis:
+    consumer, producer = min(frontier.edges, key=lambda edge: edge[0].serial)
+    use, made = evidence.code.forked(consumer.stack, producer.stack)
+    owner = evidence.optimizer_name(min(shared))
+    finding = Finding(
+        kind="missing-detach",
+        message=f"this loss reaches, through {made.subject}, a network that belongs to {owner} and not to it",
+        detail="Two backward calls then go through that network's graph, and the first frees it.",
+        culprit=use.span,
+        culprit_note="takes it with its graph attached",
+        related=(
+            Related("made", made.span, "made here"),
+            *evidence.related("freed", _freers(evidence)[0].stack, "frees its graph"),
+            *evidence.fails(),
+        ),
+    )
+    assumes = f"this loss is not meant to train the parameters of {owner}"
+    plan = replace(evidence.plan, keep_out=((lines_of(offender.stack), tuple(sorted(shared))),))
+
+    def candidates() -> Iterator[Candidate]:
+        return (replace(each, meaning=_OWN) for each in detaching.at_use(evidence, frontier, assumes))
+
+    return Diagnosis(finding, Standard(plan, "equal", may_be_exact=True), candidates)
+
+
+def _diagnose_checkpoint(evidence: Evidence) -> Diagnosis:
+    whole = evidence.survey.graphs.get(evidence.call.index, evidence.fault.graph)
+    stacks = dict.fromkeys(node.stack for node in whole.nodes if node.name.startswith("Checkpoint"))
+    places = [evidence.code.place(stack[-1]) for stack in stacks if stack]
+    calls = list(dict.fromkeys(place.at(call) for place in places for call in place.calls("checkpoint")))
+    if not calls:
+        raise NoEvidence("a backward call inside another one frees the graph")
+    finding = Finding(
+        kind="shared-graph",
+        message="a checkpointed function uses a tensor that is not among its arguments",
+        detail="A reentrant checkpoint runs a backward call of its own, which frees that tensor's graph too early.",
+        culprit=calls[0].span,
+        culprit_note="runs its own backward call",
+        related=evidence.fails(),
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        made = [evidence.code.place(frame) for node in evidence.fault.graph.nodes for frame in node.stack]
+        changes = []
+        for call in calls:
+            tensors = {name for each in made if each.scope is call.scope for name in each.assigned}
+            if isinstance(call.node, cst.Call):
+                changes.append((call, pass_to_checkpoint(call.source, call.node, tensors)))
+        yield candidate(f"pass it to the checkpoint on {lines(calls)}", changes)
+
+    return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)

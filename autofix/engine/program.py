@@ -1,0 +1,81 @@
+"""The user's files, and versions of them with repairs made."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from autofix.patch.lines import LineMap
+from autofix.records.job import InputError, Sources
+from autofix.records.plan import Lines, Plan
+from autofix.records.report import FileChange, Span
+
+_line_map = functools.lru_cache(maxsize=64)(LineMap)
+
+
+class Files:
+    """Reads each file once, so that every stage sees the same bytes."""
+
+    def __init__(self, unsaved: Sources) -> None:
+        self._read = dict(unsaved)
+
+    def read(self, path: Path) -> bytes:
+        if path not in self._read:
+            try:
+                self._read[path] = path.read_bytes()
+            except (FileNotFoundError, IsADirectoryError):  # the script wrote it, inside the sandbox
+                self._read[path] = b""
+            except OSError as error:
+                raise InputError(f"cannot read {path}: {error.strerror}") from error
+        return self._read[path]
+
+
+@dataclass(frozen=True)
+class Program:
+    files: Files = field(compare=False)
+    edited: frozenset[tuple[Path, bytes]] = frozenset()
+
+    @property
+    def sources(self) -> dict[Path, bytes]:
+        return dict(self.edited)
+
+    @property
+    def original(self) -> Program:
+        return Program(self.files)
+
+    def read(self, path: Path) -> bytes:
+        sources = self.sources
+        return sources[path] if path in sources else self.files.read(path)
+
+    def with_(self, sources: Sources) -> Program:
+        return Program(self.files, frozenset({**self.sources, **sources}.items()))
+
+    def changes_from(self, earlier: Program) -> Iterator[FileChange]:
+        for path in sorted(self.sources):
+            if earlier.read(path) != self.read(path):
+                yield FileChange(path, earlier.read(path), self.read(path))
+
+    def span_in(self, earlier: Program, span: Span) -> Span:
+        before, after = earlier.read(span.file), self.read(span.file)
+        return span if before == after else _line_map(before, after).span_back(span)
+
+    def line_in(self, other: Program, path: Path, line: int) -> int:
+        theirs, ours = other.read(path), self.read(path)
+        return line if theirs == ours else _line_map(theirs, ours).back(line)
+
+    def plan_for(self, other: Program, plan: Plan) -> Plan:
+        """A reference plan for this program, made to fit another version of it."""
+
+        def moved(lines: Lines) -> Lines:
+            return tuple((file, self.line_in(other, Path(file), line)) for file, line in lines)
+
+        return replace(
+            plan,
+            constants=tuple(map(moved, plan.constants)),
+            keep_out=tuple((moved(lines), barred) for lines, barred in plan.keep_out),
+            watch=None,
+            snapshots=(),
+            escapes=False,
+        )

@@ -1,0 +1,139 @@
+"""One job, from its first run to a report."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from autofix.engine.program import Files, Program
+from autofix.engine.runner import Runner
+from autofix.records.job import InputError, Job, Options
+from autofix.records.plan import Plan
+from autofix.records.report import FileChange, Report, Verdict
+from autofix.records.run import Run
+from autofix.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from autofix.engine.rounds import Link, Rounds
+
+_SYNTAX_ERROR = re.compile(
+    r'File "(?P<file>[^"]+)", line (?P<line>\d+)\n(?:(?!  File ).*\n){0,3}(?P<error>(?:Syntax|Indentation|Tab)Error: .*)\s*\Z'
+)
+_NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding module specification)[^\n]*)\s*\Z")
+_ERROR_LINES = 30
+
+
+class Session:
+    def __init__(self, job: Job, options: Options, progress: Callable[[str], None] = lambda message: None) -> None:
+        self._job, self._options, self._progress = job, options, progress
+        self._sandbox = Sandbox(job, options.access)
+        self._runner = Runner(self._sandbox, options)
+        self.refresh()
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sandbox.close()
+
+    def cancel(self) -> None:
+        """From any thread: make the call in progress raise `Cancelled`."""
+        self._runner.cancelled.set()
+
+    def refresh(self) -> None:
+        """Forget every run and source, because the files have changed."""
+        self._runner.forget()
+        self._program = Program(Files(self._job.unsaved))
+        self._rounds: Rounds | None = None
+
+    def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
+        chain = self._mend(picks)
+        from autofix.engine.findings import final_program, findings_of, sources_of
+        from autofix.engine.rounds import is_complete
+
+        if not chain:
+            return self._without_fault(self._trace())
+        findings = findings_of(chain)
+        if missing := [index for index in picks if index >= len(findings)]:
+            raise InputError(f"there is no finding {missing[0] + 1}")
+        last = chain[-1]
+        return Report(
+            outcome="proposed" if is_complete(chain) else "explained",
+            sandbox=self._sandbox.layer,
+            findings=findings,
+            changes=tuple(final_program(chain).changes_from(self._program)),
+            notes=_after_repair(last.passed[last.picked].run) if last.passed else (),
+            sources=sources_of(findings, self._program),
+        )
+
+    def verify(self, changes: Sequence[FileChange]) -> Verdict:
+        chain, layer = self._mend({}), self._sandbox.layer
+        from autofix.engine.findings import findings_of, sources_of
+        from autofix.engine.verify import grade_patch
+
+        if not chain:
+            notes = " ".join(self._without_fault(self._trace()).notes)
+            return Verdict("unchecked", layer, reason=f"without the patch, the script shows no autograd fault. {notes}")
+        findings = findings_of(chain)
+        others = [{index: pick} for index, each in enumerate(findings) for pick in range(1, len(each.repairs))]
+        chains = [chain, *map(self._mend, others)]
+        self._progress("Checking the patch")
+        judgement = grade_patch(self._program.with_({change.path: change.after for change in changes}), chains)
+        return Verdict(
+            grade=judgement.grade,
+            sandbox=layer,
+            evidence=judgement.evidence,
+            assumes="the patch's author knows what the script should learn past the fault"
+            if judgement.grade == "sound"
+            else "",
+            reason=judgement.reason,
+            findings=findings,
+            sources=sources_of(findings, self._program),
+        )
+
+    def _trace(self) -> Run:
+        return self._runner.run(self._program, Plan(steps=self._options.steps))
+
+    def _mend(self, picks: Mapping[int, int]) -> list[Link]:
+        self._progress("Running the script")
+        # Imported here, so that libcst loads while the sandbox imports torch.
+        from autofix.engine.rounds import Rounds
+
+        self._sandbox.interpreter()
+        self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
+        return self._rounds.mend(self._program, self._trace(), picks)
+
+    def _without_fault(self, run: Run) -> Report:
+        layer, updates = self._sandbox.layer, sum(run.counts.values())
+        if run.ending == "timeout":
+            seen = f"{run.backward_count:,} or more backward calls" if run.backward_count else "no backward call"
+            note = f"The script was still running after {self._options.timeout:g} s, with {seen} and no fault. Raise --timeout to wait longer."
+            return Report("not-reproduced", layer, notes=(note, *filter(None, [run.blocked])))
+        if run.ending == "crashed":
+            _raise_for_bad_input(run.stderr)
+            note = run.blocked or "The script failed, but not with an autograd error."
+            return Report("other-failure", layer, notes=(note,), script_error=_error_tail(run))
+        if run.ending == "steps":
+            return Report("healthy", layer, notes=(f"No fault in the first {self._options.steps} updates.",))
+        if not run.backward_count:
+            return Report("healthy", layer, notes=("The script ran to its end, but it never called backward.",))
+        return Report("healthy", layer, notes=(f"The script ran to its end: {updates:,} updates and no fault.",))
+
+
+def _raise_for_bad_input(stderr: str) -> None:
+    if (found := _SYNTAX_ERROR.search(stderr)) and not found["file"].startswith("<"):
+        raise InputError(f"{found['file']}, line {found['line']}: {found['error']}")
+    if found := _NO_ENTRY.search(stderr):
+        raise InputError(found[1])
+
+
+def _error_tail(run: Run) -> str:
+    return "\n".join((run.stderr.strip() or run.stdout.strip()).splitlines()[-_ERROR_LINES:])
+
+
+def _after_repair(run: Run) -> tuple[str, ...]:
+    if run.ending != "crashed":
+        return ()
+    return (f"After the repaired step the script fails for another reason: {run.blocked or run.error_line}",)
