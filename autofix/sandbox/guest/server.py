@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import tempfile
+import weakref
 from contextlib import suppress
 
 from . import hooks, script
@@ -39,14 +40,7 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
 
     control = socket.socket(fileno=int(descriptor))
     hooks.prepare(redirected=layer != "overlay")
-    # Importing torch makes a cache folder, and the server is not confined.
-    tempfile.tempdir = scratch
-    greeting = describe()
-    tempfile.tempdir = None
-    for name in [name for name, value in os.environ.items() if value.startswith(scratch)]:
-        del os.environ[name]
-    forget_openmp()
-    gc.freeze()
+    greeting = _preload(scratch)
     linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     foreign_paths = None
@@ -72,6 +66,21 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
     keeper.end_children()
     remove_tree(scratch)
     os._exit(0)
+
+
+def _preload(scratch: str) -> dict[str, str]:
+    # Importing torch makes a cache folder, and the server is not confined.
+    tempfile.tempdir = scratch
+    greeting = describe()
+    tempfile.tempdir = None
+    for name in [name for name, value in os.environ.items() if value.startswith(scratch)]:
+        del os.environ[name]
+    # Every run would otherwise spend its last moments on unregistering torch's operators.
+    for finalizer in list(getattr(weakref.finalize, "_registry", ())):
+        finalizer.atexit = False
+    forget_openmp()
+    gc.freeze()
+    return greeting
 
 
 def _receive(control: socket.socket) -> tuple[Run, list[int]] | None:
