@@ -16,7 +16,7 @@ MAY_IMPORT = {
     "sandbox": {"records"},
     "sandbox.guest": set(),
     "transforms": {"libcst"},
-    "diagnose": {"records", "transforms"},
+    "diagnose": {"records", "transforms", "libcst"},
     "check": {"records"},
     "patch": {"records", "filelock", "platformdirs"},
     "engine": {"records", "sandbox", "diagnose", "transforms", "check", "patch"},
