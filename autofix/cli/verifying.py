@@ -18,7 +18,7 @@ from autofix.records.report import Report, Verdict
 from autofix.report.json import verdict_json
 from autofix.report.page import Page
 from autofix.report.text import show_verdict
-from autofix.report.wording import VERDICTS
+from autofix.report.wording import VERDICTS, assumption
 
 _LARGEST_PATCH = 10_000_000
 
@@ -51,7 +51,7 @@ def _read(name: str) -> bytes:
 
 def _after_the_patch(verdict: Verdict) -> Report:
     """The program as the patch leaves it: with its faults, unless the patch passes."""
-    note = " ".join(filter(None, (VERDICTS[verdict.grade], verdict.assumes, verdict.reason)))
+    note = " ".join(filter(None, (VERDICTS[verdict.grade], assumption(verdict.assumes), verdict.reason)))
     if verdict.grade in ("exact", "sound"):
         return Report("healthy", verdict.sandbox, notes=(note,))
     return Report("explained", verdict.sandbox, verdict.findings, notes=(note,))

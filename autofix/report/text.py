@@ -10,7 +10,7 @@ from autofix.records.report import Finding, Report, Verdict
 from autofix.report.escape import printable_lines
 from autofix.report.page import Page
 from autofix.report.snippet import show_changes, show_places
-from autofix.report.wording import FAILURES, VERDICTS
+from autofix.report.wording import FAILURES, VERDICTS, assumption
 from autofix.sandbox import LIMITS
 
 _GRADE_STYLES = {"exact": "bold green", "sound": "bold green", "unchecked": "bold yellow", "refused": "bold red"}
@@ -90,4 +90,4 @@ def _show_grounds(page: Page, evidence: Sequence[str], assumes: str) -> None:
     for fact in evidence:
         page.say(fact, lead="  ✓ ", lead_style="green")
     if assumes:
-        page.say(assumes, lead="  ")
+        page.say(assumption(assumes), lead="  ")

@@ -23,6 +23,11 @@ def picked_repair(finding: Finding) -> Repair | None:
     return finding.repairs[finding.picked] if finding.repairs else None
 
 
+def assumption(assumes: str) -> str:
+    """The sentence for the clause in a repair or a verdict, if it has one."""
+    return assumes and f"Assumes that {assumes}."
+
+
 def summary(finding: Finding) -> str:
     """The cause and its repair, for a place that shows the source by itself."""
     repair = picked_repair(finding)

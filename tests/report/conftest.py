@@ -29,7 +29,7 @@ def report(tmp_path):
             Related("used", Span(file, 3, 28, 3, 33), "used again at step 2"),
         ),
         (
-            Repair("move line 1 into the loop", "sound", "Assumes that `small` follows.", ("ran to the end",), moved),
+            Repair("move line 1 into the loop", "sound", "`small` follows", ("ran to the end",), moved),
             Repair("retain the graph", "sound", "", ("ran 30 steps",), retained, "`small` keeps its first value."),
         ),
         (Refusal("detach `small`", "`codes` would get no gradient."),),
