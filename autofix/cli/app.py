@@ -13,8 +13,10 @@ from autofix.cli.demo import demo
 from autofix.cli.doctor import doctor
 from autofix.cli.exits import clean_exit, complain
 from autofix.cli.explain import explain
+from autofix.cli.lsp import lsp
 from autofix.cli.parsing import ConfiguredCommand, ScriptCommand
 from autofix.cli.propose import propose
+from autofix.cli.trace import trace
 from autofix.cli.undo import undo
 from autofix.cli.verify import verify
 
@@ -30,10 +32,12 @@ app.command(cls=ScriptCommand)(propose)
 app.command(cls=ScriptCommand)(apply)
 app.command(cls=ScriptCommand)(verify)
 app.command(cls=ScriptCommand)(check)
+app.command(cls=ScriptCommand)(trace)
 app.command()(undo)
 app.command()(explain)
 app.command(cls=ConfiguredCommand)(doctor)
 app.command()(demo)
+app.command()(lsp)
 
 
 def _show_version(wanted: bool) -> None:
