@@ -1,0 +1,110 @@
+"""Runs the engine on programs in a scratch folder, and judges a repair by what the repaired program prints."""
+
+import math
+import os
+import re
+import shutil
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from autofix.engine import Session
+from autofix.patch.parse import read_patch
+from autofix.records.job import Access, Job, Options
+from autofix.sandbox import Sandbox
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+CORPUS = Path(__file__).parents[1] / "corpus"
+PYTHON = Path(os.environ.get("AUTOFIX_TEST_PYTHON", sys.executable))
+_NUMBER = re.compile(r"[-+]?(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?")
+_ENTRY = "entry.py"
+
+
+@dataclass(frozen=True)
+class Case:
+    folder: Path
+
+    @property
+    def spec(self):
+        return tomllib.loads((self.folder / "case.toml").read_text())
+
+    def diffs(self, which):
+        return sorted((self.folder / which).glob("*.diff"))
+
+
+def cases_in(name):
+    return [Case(path.parent) for path in sorted((CORPUS / name).glob("*/case.toml"))]
+
+
+def same_figures(ours, theirs):
+    if _NUMBER.sub("#", ours).split() != _NUMBER.sub("#", theirs).split():
+        return False
+    pairs = zip(_NUMBER.findall(ours), _NUMBER.findall(theirs), strict=True)
+    return all(math.isclose(float(a), float(b), rel_tol=1e-4, abs_tol=5e-6) for a, b in pairs)
+
+
+class Bench:
+    """Importing torch is most of a small case's time, so single scripts take turns behind one session."""
+
+    def __init__(self, folder, **options):
+        self.folder = folder.resolve()
+        self._options = Options(**options)
+        self._open = ExitStack()
+        self._command = self._script = None
+
+    def close(self):
+        self._open.close()
+
+    def load(self, case):
+        self._clear()
+        shutil.copytree(case.folder / "program", self.folder, dirs_exist_ok=True)
+        return self._start(tuple(case.spec["run"]), shared=not case.folder.name.startswith("setup-"))
+
+    def write(self, text):
+        self._clear()
+        (self.folder / _ENTRY).write_text(text)
+        return self._start((_ENTRY,), shared=True)
+
+    def _clear(self):
+        for path in self.folder.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def _start(self, command, shared):
+        self._script = command[0] if shared and len(command) == 1 else None
+        if self._script:
+            (self.folder / self._script).rename(self.folder / _ENTRY)
+            command = (_ENTRY,)
+        if command != self._command or not shared:
+            self._open.close()
+            job = Job(command, self.folder, PYTHON)
+            self.session = self._open.enter_context(Session(job, self._options))
+            self._plain = self._open.enter_context(Sandbox(job, Access()))
+            self._command = command
+        self.session.refresh()
+        return self.session
+
+    def name(self, path):
+        name = path.relative_to(self.folder).as_posix()
+        return self._script if name == _ENTRY else name
+
+    def changes(self, diff):
+        patch = diff.read_bytes()
+        if self._script:
+            patch = patch.replace(f"/{self._script}".encode(), f"/{_ENTRY}".encode())
+        return read_patch(patch, self.folder, Path.read_bytes)
+
+    def output(self, sources):
+        """What the program prints with these files in place of its own."""
+        process = self._plain.start(sources, {})
+        ended = process.wait(300)
+        process.close()
+        assert ended.status == 0, ended.stderr
+        return ended.stdout
+
+    def output_after(self, changes):
+        return self.output({change.path: change.after for change in changes})
