@@ -1,0 +1,3 @@
+from valves.layers import Valve
+
+__all__ = ["Valve"]

@@ -1,0 +1,82 @@
+"""Faults inside the set-ups of real projects: corpus/setups/, with the real frameworks."""
+
+import importlib.util
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+SETUPS = Path(__file__).parents[2] / "corpus" / "setups"
+PATIENCE = 300
+
+
+def run(command, cwd, **variables):
+    environment = {**os.environ, "MPLBACKEND": "Agg", "PYTHONDONTWRITEBYTECODE": "1", **variables}
+    return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=PATIENCE)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def install_editable(library, folder):
+    """A new environment that borrows this one's packages, with `library` installed by `pip install -e`."""
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    python = folder / "bin" / "python"
+    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
+    done = run([python, "-m", "pip", "install", *offline, "--editable", library], folder)
+    assert done.returncode == 0, done.stderr
+    return python
+
+
+def figures(command, cwd):
+    done = run(command, cwd)
+    assert done.returncode == 0, done.stdout + done.stderr
+    lines = [line for line in done.stdout.splitlines() if "weights" in line or "gains" in line]
+    assert lines
+    return lines
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in SETUPS.glob("*/case.toml")))
+def test_the_fault_is_located_and_repaired(name, tmp_path):
+    case = tomllib.loads((SETUPS / name / "case.toml").read_text())
+    if missing := [module for module in case.get("needs", ()) if not importlib.util.find_spec(module)]:
+        pytest.skip(f"needs {', '.join(missing)}: install the `frameworks` extra")
+    project = shutil.copytree(SETUPS / name / "program", tmp_path / "project")
+    cwd = project / case.get("cwd", "")
+    python = install_editable(project / case["editable"], tmp_path / "env") if "editable" in case else sys.executable
+    broken = contents(project)
+
+    options = ["--yes", "--format", "json", "--python", python]
+    done = run([sys.executable, "-m", "autofix", "apply", *options, *case["run"]], cwd, XDG_STATE_HOME=str(tmp_path))
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert report["outcome"] == "applied", report
+    (finding,) = report["findings"]
+    blamed = (cwd / finding["culprit"]["file"]).resolve().relative_to(project.resolve())
+    assert finding["kind"] == case["kind"]
+    assert f"{blamed}:{finding['culprit']['line']}" in case["culprit"]
+    repaired = contents(project)
+    assert repaired.keys() == broken.keys(), "a run left files behind"
+
+    printed = figures([python, *case["run"]], cwd)
+    for path, content in broken.items():
+        path.write_bytes(content)
+    (right,) = (SETUPS / name / "right").iterdir()
+    assert run(["git", "apply", right], project).returncode == 0
+    if any(path.read_bytes() != content for path, content in repaired.items()):
+        assert printed == figures([python, *case["run"]], cwd)
