@@ -37,6 +37,11 @@ def lost_gradient(reference: Run, candidate: Run, labels: Labels) -> str | None:
     return f"{labels.parameter(*min(lost))} would get no gradient" if lost else None
 
 
+def has_starved_parameter(run: Run) -> bool:
+    held = {(update.optimizer, place) for update in run.updates for place in range(len(update.gradients))}
+    return bool(held - _trained(run.updates))
+
+
 def idle_optimizer(candidate: Run, labels: Labels) -> str | None:
     """An optimizer that was stepped beside a backward call and never had a gradient."""
     updates = [update for update in candidate.updates if update.gradients and update.optimizer != MANUAL]

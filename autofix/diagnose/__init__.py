@@ -7,11 +7,12 @@ from collections.abc import Callable
 from autofix.diagnose import cut_graph, gradients, inplace, kept_graph, leaf_write, non_leaf, old_graph, simple
 from autofix.diagnose.code import Code
 from autofix.diagnose.evidence import Evidence, NoEvidence
+from autofix.diagnose.head_start import head_start
 from autofix.diagnose.needless_retain import needless_retains
 from autofix.records.diagnosis import Diagnosis
 from autofix.records.run import Symptom
 
-__all__ = ["Code", "Evidence", "NoEvidence", "diagnose", "needless_retains"]
+__all__ = ["Code", "Evidence", "NoEvidence", "diagnose", "head_start", "needless_retains"]
 
 _FAMILIES: dict[Symptom, Callable[[Evidence], Diagnosis]] = {
     "overwritten": old_graph.diagnose,

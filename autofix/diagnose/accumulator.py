@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 
 import libcst as cst
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.reset_accumulator import reset_after, start_in_loop
 
 from autofix.diagnose import carried, detaching
 from autofix.diagnose.code import Place, candidate, listed
@@ -14,8 +16,6 @@ from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Variable
 from autofix.records.report import Finding
-from autofix_transforms.analysis import names, slices
-from autofix_transforms.reset_accumulator import reset_after, start_in_loop
 
 _SCALES_A_LOSS = re.compile(r"(Mul|Div|Sqrt|Mean|Sum|Neg|Log|Clone|ToCopy|Squeeze|View)Backward")
 _JOINS_LOSSES = re.compile(r"(Add|Stack|Cat)Backward")
@@ -63,7 +63,7 @@ def _extended_name(store: Place) -> str | None:
 
 
 def _is_plain_total(evidence: Evidence, frontier: Frontier) -> bool:
-    """Whether the sum is one number that the loss only scales and adds to. A position or a baseline is used otherwise."""
+    """Whether the sum is one number that the loss only scales and adds to, unlike a position or a baseline."""
     stacks = {node.stack for node in frontier.consumers}
     if not all(each.scalar for each in evidence.variables("tensor") if each.stack in stacks and each.node):
         return False

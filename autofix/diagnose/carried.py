@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from autofix_transforms.analysis import names
+
 from autofix.diagnose import detaching
-from autofix.diagnose.code import NoEvidence, Place
+from autofix.diagnose.code import Place
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Variable
 from autofix.records.report import Finding
-from autofix_transforms.analysis import names
 
 _ASSUMES = "the value should carry over to the next iteration, but its gradient history should not"
 
@@ -89,7 +90,5 @@ def _keeper(evidence: Evidence, frontier: Frontier, carriers: list[Variable]) ->
         if detaching.shapes(evidence.variables("tensor", depth=depth)).keys() & names.reads(store.source, store.node):
             return store, f"`{held[0].split('[')[0]}`"
     consumer = frontier.consumers[0]
-    place = evidence.code.forked(consumer.stack, frontier.producers[0].stack)[0] if consumer.stack else None
-    if place is None:
-        raise NoEvidence("the old value comes back outside your own files")
+    place = evidence.code.forked(consumer.stack, frontier.producers[0].stack)[0]
     return place.at(place.statement), f"`{held[0]}`" if held else place.subject

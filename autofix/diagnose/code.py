@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import libcst as cst
+from autofix_transforms import edits
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Declined, Source, Statement
 
 from autofix.records.diagnosis import Candidate, Standard
 from autofix.records.graph import Frame, Stack, fork_depth
 from autofix.records.report import Span
-from autofix_transforms import edits
-from autofix_transforms.analysis import names
-from autofix_transforms.analysis.source import Declined, Source, Statement
 
 _LONGEST_QUOTE = 48
 _parse = functools.lru_cache(maxsize=32)(Source.parse)

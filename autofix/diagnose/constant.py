@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from autofix_transforms.make_leaf import make_leaf
+
 from autofix.diagnose import carried, detaching
 from autofix.diagnose.code import NoEvidence, Place, candidate
 from autofix.diagnose.evidence import Evidence
@@ -15,7 +17,6 @@ from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Node, below, lines_of, trainers_below
 from autofix.records.plan import Plan
 from autofix.records.report import Finding
-from autofix_transforms.make_leaf import make_leaf
 
 _CANCELLED = 0.25
 """A gradient that shrinks to this share when the old value joins in has been cancelled by it."""

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import libcst as cst
+from autofix_transforms import statements
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.keep_graph import cut_operand, keep_graph
 
 from autofix.diagnose.code import Change, Place, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack
 from autofix.records.report import Finding
-from autofix_transforms import statements
-from autofix_transforms.analysis import names, slices
-from autofix_transforms.keep_graph import cut_operand, keep_graph
 
 
 class _Slice:
@@ -142,7 +142,7 @@ def _without_a_cut(evidence: Evidence) -> Diagnosis:
     finding = Finding(
         kind="cut-graph",
         message="the loss does not depend on any tensor that requires a gradient",
-        detail="Look for a `no_grad` block, frozen parameters, or a step without a slope, such as `argmax` or a comparison.",
+        detail="Look for a `no_grad` block, frozen parameters, or an operation without a slope, such as `argmax`.",
         culprit=call.span,
         culprit_note="has nothing to go back through",
     )

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 import libcst as cst
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.detach import Shape, detach_after, detach_value
 
 from autofix.diagnose.code import Change, Place, candidate, lines, listed
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate
 from autofix.records.graph import Stack, Variable, fork_depth, spell
-from autofix_transforms.analysis import names, slices
-from autofix_transforms.detach import Shape, detach_after, detach_value
 
 _CONTAINERS = ("tuple", "list", "deque", "dict")
 _MOST_GUESSES = 6
@@ -155,7 +155,8 @@ def at_store(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> I
         loads = [load for value in values for load in _operands(value) if names.dotted(load.node) not in own]
         found = {load: shape for load in loads if (shape := tensors.get(names.dotted(load.node) or "")) is not None}
         live.update(found)
-        singles += [found, *({value: ()} for value in values if value.loads())]
+        singles.append(found)
+        singles.extend({value: ()} for value in values if value.loads())
     for option in [live, *singles[:_MOST_GUESSES]]:
         if option:
             changes = [_detach_load(load, shape, evidence.style) for load, shape in option.items()]
@@ -163,11 +164,12 @@ def at_store(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> I
 
 
 def update_statement(evidence: Evidence, depth: int) -> Place:
-    """In one frame: the statement that steps for the failing call, if it stands beside that call, else the call's own."""
+    """In one frame: the statement that steps for the failing call, if it stands beside it, else the call's own."""
     stack = evidence.fault.stack
     running = evidence.code.place(stack[depth])
     anchor = running.at(running.statement)
-    for update in evidence.survey.consumers(evidence.call.index)[:1]:
+    run, call = evidence.seen_through(evidence.call)
+    for update in run.consumers(call.index)[:1]:
         if update.stack[:depth] == stack[:depth] and len(update.stack) > depth:
             step = evidence.code.place(update.stack[depth])
             member = running.source.member(running.source.block(running.statement), step.node)
@@ -191,7 +193,8 @@ def is_carried(running: Place, name: str) -> bool:
     """Whether a name can bring a value from one iteration to the next."""
     if "." in name:
         return True
-    declared = [*running.source.find(running.scope, cst.Global), *running.source.find(running.scope, cst.Nonlocal)]
+    declared: list[cst.Global | cst.Nonlocal] = [*running.source.find(running.scope, cst.Global)]
+    declared += running.source.find(running.scope, cst.Nonlocal)
     if isinstance(running.scope, cst.FunctionDef) and any(
         name == item.name.value for each in declared for item in each.names
     ):

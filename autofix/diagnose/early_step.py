@@ -6,6 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import libcst as cst
+from autofix_transforms.analysis.source import Declined, Statement
+from autofix_transforms.delay_step import delay_step
+from autofix_transforms.redo_forward import redo_forward
+from autofix_transforms.restrict_backward import restrict_backward
 
 from autofix.diagnose import detaching
 from autofix.diagnose.code import Change, NoEvidence, Place, candidate, lines
@@ -16,10 +20,6 @@ from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Node, Stack, below, fork_depth, trainers_below
 from autofix.records.report import Finding
 from autofix.records.run import MANUAL, Backward
-from autofix_transforms.analysis.source import Declined, Statement
-from autofix_transforms.delay_step import delay_step
-from autofix_transforms.redo_forward import redo_forward
-from autofix_transforms.restrict_backward import restrict_backward
 
 _OLD_WEIGHTS = "the later loss is computed with the weights from before that step"
 _NEW_WEIGHTS = "the later loss is computed with the weights from after that step"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 
 import libcst as cst
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Statement
 
 from autofix.diagnose.code import Place
 from autofix.diagnose.evidence import Evidence
-from autofix_transforms.analysis import names
-from autofix_transforms.analysis.source import Statement
 
 _ROLES = ("optimizer", "scheduler", "network", "part", "leaf")
 
@@ -49,7 +49,7 @@ def escort_choices(
     named = [each for each in after if is_action(each) and mentions(each, own) and not mentions(each, others)]
     adjacent = list(itertools.takewhile(lambda each: is_action(each) and not mentions(each, others), after))
     plain = [each for each in after if each in named + adjacent and not _takes_a_switch(step.at(each))]
-    choices = (
+    choices: tuple[list[Statement], ...] = (
         plain,
         [each for each in plain if each in named],
         [each for each in after if each in named + adjacent],

@@ -11,13 +11,15 @@ from autofix.records.graph import Node, Stack, Variable, lines_of
 from autofix.records.job import DetachStyle
 from autofix.records.plan import Plan, Watch
 from autofix.records.report import Related
-from autofix.records.run import Backward, Fault, Run, Write
+from autofix.records.run import MANUAL, Backward, Fault, Run, Write
 
 __all__ = ["Evidence", "NoEvidence"]
 
 _REACH = 300
-_CLONE_MARGIN = 64
-"""Clock ticks before the oldest node in the failing graph from which saved tensors are cloned."""
+_OPENING = 64
+"""The tracer follows at least this many clock ticks at the start of every run."""
+_MARGIN = 40
+"""Updates before the oldest node of the failing graph from which later runs are followed closely."""
 _MOST_SNAPSHOTS = 4
 
 
@@ -41,12 +43,21 @@ class Evidence:
             fault=fault.backward,
             reach=_REACH,
             lenient=True,
-            clone_from=max(0, min((node.time for node in inner), default=0) - _CLONE_MARGIN),
+            coast_until=self._coast_until(inner),
             slice_views=fault.symptom == "view-write",
             escapes=fault.symptom in ("no-graph", "dead"),
             watch=Watch(lines_of(failed.stack), failed.serial) if failed and fault.symptom == "overwritten" else None,
             snapshots=tuple(visitors[-_MOST_SNAPSHOTS:]),
         )
+
+    def _coast_until(self, inner: list[Node]) -> int:
+        fault = self.fault
+        now = fault.call.time if fault.call else 0
+        # Updates by hand are only noticed by looking, and an earlier silent fault must be seen again.
+        if MANUAL in fault.counts or len(self.run.faults) > 1:
+            return 0
+        oldest = min((node.time for node in inner if node.time >= _OPENING), default=now)
+        return max(0, sum(fault.counts.values()) - (now - oldest) - _MARGIN)
 
     @cached_property
     def survey(self) -> Run:
@@ -58,7 +69,7 @@ class Evidence:
         if watch is None or self.survey.write is not None:
             return self.survey.write
         # The script does not repeat itself node for node, so watch everything that is saved there.
-        return self.rerun(replace(self.plan, clone_from=0, reach=0, watch=Watch(watch.lines, None))).write
+        return self.rerun(replace(self.plan, coast_until=0, reach=0, watch=Watch(watch.lines, None))).write
 
     @property
     def call(self) -> Backward:
@@ -69,14 +80,21 @@ class Evidence:
     def backward(self, index: int) -> Backward | None:
         return self.survey.backwards.get(index) or self.run.backwards.get(index)
 
+    def seen_through(self, call: Backward) -> tuple[Run, Backward]:
+        """A run that shows what becomes of the call's gradient. An earlier iteration will do, and saves a run."""
+        same = (each for each in reversed(self.run.backwards.values()) if each.stack == call.stack)
+        earlier = next((each for each in same if each.feeds == call.feeds and self.run.consumers(each.index)), None)
+        return (self.run, earlier) if earlier and len(call.feeds) == 1 else (self.survey, call)
+
     def owners(self, call: Backward) -> set[int]:
         """The optimizers that a loss is for: the first to use its gradient, and any that has no other source."""
-        owners = self.survey.owners(call.index)
-        for update in self.survey.consumers(call.index):
-            sources = (self.survey.backwards.get(index) for index in update.sources)
+        run, call = self.seen_through(call)
+        owners = run.owners(call.index)
+        for update in run.consumers(call.index):
+            sources = (run.backwards.get(index) for index in update.sources)
             if all(source is not None and source.stack == call.stack for source in sources):
                 owners.add(update.optimizer)
-        return owners if self.survey.counts and self.survey.consumers(call.index) else set(call.feeds)
+        return owners or set(call.feeds)
 
     def variables(self, *roles: str, depth: int | None = None) -> list[Variable]:
         return [each for each in self.fault.graph.variables if each.role in roles and depth in (None, each.depth)]

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from autofix_transforms.drop_memo import memo_of
+
 from autofix.diagnose.evidence import Evidence
 from autofix.records.graph import Graph, Node, Stack, Variable, below, fork_depth
 from autofix.records.run import Fault
-from autofix_transforms.drop_memo import memo_of
 
 
 def troubled_nodes(fault: Fault) -> list[Node]:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autofix_transforms import statements
+from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
+from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
+
 from autofix.diagnose import cut_graph
 from autofix.diagnose.code import NoEvidence, Place, candidate
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack, fork_depth
 from autofix.records.report import Finding, Related
-from autofix_transforms import statements
-from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
-from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
 
 _OWN_LOSS = "each step uses only the gradient of its own loss"
 _SINCE_LAST = "each step uses every gradient computed since the last one"
@@ -42,10 +43,12 @@ def diagnose_unzeroed(evidence: Evidence) -> Diagnosis:
             title = f"clear the gradients before line {start.line}"
             yield candidate(title, [(start, zero_before(start.source, start.statement, name))], assumes, _OWN_LOSS)
         for depth in reversed(range(len(fault.stack))):
-            if name := _optimizer_at(evidence, depth):
+            if optimizer := _optimizer_at(evidence, depth):
                 after = evidence.code.place(fault.stack[depth])
                 title = f"clear the gradients after the step on line {after.line}"
-                yield candidate(title, [(after, zero_after(after.source, after.statement, name))], assumes, _SINCE_LAST)
+                yield candidate(
+                    title, [(after, zero_after(after.source, after.statement, optimizer))], assumes, _SINCE_LAST
+                )
                 break
 
     # Beside another loss, even the first step can have used a gradient that was not meant for it.

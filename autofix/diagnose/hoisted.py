@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import libcst as cst
+from autofix_transforms.analysis import names
+from autofix_transforms.drop_memo import drop_memo
+from autofix_transforms.move_into_loop import move_into_loop
+from autofix_transforms.recompute import as_property, into_method
 
 from autofix.diagnose import carried, shared_graph
 from autofix.diagnose.code import NoEvidence, Place, candidate, lines
@@ -13,10 +17,6 @@ from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack, fork_depth
 from autofix.records.report import Finding
-from autofix_transforms.analysis import names
-from autofix_transforms.drop_memo import drop_memo
-from autofix_transforms.move_into_loop import move_into_loop
-from autofix_transforms.recompute import as_property, into_method
 
 
 def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
@@ -80,7 +80,7 @@ def _recomputed(evidence: Evidence, frontier: Frontier, first: Stack, depth: int
     owner = next((each for each in made.source.ancestry(made.node) if isinstance(each, cst.ClassDef)), None)
     uses = (evidence.code.place(frame) for frame in frontier.consumers[0].stack)
     for use in (each for each in uses if owner and made.at(owner).holds(each) and not each.loops):
-        title = f"compute {made.subject} in `{getattr(use.scope, 'name', owner and owner.name).value}`"
+        title = f"compute {made.subject} afresh before line {use.line}"
         yield candidate(title, [(made, into_method(made.source, nodes, use.node))], assumes)
 
 

@@ -5,6 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import libcst as cst
+from autofix_transforms.analysis import names
+from autofix_transforms.clone import clone_before, clone_value
+from autofix_transforms.flip_flag import flag_of, flip_flag
+from autofix_transforms.out_of_place import out_of_place, written_by
+from autofix_transforms.slice_views import slice_views
 
 from autofix.diagnose.code import NoEvidence, Place, candidate
 from autofix.diagnose.evidence import Evidence
@@ -12,11 +17,6 @@ from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack, fork_depth
 from autofix.records.report import Finding
 from autofix.records.run import Write
-from autofix_transforms.analysis import names
-from autofix_transforms.clone import clone_before, clone_value
-from autofix_transforms.flip_flag import flag_of, flip_flag
-from autofix_transforms.out_of_place import out_of_place, written_by
-from autofix_transforms.slice_views import slice_views
 
 _ASSUMES = "each operation is meant to be differentiated at the values that it was given"
 _VIEW_METHODS = (
@@ -219,12 +219,12 @@ def diagnose_view(evidence: Evidence) -> Diagnosis:
     writer = evidence.code.place(stack[-1])
     writes = writes_at(writer)
     splits = evidence.survey.splits
-    nearest = sorted(reversed(splits), key=lambda each: -fork_depth(each, stack) if each else 0)
-    takings = [evidence.code.place(each[-1]) for each in nearest if each]
+    nearest = sorted(filter(None, splits), key=lambda each: fork_depth(each, stack))[::-1]
+    takings = [evidence.code.place(each[-1]) for each in nearest]
     culprit = writes[0] if writes else writer
     finding = Finding(
         kind="inplace-view",
-        message=f"{culprit.quote} {'writes to' if writes else 'meets an in-place change to'} one piece of a split tensor",
+        message=f"{culprit.quote} {'writes to' if writes else 'meets a change to'} one piece of a split tensor",
         detail="Autograd cannot follow a change to one of the pieces that `chunk`, `split` and `unbind` return.",
         culprit=culprit.span,
         culprit_note="fails here",

@@ -7,6 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import libcst as cst
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis.source import Statement
+from autofix_transforms.no_grad import no_grad
+from autofix_transforms.out_of_place import written_by
 
 from autofix.diagnose import inplace
 from autofix.diagnose.code import Place, candidate
@@ -14,10 +18,6 @@ from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Variable
 from autofix.records.report import Finding
-from autofix_transforms.analysis import names, slices
-from autofix_transforms.analysis.source import Statement
-from autofix_transforms.no_grad import no_grad
-from autofix_transforms.out_of_place import written_by
 
 _LASTING = "the write changes the parameter itself, and lasts"
 _TEMPORARY = "the write only affects this forward pass"
@@ -55,7 +55,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
                 inplace.copies_for_writer(evidence, evidence.fault.stack[-1:], (), assumes),
             )
             yield from (replace(each, meaning=_TEMPORARY, assumes=assumes) for each in temporary)
-        if not carries_gradient and name is not None or not in_forward:
+        if (not carries_gradient and name is not None) or not in_forward:
             run = [write.statement] if in_forward else _with_following_writes(write)
             assumes = "the write sets or updates the parameter, and is not itself to be differentiated"
             yield candidate(

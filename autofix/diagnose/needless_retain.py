@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import libcst as cst
+from autofix_transforms.analysis.source import Declined
+from autofix_transforms.retain_graph import release_graph
 
 from autofix.diagnose.code import Code, NoEvidence, candidate, lines
 from autofix.records.diagnosis import Candidate
 from autofix.records.run import Run
-from autofix_transforms.analysis.source import Declined
-from autofix_transforms.retain_graph import release_graph
 
 
-def needless_retains(run: Run, code: Code, before: Run) -> Candidate | None:
-    """`before` is the reference run of the program without the repair."""
-    # A run that was cut short may not have reached the call that needs it.
-    if run.ending != "finished" and not any(call.revisits for call in before.backwards.values()):
-        return None
+def needless_retains(run: Run, code: Code, before: Callable[[], Run]) -> Candidate | None:
+    """`before` gives the reference run of the program without the repair."""
     calls = [call for call in run.backwards.values() if call.stack]
     followed = {index for call in calls for index in call.revisits}
     needed = {call.stack[-1] for call in calls if call.index in followed}
     retaining = {call.stack[-1]: call.stack for call in calls if call.retains and call.accumulates}
+    if retaining.keys() <= needed:
+        return None
+    # A run that was cut short may not have reached the call that needs it.
+    if run.ending != "finished" and not any(call.revisits for call in before().backwards.values()):
+        return None
     try:
         places = [code.backward_call(stack) for frame, stack in retaining.items() if frame not in needed]
     except NoEvidence:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import libcst as cst
+from autofix_transforms.make_leaf import make_leaf
 
 from autofix.diagnose.code import NoEvidence, Place, candidate, lines, listed
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack, fork_depth, trainers_below
 from autofix.records.report import Finding
-from autofix_transforms.make_leaf import make_leaf
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:

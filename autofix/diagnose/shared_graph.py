@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import libcst as cst
+from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
+from autofix_transforms.retain_graph import retain_graph
 
 from autofix.diagnose import carried, constant, detaching
 from autofix.diagnose.code import NoEvidence, candidate, lines
@@ -15,8 +17,6 @@ from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Graph, Node, below, lines_of, trainers_below
 from autofix.records.report import Finding, Related
 from autofix.records.run import Backward
-from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
-from autofix_transforms.retain_graph import retain_graph
 
 _BOTH = "both losses train the part that they share"
 _OWN = "each loss trains only its own optimizer's parameters"
@@ -24,8 +24,10 @@ _OWN = "each loss trains only its own optimizer's parameters"
 
 def spans_an_update(evidence: Evidence) -> bool:
     """Whether the failing call, now or later, goes through nodes older than a step on their parameters."""
-    calls = [each for each in evidence.survey.backwards.values() if each.stack == evidence.call.stack]
-    return any(call.stale for call in [evidence.call, *calls])
+    call = evidence.call
+    return bool(call.stale) or any(
+        each.stale for each in evidence.survey.backwards.values() if each.stack == call.stack
+    )
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:

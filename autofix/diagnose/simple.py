@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import libcst as cst
+from autofix_transforms.analysis import names, slices
+from autofix_transforms.detach import detach_value
+from autofix_transforms.reduce_loss import loss_of, reduce_loss
 
 from autofix.diagnose import detaching
 from autofix.diagnose.code import Place, candidate
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.report import Finding, Span
-from autofix_transforms.analysis import names, slices
-from autofix_transforms.detach import detach_value
-from autofix_transforms.reduce_loss import loss_of, reduce_loss
 
 
 def unknown(evidence: Evidence, missing: str) -> Diagnosis:
@@ -38,7 +38,7 @@ def diagnose_numpy(evidence: Evidence) -> Diagnosis:
         kind="needs-detach",
         message=f"{use.quote} hands NumPy a tensor that is still part of the graph",
         detail=(
-            "The result is a term of the loss, so detaching would stop that term from training anything: write it in torch."
+            "The result is a term of the loss, which would train nothing once detached: write it in torch."
             if feeds_loss
             else "NumPy cannot track gradients, so torch wants to be told that none are expected."
         ),

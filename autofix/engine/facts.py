@@ -14,7 +14,7 @@ from typing import Any
 from autofix.patch.text import source_lines
 from autofix.records.graph import Frame, Graph, Node, Stack, Variable
 from autofix.records.report import Span
-from autofix.records.run import SILENT, Backward, Fault, Run, Sketch, State, Update, Write
+from autofix.records.run import SILENT, Backward, Fault, Run, Sketch, State, Update, Usage, Write
 
 Fact = dict[str, Any]
 
@@ -42,7 +42,7 @@ def read_run(processes: list[list[Fact]], read: Callable[[Path], bytes], wanted:
         return Run("finished", seeds=seeds)
     process = min(named, key=lambda key: (named[key].gravity, key != wanted))
     stops = [fact["reason"] for reader in readers for fact in reader.of("end") if fact["reason"] != "finished"]
-    ending = "fault" if "fault" in stops else stops[0] if stops else "finished"
+    ending: Any = "fault" if "fault" in stops else stops[0] if stops else "finished"
     return replace(named[process].run(), ending=ending, process=process, seeds=seeds)
 
 
@@ -106,7 +106,7 @@ class _Reader:
         return Run(
             ending="finished",
             hooked=self.introduction.get("hooked", True),
-            accelerated=bool(end and end["accelerated"]),
+            usage=Usage(end["seconds"], end["cores"], end["memory"], end["accelerated"]) if end else Usage(),
             counts=dict(end["counts"])
             if end
             else {each.optimizer: each.number + 1 for each in sorted(updates, key=lambda u: u.number)},
@@ -134,9 +134,10 @@ class _Reader:
         return {each["call"]["index"]: self._graph(each) for each in seen if each["call"] and not faults}, tuple(faults)
 
     def _backward(self, fact: Fact) -> Backward:
+        sets: Fact = {name: frozenset(fact[name]) for name in ("feeds", "stale", "needs", "revisits")}
         return Backward(
             **{name: fact[name] for name in ("index", "time", "previous", "accumulates", "retains")},
-            **{name: frozenset(fact[name]) for name in ("feeds", "stale", "needs", "revisits")},
+            **sets,
             stack=self._stack(fact["site"]),
             reads=frozenset(map(tuple, fact["reads"])),
             operations={number: frozenset(names) for number, names in fact["operations"]},

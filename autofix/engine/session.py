@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from autofix.engine.rounds import Link, Rounds
 
 _SYNTAX_ERROR = re.compile(
-    r'File "(?P<file>[^"]+)", line (?P<line>\d+)\n(?:(?!  File ).*\n){0,3}(?P<error>(?:Syntax|Indentation|Tab)Error: .*)\s*\Z'
+    r'File "(?P<file>[^"]+)", line (?P<line>\d+)\n(?:(?!  File ).*\n){0,3}'
+    r"(?P<error>(?:Syntax|Indentation|Tab)Error: .*)\s*\Z"
 )
 _NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding module specification)[^\n]*)\s*\Z")
 _ERROR_LINES = 30
@@ -108,13 +109,13 @@ class Session:
     def _without_fault(self, run: Run) -> Report:
         layer, updates = self._sandbox.layer, sum(run.counts.values())
         if run.ending == "timeout":
-            seen = f"{run.backward_count:,} or more backward calls" if run.backward_count else "no backward call"
-            note = f"The script was still running after {self._options.timeout:g} s, with {seen} and no fault. Raise --timeout to wait longer."
+            note = f"The script was still running after {self._options.timeout:g} s. Raise --timeout to wait longer."
             return Report("not-reproduced", layer, notes=(note, *filter(None, [run.blocked])))
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
-            note = run.blocked or "The script failed, but not with an autograd error."
-            return Report("other-failure", layer, notes=(note,), script_error=_error_tail(run))
+            return Report(
+                "other-failure", layer, notes=tuple(filter(None, [run.blocked])), script_error=_error_tail(run)
+            )
         if run.ending == "steps":
             return Report("healthy", layer, notes=(f"No fault in the first {self._options.steps} updates.",))
         if not run.backward_count:

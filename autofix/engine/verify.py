@@ -28,7 +28,7 @@ def grade_patch(patched: Program, chains: list[list[Link]]) -> Judgement:
     if remaining := [fault for fault in run.faults if fault.symptom not in SILENT or fault.symptom in diagnosed]:
         return Judgement("refused", reason=describe(remaining[-1]))
     standard = _together(chain)
-    judgement = case.grade(patched, standard)
+    judgement, _ = case.grade(patched, standard)
     ours = [final for each in chains if is_complete(each) and (final := _final_run(each))]
     if judgement.grade == "unchecked" or (judgement.grade != "refused" and standard.rule != "open"):
         return judgement

@@ -27,12 +27,13 @@ class Plan:
     reach: int | None = None
     """Stop this many backward calls past the fault, even with budget left."""
     steps: int | None = None
+    coast_until: int = 0
+    """Between the run's opening and this many updates, only count: nothing there is part of the fault."""
     seeds: tuple[int, ...] = ()
     """The seeds that the script chose in its first run, given to it again in case they came from a clock."""
 
     lenient: bool = False
     """Act as the reference: clone saved tensors and retain every graph. The fields below need it."""
-    clone_from: int = 0
     slice_views: bool = False
     still: bool = False
     """Skip every optimizer step and all dropout."""
@@ -48,6 +49,10 @@ class Plan:
     """Backward calls whose graphs to write out."""
     escapes: bool = False
     """Note where `.item()` and the like take a value out of the graph."""
+
+    @property
+    def cuts(self) -> bool:
+        return bool(self.cut_past or self.constants or self.keep_out)
 
     def as_json(self) -> dict[str, object]:
         return asdict(self)

@@ -121,12 +121,21 @@ class Write:
 
 
 @dataclass(frozen=True)
+class Usage:
+    seconds: float = 0.0
+    cores: float = 0.0
+    """Processor time per second of the run."""
+    memory: int = 0
+    accelerated: bool = False
+
+
+@dataclass(frozen=True)
 class Run:
     ending: Literal["finished", "crashed", "fault", "budget", "steps", "timeout"]
     process: tuple[int, int] = (0, 0)
     """Which process this describes: its rank, and its place among the training processes of that rank."""
     hooked: bool = True
-    accelerated: bool = False
+    usage: Usage = Usage()
     counts: Mapping[int, int] = field(default_factory=dict)
     backward_count: int = 0
     backwards: Mapping[int, Backward] = field(default_factory=dict)

@@ -58,6 +58,8 @@ class Boundary:
         given = {**dict(zip(names, args)), **kwargs}
         if not _is_plain(given["tensors"]):
             return self._engine.run_backward(*args, **kwargs)
+        if not Clock.hooked:
+            return self._coast(args, kwargs)
         # On an accelerator, a nested call comes from one of the engine's own threads.
         outer = getattr(self._thread, "call", None) or (self.current if _graph_task() != -1 else None)
         call = outer or self._begin(given)
@@ -80,6 +82,19 @@ class Boundary:
             graph.origins[node].visitor = call.index
         if outer is None:
             self._end(call, graph, given["tensors"])
+        return result
+
+    def _coast(self, args: Any, kwargs: Any) -> Any:
+        nested = getattr(self._thread, "coasting", False) or _graph_task() != -1
+        self._thread.coasting = True
+        try:
+            result = self._engine.run_backward(*args, **kwargs)
+        finally:
+            self._thread.coasting = nested
+        if not nested:
+            self._recorder.updates.backwards += 1
+            Clock.tick()
+            self._recorder.set_pace()
         return result
 
     def _begin(self, given: dict[str, Any]) -> Call:
@@ -143,7 +158,7 @@ class Boundary:
             leaf.seen = Clock.now
         call.site.last_backward = Clock.now
         updates.backwards += 1
-        Clock.now += 1
+        Clock.tick()
         recorder.after_backward(call, graph)
 
     def _sum_gradients(self, call: Call) -> list[float]:

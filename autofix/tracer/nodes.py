@@ -21,7 +21,14 @@ class Clock:
 
     now = 0
     serial = 0
+    """Counts nodes. It restarts at each tick, so that runs agree on it even where one had the hook off."""
     failed: Origin | None = None
+    hooked = True
+
+    @classmethod
+    def tick(cls) -> None:
+        cls.now += 1
+        cls.serial = cls.now << 32
 
 
 class Origin(list):  # type: ignore[type-arg]
@@ -62,7 +69,7 @@ def origin_of(node: Any) -> Origin:
 def install() -> bool:
     """Switch the hook on, and say whether it works on this torch."""
     warnings.filterwarnings("ignore", message="Error detected in ")
-    torch.fx.traceback.format_stack = _note_node  # type: ignore[assignment]
+    torch.fx.traceback.format_stack = _note_node
     torch.set_anomaly_enabled(True, False)
     wrap(torch, "set_anomaly_enabled", _stay_on)
     if _is_called():
@@ -72,8 +79,13 @@ def install() -> bool:
     return _is_called()
 
 
-def _stay_on(switch: Any, enabled: bool, check_nan: bool = True) -> None:
-    switch(True, enabled and check_nan)
+def _stay_on(real: Any, enabled: bool, check_nan: bool = True) -> None:
+    real(Clock.hooked, enabled and check_nan)
+
+
+def switch(on: bool) -> None:
+    Clock.hooked = on
+    torch.set_anomaly_enabled(on, torch.is_anomaly_check_nan_enabled())
 
 
 def _is_called() -> bool:

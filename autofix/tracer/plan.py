@@ -24,7 +24,7 @@ class Plan:
         self.steps: int | None = fields.get("steps")
         self.seeds: list[Any] = fields.get("seeds", [])
         self.lenient: bool = fields.get("lenient", False)
-        self.clone_from: int = fields.get("clone_from", 0)
+        self.coast_until: int = fields.get("coast_until", 0)
         self.slice_views: bool = fields.get("slice_views", False)
         self.still: bool = fields.get("still", False)
         self.cut_past: bool = fields.get("cut_past", False)
@@ -37,6 +37,9 @@ class Plan:
     def follows(self, backward: int) -> bool:
         """Whether the events around this backward call are written out as they happen."""
         return backward < OPENING or (self.measure and -BEFORE_FAULT <= backward - self.fault <= AFTER_FAULT)
+
+    def coasts(self, backward: int, updates: int) -> bool:
+        return backward >= OPENING and updates < self.coast_until and not (self.keep_out or self.constants)
 
     def is_close_to_fault(self, backward: int) -> bool:
         return self.measure and abs(backward - self.fault) <= BEFORE_FAULT

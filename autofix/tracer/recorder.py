@@ -10,13 +10,14 @@ from typing import Any, NoReturn
 
 import torch
 
-from . import escapes, nodes, seeds
+from . import compiled, escapes, nodes, seeds
 from .boundary import Boundary, Call
 from .facts import Facts
 from .faults import Faults
 from .graph import Graph
 from .leaves import Leaves, Trainer
 from .modules import Modules
+from .nodes import Clock
 from .plan import SAMPLE_EVERY, Plan
 from .reference import Reference, switch_dropout_off
 from .silent import Silent
@@ -48,6 +49,8 @@ class Recorder:
         self._usual_size = _SMALL_GRAPH
         self._measured_at = 0
         self._ended = False
+        self._started = time.monotonic(), _processor_seconds()
+        compiled.install()
         if self.plan.still:
             switch_dropout_off()
         if self.plan.escapes:
@@ -63,14 +66,23 @@ class Recorder:
                 self.facts.write("state", {"counts": list(updates.counts.items()), **self.modules.state()})
 
     def after_backward(self, call: Call, graph: Graph) -> None:
-        if self.reference:
-            self.reference.clone_when_due()
+        self.set_pace()
         if self._silent:
             self._silent.after_backward(call, graph)
         if self.plan.measure and self._at_fault is None and call.index >= self.plan.fault:
             self._at_fault = time.monotonic(), dict(self.updates.counts)
         if self._has_gone_far_enough(call):
             self.stop("budget")
+
+    def set_pace(self) -> None:
+        """Run at full speed through the stretch that has no part in the fault."""
+        hooked = not self.plan.coasts(self.updates.backwards, self.updates.total)
+        if hooked != Clock.hooked:
+            nodes.switch(hooked)
+            for trainer in self.updates.trainers():
+                trainer.deliveries = []
+            if self.reference:
+                self.reference.follow_pace()
 
     def _has_gone_far_enough(self, call: Call) -> bool:
         plan, signalled = self.plan, self._silent and self._silent.first_seen
@@ -92,7 +104,7 @@ class Recorder:
         return most > _UPDATES_PAST_FAULT or call.index - self.plan.fault > _CALLS_WITHOUT_UPDATES
 
     def _after_update(self, trainer: Trainer, site: Site) -> None:
-        if self._silent:
+        if self._silent and Clock.hooked:
             self._silent.after_update(trainer, site)
         if self.plan.steps is not None and trainer.steps >= self.plan.steps:
             self.stop("steps")
@@ -108,9 +120,16 @@ class Recorder:
         self._ended = True
         self._introduce()
         self.facts.release()
-        counts = list(self.updates.counts.items())
-        accelerated = "torch.cuda" in sys.modules and torch.cuda.is_initialized()
-        fields = {"reason": reason, "counts": counts, "backwards": self.updates.backwards, "accelerated": accelerated}
+        seconds, processor = time.monotonic() - self._started[0], _processor_seconds() - self._started[1]
+        fields = {
+            "reason": reason,
+            "counts": list(self.updates.counts.items()),
+            "backwards": self.updates.backwards,
+            "seconds": seconds,
+            "cores": processor / max(seconds, 1e-3),
+            "memory": _peak_memory(),
+            "accelerated": sys.modules["torch.cuda"].is_initialized(),
+        }
         self.facts.write("end", fields)
 
     def stop(self, reason: str) -> NoReturn:
@@ -125,3 +144,16 @@ class Recorder:
             # Test runners leave a failed test's error here.
             self.faults.surfaced(getattr(sys, "last_value", None))
         self._write_end("finished")
+
+
+def _processor_seconds() -> float:
+    return sum(os.times()[:4], 0.0)
+
+
+def _peak_memory() -> int:
+    """In bytes, on Linux; elsewhere runs never go side by side."""
+    if sys.platform != "linux":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024

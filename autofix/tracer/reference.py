@@ -15,7 +15,8 @@ from .boundary import Call
 from .graph import Graph
 from .nodes import Clock
 from .patching import wrap
-from .watch import Saved, Watch
+from .saved import Copies, Saved
+from .watch import Watch
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -25,6 +26,7 @@ class Reference:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._plan = recorder, recorder.plan
         self._thread = threading.local()
+        self._copies = Copies(recorder.leaves)
         self._watch = Watch(recorder) if self._plan.watch else None
         wrap(threading.Thread, "start", self._start_thread)
         for name in ("numpy", "__array__"):
@@ -37,17 +39,24 @@ class Reference:
         # Compiled code that reuses its saved buffers refuses to retain its graph.
         with contextlib.suppress(KeyError, AttributeError):
             sys.modules["torch._functorch.config"].donated_buffer = False  # type: ignore[attr-defined]
-        self.clone_when_due()
+        self.follow_pace()
 
-    def clone_when_due(self) -> None:
+    def follow_pace(self) -> None:
+        self._clone_saved_tensors(Clock.hooked)
+
+    def _clone_saved_tensors(self, wanted: bool) -> None:
         """Saved-tensor hooks belong to a thread, so each thread that trains enters them itself."""
-        if Clock.now >= self._plan.clone_from and getattr(self._thread, "hooks", None) is None:
-            self._thread.hooks = torch.autograd.graph.saved_tensors_hooks(self._pack, self._unpack)
-            self._thread.hooks.__enter__()
+        hooks = getattr(self._thread, "hooks", None)
+        if wanted and hooks is None:
+            hooks = torch.autograd.graph.saved_tensors_hooks(self._pack, self._unpack)
+            hooks.__enter__()
+        elif hooks is not None and not wanted:
+            hooks.__exit__()
+        self._thread.hooks = hooks if wanted else None
 
     def _start_thread(self, start: Any, thread: Any) -> None:
         def run(real: Any) -> None:
-            self.clone_when_due()
+            self.follow_pace()
             real()
 
         wrap(thread, "run", run)
@@ -55,31 +64,27 @@ class Reference:
 
     def _step_aside(self, disable: Any, *args: Any) -> None:
         # torch.func refuses to run under saved-tensor hooks.
-        if getattr(self._thread, "hooks", None):
-            self._thread.hooks.__exit__()
-            self._thread.hooks = False
+        self._clone_saved_tensors(False)
         disable(*args)
 
     def _step_back(self, enable: Any) -> None:
         enable()
-        self._thread.hooks = None
-        self.clone_when_due()
+        self.follow_pace()
 
     def _pack(self, tensor: Any) -> Any:
-        saved = Saved(tensor, self._recorder.leaves)
+        saved = self._copies.save(tensor)
         if self._watch:
             self._watch.consider(saved, tensor)
         return saved
 
     def _unpack(self, saved: Saved) -> Any:
-        if not saved.was_overwritten():
-            return saved.alias
-        call = self._recorder.boundary.current
-        if call is not None and saved.leaf is not None:
-            call.needs.update(trainer.number for trainer in saved.leaf.trainers)
-        if self._watch:
-            self._watch.needed(saved)
-        return saved.copy
+        if saved.was_overwritten():
+            call = self._recorder.boundary.current
+            if call is not None and saved.leaf is not None:
+                call.needs.update(trainer.number for trainer in saved.leaf.trainers)
+            if self._watch:
+                self._watch.needed(saved)
+        return saved.value()
 
     @contextlib.contextmanager
     def shaping(self, call: Call, graph: Graph, creates_graph: bool) -> Iterator[None]:

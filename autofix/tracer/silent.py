@@ -29,13 +29,14 @@ class Silent:
         """By the number of updates before it, a loss whose graph is still alive."""
         self._last: tuple[Site, list[tuple[Any, ...]]] | None = None
         """The last backward call's site, and the shapes of the leaves that it fed and no optimizer holds."""
+        self._fed_nobody = False
         self.first_seen: float | None = None
 
     def after_backward(self, call: Call, graph: Graph) -> None:
         if not call.accumulates:
             return
-        if not self._recorder.updates.total or call.loose or not call.fed:
-            self._last = call.site, [leaf.rank[0] for leaf in call.loose if leaf.rank and not leaf.trainers]
+        self._last = call.site, [leaf.rank[0] for leaf in call.loose if leaf.rank and not leaf.trainers]
+        self._fed_nobody = not call.fed
         if "kept" in self._reported or not graph.roots or graph.roots[0] not in graph.origins:
             return
         key = self._recorder.updates.total
@@ -74,7 +75,7 @@ class Silent:
         if trainer.ever_reached:
             return trainer.cleared_unused >= _IDLE_STEPS
         shapes = {tuple(tensor.shape) for tensor in tensors if tensor.requires_grad}
-        return self._recorder.updates.made == 1 or (bool(shapes) and shapes <= set(self._last[1]))
+        return bool(shapes) and (self._fed_nobody or shapes <= set(self._last[1]))
 
     def _report_at_step(self, symptom: str, trainer: Trainer, site: Site, suspects: Any, **details: Any) -> None:
         if symptom not in self._reported:

@@ -83,7 +83,7 @@ class Updates:
             if tensor is not None and tensor.grad is not None:
                 leaf.updated = Clock.now
         self._record(trainer, Clock.now, fields or self._describe(trainer, site, rates))
-        Clock.now += 1
+        Clock.tick()
         self._after(trainer, site)
         return result
 

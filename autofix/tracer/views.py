@@ -15,7 +15,8 @@ def install(facts: Facts) -> None:
     seen: set[Site] = set()
 
     def sliced(real: Any, *args: Any, **kwargs: Any) -> Any:
-        pieces, whole = real(*args, **kwargs), args[0] if args else kwargs.get("input", kwargs.get("tensor"))
+        pieces = real(*args, **kwargs)
+        whole: Any = args[0] if args else kwargs.get("input", kwargs.get("tensor"))
         if not (torch.is_grad_enabled() and whole.requires_grad and pieces):
             return pieces
         site = here()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from .leaves import Leaves
 from .modules import made_at
 from .nodes import Clock
 from .plan import as_lines
+from .saved import Saved, base_of
 from .sites import callers, here, is_third_party, is_tracers, is_users, position, site_of, user_frames
 
 if TYPE_CHECKING:
@@ -19,27 +19,6 @@ if TYPE_CHECKING:
 
 _NEARBY_NODES = 12
 _MOST_WATCHED = 256
-
-
-class Saved:
-    """A tensor saved for backward, and a copy from before anyone could overwrite it."""
-
-    __slots__ = ("alias", "copy", "leaf", "version", "write")
-
-    def __init__(self, tensor: Any, leaves: Leaves) -> None:
-        # Holding the tensor itself would keep its graph alive for ever.
-        self.alias = tensor.detach()
-        self.copy = self.alias.clone()
-        self.version = self.alias._version
-        self.leaf = leaves.find(_base(tensor))
-        self.write: dict[str, Any] | None = None
-
-    def was_overwritten(self) -> bool:
-        return bool(self.alias._version != self.version)
-
-
-def _base(tensor: Any) -> Any:
-    return tensor if tensor._base is None else tensor._base
 
 
 class Watch:
@@ -59,7 +38,7 @@ class Watch:
         site = here()
         if site.lines() != self._lines:
             return
-        base = _base(tensor)
+        base = base_of(tensor)
         facts = {
             "saver": site,
             "lasting": self._recorder.modules.holds(base),

@@ -55,7 +55,7 @@ def _conditions(source: Source, statement: Statement, block: cst.CSTNode) -> lis
 
 
 def _is_repeated_scaler_update(source: Source, statement: Statement, anchor: Statement) -> bool:
-    """A GradScaler must not change its scale between a backward call and that call's step: its last update serves both."""
+    """A GradScaler must not change its scale between a backward call and its step: the last update serves both."""
     updates = names.calls(source, statement, "update")
     if not (isinstance(statement, cst.Expr) and updates and not updates[0].args):
         return False

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from autofix_transforms import edits
 from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source
 
-_TAKES_FLAG = frozenset(
-    "relu relu6 rrelu elu selu celu silu mish leakyrelu hardtanh hardswish hardsigmoid threshold"
-    " dropout dropout1d dropout2d dropout3d alphadropout featurealphadropout".split()
+_TAKES_FLAG = re.compile(
+    r"(leaky_?|r)?relu6?|[sc]?elu|silu|mish|hard(tanh|swish|sigmoid)|threshold|\w*dropout(\dd)?", re.IGNORECASE
 )
 
 
@@ -21,7 +22,7 @@ def flag_of(call: cst.Call) -> cst.Arg | None:
         return None if names.dotted(named.value) == "False" else named
     callee = names.last_name(call.func)
     positional = [arg for arg in call.args if arg.keyword is None]
-    if callee.lower().replace("_", "") not in _TAKES_FLAG or not positional or callee.endswith("_"):
+    if not _TAKES_FLAG.fullmatch(callee) or not positional:
         return None
     # `F.dropout(x, p, True)` switches training on; its flag comes fourth.
     if "dropout" in callee and len(positional) < 4:

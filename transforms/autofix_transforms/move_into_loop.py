@@ -19,7 +19,7 @@ def move_into_loop(
     uses: Sequence[cst.CSTNode],
     entry: cst.CSTNode,
 ) -> edits.Rewrite:
-    """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it from the hoisted code's scope."""
+    """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it from the hoisted code."""
     block = source.common_block(*hoisted, entry)
     siblings, last = source.body(block), source.member(block, entry)
     earlier = siblings[: siblings.index(last)] if last else []

@@ -9,10 +9,10 @@ from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source
 from autofix_transforms.edits import Edit, Rewrite
 
-_STRENGTH = {"|": 1, "^": 2, "&": 3, "<<": 4, ">>": 4, "+": 5, "-": 5, "*": 6, "/": 6, "//": 6, "%": 6, "@": 6, "**": 8}
-_NO_TWIN = frozenset(
-    "copy_ zero_ fill_ normal_ uniform_ random_ bernoulli_ exponential_ fill_diagonal_ resize_ set_ apply_".split()
-)
+_LOOSEST_FIRST = ("|", "^", "&", "<< >>", "+ -", "* / // % @", "**")
+_STRENGTH = {symbol: level for level, symbols in enumerate(_LOOSEST_FIRST) for symbol in symbols.split()}
+_DRAWS = ("normal_", "uniform_", "random_", "bernoulli_", "exponential_")
+_NO_TWIN = ("copy_", "zero_", "fill_", "fill_diagonal_", "resize_", "set_", "apply_", *_DRAWS)
 _LIBRARIES = frozenset({"torch", "F", "functional", "th"})
 
 

@@ -85,9 +85,8 @@ class Source:
 
     def outer(self, node: cst.CSTNode) -> tuple[int, int]:
         """The node's extent with its brackets."""
-        opening, closing = getattr(node, "lpar", ()), getattr(node, "rpar", ())
-        if isinstance(opening, (list, tuple)) and opening:
-            return self.start(opening[0]), self.end(closing[-1])
+        if isinstance(node, cst.BaseExpression) and node.lpar:
+            return self.start(node.lpar[0]), self.end(node.rpar[-1])
         return self.start(node), self.end(node)
 
     def code(self, node: cst.CSTNode) -> str:

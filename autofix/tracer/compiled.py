@@ -1,0 +1,32 @@
+"""Keeps torch.compile from compiling the tracer's callbacks, which run in the middle of compiled code."""
+
+from __future__ import annotations
+
+import sys
+from types import FunctionType
+from typing import Any
+
+import torch
+
+from .patching import wrap
+from .sites import is_tracers
+
+
+def install() -> None:
+    if hasattr(torch, "compile"):
+        wrap(torch, "compile", _compile)
+
+
+def _compile(real: Any, *args: Any, **kwargs: Any) -> Any:
+    compiled = real(*args, **kwargs)
+    skip = getattr(sys.modules.get("torch._dynamo.eval_frame"), "skip_code", lambda code: None)
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith(f"{__package__}.")]
+    members = [member for module in modules for member in vars(module).values()]
+    members += [each for kind in members if isinstance(kind, type) for each in vars(kind).values()]
+    pending = [each.__code__ for each in members if isinstance(each, FunctionType)]
+    while pending:
+        code = pending.pop()
+        if is_tracers(code.co_filename):
+            skip(code)
+            pending.extend(each for each in code.co_consts if isinstance(each, type(code)))
+    return compiled
