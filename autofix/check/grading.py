@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from autofix.check import structure
@@ -10,7 +11,7 @@ from autofix.check.trial import Refused, Trial, counted, refuse
 from autofix.records.report import Grade
 from autofix.records.run import Run
 
-_LIKELY_OURS = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "SyntaxError", "IndentationError")
+_LIKELY_OURS = re.compile(r"^(Name|UnboundLocal|Attribute|Type|Syntax|Indentation)Error|converted to .*[Ss]calar")
 
 
 @dataclass(frozen=True)
@@ -66,4 +67,4 @@ def _is_unrelated_crash(trial: Trial, run: Run) -> bool:
         return False
     if trial.has_reference and reference.ending == "crashed":
         return reference.error_line == run.error_line and run.backward_count > trial.fault.backward
-    return run.updates_since(trial.fault.counts) > 0 and not run.error_line.startswith(_LIKELY_OURS)
+    return run.updates_since(trial.fault.counts) > 0 and not _LIKELY_OURS.search(run.error_line)

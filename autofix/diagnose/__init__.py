@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from autofix.diagnose import cut_graph, gradients, inplace, kept_graph, leaf_write, non_leaf, old_graph, simple
+from autofix.diagnose import cut_graph, gradients, kept_graph, leaf_write, non_leaf, old_graph, refused_write, simple
 from autofix.diagnose.code import Code
 from autofix.diagnose.evidence import Evidence, NoEvidence
 from autofix.diagnose.head_start import head_start
@@ -18,7 +18,8 @@ _FAMILIES: dict[Symptom, Callable[[Evidence], Diagnosis]] = {
     "overwritten": old_graph.diagnose,
     "freed": old_graph.diagnose,
     "stale": old_graph.diagnose,
-    "view-write": inplace.diagnose_view,
+    "view-write": refused_write.diagnose_view,
+    "out-write": refused_write.diagnose_out,
     "leaf-write": leaf_write.diagnose,
     "non-leaf": non_leaf.diagnose,
     "no-graph": cut_graph.diagnose,

@@ -14,7 +14,7 @@ from autofix.diagnose.code import NoEvidence, Place, candidate
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Node, below, lines_of, trainers_below
+from autofix.records.graph import Node, below, fork_depth, lines_of, trainers_below
 from autofix.records.plan import Plan
 from autofix.records.report import Finding
 
@@ -59,7 +59,10 @@ def diagnose_old_value(evidence: Evidence, frontier: Frontier) -> Diagnosis:
 def _made(evidence: Evidence, frontier: Frontier) -> Place:
     if not frontier.sources:
         raise NoEvidence("the old value is made outside your own files")
-    return evidence.code.forked(frontier.sources[0], evidence.fault.stack)[0]
+    stack, held = frontier.sources[0], detaching.shapes(frontier.holders())
+    places = [evidence.code.place(frame) for frame in stack[fork_depth(stack, evidence.fault.stack) :]]
+    named = (each for each in places if any(detaching.shape_of(name, held) is not None for name in each.assigned))
+    return next(named, places[0])
 
 
 def _finding(evidence: Evidence, frontier: Frontier, kind: str, message: str, note: str) -> Finding:

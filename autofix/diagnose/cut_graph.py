@@ -98,7 +98,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     return find(evidence, evidence.fault.stack) or _without_a_cut(evidence)
 
 
-def find(evidence: Evidence, backward: Stack) -> Diagnosis | None:
+def find(evidence: Evidence, backward: Stack, detaches_count: bool = True) -> Diagnosis | None:
     call = evidence.code.place(backward[-1])
     found = _Slice(evidence)
     found.follow(call, backward[:-1])
@@ -106,7 +106,7 @@ def find(evidence: Evidence, backward: Stack) -> Diagnosis | None:
     cuts = [
         each for each in found.first_cuts if names.last_name(getattr(each.node, "func", None)) != "detach"
     ] or found.first_cuts
-    if not cuts:
+    if not cuts or (cuts is found.first_cuts and not detaches_count):
         return None
     finding = Finding(
         kind="cut-graph",
@@ -120,8 +120,9 @@ def find(evidence: Evidence, backward: Stack) -> Diagnosis | None:
     def candidates() -> Iterator[Candidate]:
         if len(cuts) > 1 and cuts is found.first_cuts:  # which of several is the mistake cannot be told
             return
+        lists = {each.text for each in evidence.variables("list")}
         undone = [*cuts, *found.rewraps]
-        changes: list[Change] = [(place, keep_graph(place.source, place.node)) for place in undone]
+        changes: list[Change] = [(place, keep_graph(place.source, place.node, lists)) for place in undone]
         flags = [each for each in call.source.simple_statements(call.scope) if _forces_gradient(call, each)]
         changes.append((call, statements.remove(call.source, flags)))
         yield candidate(f"keep the graph on {lines(undone)}", changes, "every term that was cut is meant to be trained")

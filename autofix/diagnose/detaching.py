@@ -29,7 +29,7 @@ def shapes(variables: Iterable[Variable]) -> dict[str, Shape]:
     return found
 
 
-def _shape_of(name: str | None, known: dict[str, Shape]) -> Shape | None:
+def shape_of(name: str | None, known: dict[str, Shape]) -> Shape | None:
     """`self.state` in a method that has returned is found again as `model.state`."""
     if name in known or name is None or "." not in name:
         return known.get(name or "")
@@ -60,7 +60,7 @@ def at_use(evidence: Evidence, frontier: Frontier, assumes: str) -> Iterator[Can
             derived = slices.derived(source.source, source.statement, use.node) if level == 0 else set()
             for load in _operands(use):
                 name = names.dotted(load.node)
-                if (shape := _shape_of(name, held)) is not None:
+                if (shape := shape_of(name, held)) is not None:
                     known[load] = shape
                 elif level or names.touches([name or ""], derived):
                     guessed.setdefault(name, []).append(load)
@@ -107,13 +107,15 @@ def at_source(
 def _ways_to_detach(made: Place, known: dict[str, Shape], style: str) -> list[Change]:
     source, statement = made.source, made.statement
     assigned = [name for target in names.targets(statement) if (name := names.dotted(target))]
-    held = {name: shape for name in assigned if (shape := _shape_of(name, known)) is not None}
+    held = {name: shape for name in assigned if (shape := shape_of(name, known)) is not None}
     value = getattr(statement, "value", None)
     if isinstance(statement, cst.Assign) and len(names.targets(statement)) > 1:
         guesses = [{name: shape} for name in reversed(assigned) for shape in ((), ("tuple",))]
         return [(made, detach_after(source, statement, each, style)) for each in ([held] if held else guesses)]
     if held and value is not None:
         return [(made, detach_value(source, value, style, *held.values()))]
+    if any(other.startswith(f"{name}.") for name in assigned for other in known):
+        return [(made, [])]  # it builds the object that holds the tensor
     if isinstance(made.node, cst.BaseExpression) and not isinstance(source.parent(made.node), cst.Expr):
         stored = value if isinstance(made.node, cst.Subscript) and made.node in names.targets(statement) else None
         return [(made, detach_value(source, stored or made.node, style))]

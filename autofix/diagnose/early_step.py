@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,7 @@ from autofix.records.run import MANUAL, Backward
 
 _OLD_WEIGHTS = "the later loss is computed with the weights from before that step"
 _NEW_WEIGHTS = "the later loss is computed with the weights from after that step"
+_PREPARES_GRADIENTS = ("backward", "clip_grad_norm_", "clip_grad_value_", "unscale_")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ def diagnose(evidence: Evidence, troubled: Sequence[Node], carried: bool = False
         related=(*evidence.related("saved", forward.stack, "computed with the old weights"), *evidence.fails()),
     )
 
+    if not carried and _precedes_its_backward(evidence, step, troubled):
+        return Diagnosis(finding, Standard(evidence.plan, "open", since=-1), lambda: _after_backward(evidence, step))
+
     def candidates() -> Iterator[Candidate]:
         if not carried:
             yield from _detached(evidence, step, troubled)
@@ -78,6 +83,33 @@ def _early_step(evidence: Evidence, troubled: Sequence[Node]) -> _Step:
         ):
             return _Step(update.stack, update.optimizer, update.time)
     raise NoEvidence("a second run did not show who overwrites the tensor")
+
+
+def _precedes_its_backward(evidence: Evidence, step: _Step, troubled: Sequence[Node]) -> bool:
+    """Whether forward, step and backward of one loss simply stand in that order."""
+    made = min(node.time for node in troubled)
+    if any(made <= call.time <= step.time and call.accumulates for call in evidence.run.backwards.values()):
+        return False
+    steps = {update.stack for update in evidence.survey.updates if update.optimizer == step.optimizer}
+    is_only_source = all(
+        call.stack == evidence.call.stack or step.optimizer not in evidence.owners(call)
+        for call in {each.stack: each for each in evidence.survey.backwards.values() if each.accumulates}.values()
+    )
+    return steps == {step.stack} and is_only_source and _beside(evidence, step, evidence.fault.stack) is not None
+
+
+def _after_backward(evidence: Evidence, step: _Step) -> Iterator[Candidate]:
+    found = _beside(evidence, step, evidence.fault.stack)
+    if found is None:
+        return
+    stepping, _, anchor = found
+    moved = escort_choices(evidence, step.optimizer, fork_depth(step.stack, evidence.fault.stack), *found)[0]
+    moved = [each for each in moved if not stepping.at(each).calls("zero_grad")]
+    later = (anchor.at(each) for each in anchor.source.siblings(anchor.node) if anchor.precedes(anchor.at(each)))
+    anchor = [anchor, *itertools.takewhile(lambda each: each.calls(*_PREPARES_GRADIENTS), later)][-1]
+    rewrite = delay_step(stepping.source, moved, anchor.statement)
+    title = f"step after the backward call, not on line {stepping.line}"
+    yield candidate(title, [(stepping, rewrite)], "each step is meant to use its own iteration's gradient")
 
 
 def _detached(evidence: Evidence, step: _Step, troubled: Sequence[Node]) -> Iterator[Candidate]:

@@ -45,6 +45,7 @@ class Evidence:
             lenient=True,
             coast_until=self._coast_until(inner),
             slice_views=fault.symptom == "view-write",
+            copy_out=(fault.message.partition("(")[0],) if fault.symptom == "out-write" else (),
             escapes=fault.symptom in ("no-graph", "dead"),
             watch=Watch(lines_of(failed.stack), failed.serial) if failed and fault.symptom == "overwritten" else None,
             snapshots=tuple(visitors[-_MOST_SNAPSHOTS:]),

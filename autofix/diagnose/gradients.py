@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autofix_transforms import statements
+from autofix_transforms.analysis.source import Statement
 from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
 from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
 
@@ -79,7 +80,16 @@ def diagnose_dead(evidence: Evidence) -> Diagnosis:
         raise NoEvidence("an optimizer gets no gradient, and the backward call is not in your own files")
     if evidence.fault.reached:
         return _cleared_too_late(evidence, backward)
-    return cut_graph.find(evidence, backward) or _detached_from_model(evidence, backward, built)
+    # In a loss that reaches other parameters, a `.detach()` is there on purpose.
+    reaches_nothing = not evidence.call.feeds and not _replacement(evidence, backward, built)
+    return cut_graph.find(evidence, backward, reaches_nothing) or _detached_from_model(evidence, backward, built)
+
+
+def _replacement(evidence: Evidence, backward: Stack, built: Stack) -> Statement | None:
+    if not built:
+        return None
+    making, training = evidence.code.forked(built, backward)
+    return replacement(making.source, making.statement, training.node) if making.scope is training.scope else None
 
 
 def _finding(evidence: Evidence, culprit: Place, why: str, note: str, related: tuple[Related, ...] = ()) -> Finding:
@@ -103,19 +113,28 @@ def _cleared_too_late(evidence: Evidence, backward: Stack) -> Diagnosis:
 
     def candidates() -> Iterator[Candidate]:
         assumes = "the step is meant to use that backward call's gradient"
+        first = evidence.code.forked(evidence.fault.stack, _first_of_round(evidence))[1]
         for each in reversed(clearing):
-            if source.block(call.statement) is source.block(step.statement):
-                moved = statements.move_before(source, [each.statement], call.statement)
-                yield candidate(f"clear the gradients before line {call.line}", [(each, moved)], assumes)
+            if first.scope is step.scope and source.block(first.statement) is source.block(step.statement):
+                moved = statements.move_before(source, [each.statement], first.statement)
+                yield candidate(f"clear the gradients before line {first.line}", [(each, moved)], assumes)
             moved = statements.move_after(source, [each.statement], step.statement)
             yield candidate(f"clear the gradients after the step on line {step.line}", [(each, moved)], assumes)
 
     return Diagnosis(finding, Standard(evidence.plan, "open", since=-1), candidates)
 
 
+def _first_of_round(evidence: Evidence) -> Stack:
+    """The first of the backward calls that lead up to the step with no other step between them."""
+    index, calls = evidence.call.index, evidence.run.backwards
+    while index - 1 in calls and all(update.backwards != index for update in evidence.run.updates):
+        index -= 1
+    return calls[index].stack if index in calls else evidence.call.stack
+
+
 def _detached_from_model(evidence: Evidence, backward: Stack, built: Stack) -> Diagnosis:
     making, training = evidence.code.forked(built, backward)
-    replaced = replacement(making.source, making.statement, training.node) if making.scope is training.scope else None
+    replaced = _replacement(evidence, backward, built)
     why = "None of its parameters is part of the loss" + (
         ": the model is replaced after it is built." if replaced else "."
     )

@@ -95,10 +95,11 @@ def _moved(evidence: Evidence, frontier: Frontier, first: Stack, assumes: str) -
         running = evidence.code.place(failing[depth])
         stacks = [node.stack for node in frontier.consumers if node.stack[:depth] == failing[:depth]]
         uses = [evidence.code.place(stack[depth]) for stack in dict.fromkeys(stacks) if len(stack) > depth]
+        uses = [each for each in uses if each not in chain] or [running]  # the loss itself may be what is hoisted
         for loop in running.loops if running.source is made.source else []:
-            if not running.at(loop).holds(made) and all(map(running.at(loop).holds, uses)):
-                way_in = loop if depth == top else entry.node
-                rewrite = move_into_loop(
-                    made.source, [each.node for each in chain], loop, [each.node for each in uses], way_in
-                )
+            if running.at(loop).holds(made) or not all(map(running.at(loop).holds, uses)):
+                continue
+            nodes, way_in = [each.node for each in chain], loop if depth == top else entry.node
+            for before in ([each.node for each in uses], made.source.body(loop.body)):
+                rewrite = move_into_loop(made.source, nodes, loop, before, way_in)
                 yield candidate(f"move {lines(chain)} into the loop", [(made, rewrite)], assumes)

@@ -9,7 +9,6 @@ from autofix_transforms.analysis import names
 from autofix_transforms.clone import clone_before, clone_value
 from autofix_transforms.flip_flag import flag_of, flip_flag
 from autofix_transforms.out_of_place import out_of_place, written_by
-from autofix_transforms.slice_views import slice_views
 
 from autofix.diagnose.code import NoEvidence, Place, candidate
 from autofix.diagnose.evidence import Evidence
@@ -18,7 +17,7 @@ from autofix.records.graph import Stack, fork_depth
 from autofix.records.report import Finding
 from autofix.records.run import Write
 
-_ASSUMES = "each operation is meant to be differentiated at the values that it was given"
+ASSUMES = "each operation is meant to be differentiated at the values that it was given"
 _VIEW_METHODS = (
     "view",
     "view_as",
@@ -66,6 +65,7 @@ def diagnose(evidence: Evidence, write: Write) -> Diagnosis:
     culprit = next(iter([*flags, *writes]), writer)
     what = f"the `{write.module}` made by {culprit.quote}" if write.module and not flags else culprit.quote
     inside = f", inside {write.library.span.file.name}," if write.library else ""
+    outlasts = write.lasting or _outlasts_iteration(evidence, culprit)
     related = evidence.related("saved", write.saver, "saves it for the backward pass")
     if flags and culprit.line != writer.line:
         related += evidence.related("changed", write.writer, "overwrites it when called here")
@@ -74,7 +74,7 @@ def diagnose(evidence: Evidence, write: Write) -> Diagnosis:
             "changed", (write.library,), "the write, in an installed package that is never edited"
         )
     finding = Finding(
-        kind=_kind(write, culprit, bool(flags)),
+        kind=_kind(write, culprit, bool(flags), outlasts),
         message=f"{what}{inside} overwrites a tensor that the backward pass still needs",
         detail="An earlier operation kept that tensor to compute its gradient from, and the values are now gone.",
         culprit=culprit.span,
@@ -84,29 +84,38 @@ def diagnose(evidence: Evidence, write: Write) -> Diagnosis:
 
     def candidates() -> Iterator[Candidate]:
         yield from flipped(flags)
-        reader_first = write.lasting or write.time > write.saved_at or _is_recurrence(evidence, write, culprit)
+        reader_first = outlasts or write.time > write.saved_at or _is_recurrence(evidence, write, culprit)
         if reader_first:
             yield from _copies_for_reader(evidence, write, culprit)
         if not write.lasting:
-            yield from out_of_place_writes(writes, _ASSUMES)
-            yield from copies_for_writer(evidence, write.writer, write.saver, _ASSUMES)
+            yield from out_of_place_writes(writes, ASSUMES)
+            yield from copies_for_writer(evidence, write.writer, write.saver, ASSUMES)
         if not reader_first:
             yield from _copies_for_reader(evidence, write, culprit)
 
     return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)
 
 
-def _kind(write: Write, culprit: Place, flagged: bool) -> str:
+def _kind(write: Write, culprit: Place, flagged: bool, outlasts: bool) -> str:
     target = written_by(culprit.node)
     if flagged or write.module:
         return "inplace-flag"
-    if write.lasting or (target is not None and (names.dotted(names.root(target)) or "").startswith("self.")):
+    if outlasts:
         return "inplace-buffer"
     if isinstance(target, cst.Call) and names.last_name(target.func) in _VIEW_METHODS:
         return "inplace-view"
     if isinstance(target, cst.Subscript) and not isinstance(culprit.node, cst.Call):
         return "inplace-index"
     return "inplace-operator" if isinstance(culprit.node, cst.AugAssign) else "inplace-method"
+
+
+def _outlasts_iteration(evidence: Evidence, write: Place) -> bool:
+    """Whether the target is an attribute, or is set up ahead of the training loop that writes to it."""
+    target = written_by(write.node)
+    name = (names.dotted(names.root(target)) if target is not None else None) or ""
+    failing = evidence.code.place(evidence.fault.stack[-1])
+    training = [loop for loop in write.loops if write.at(loop).holds(failing)]
+    return name.startswith("self.") or bool(name and training and name not in names.binds(write.source, training[0]))
 
 
 def _is_recurrence(evidence: Evidence, write: Write, culprit: Place) -> bool:
@@ -121,7 +130,7 @@ def flipped(places: list[Place]) -> Iterator[Candidate]:
     for place in places:
         if isinstance(place.node, cst.Call) and flag_of(place.node):
             title = f"switch `inplace` off on line {place.line}"
-            yield candidate(title, [(place, flip_flag(place.source, place.node))], _ASSUMES)
+            yield candidate(title, [(place, flip_flag(place.source, place.node))], ASSUMES)
 
 
 def out_of_place_writes(writes: list[Place], assumes: str) -> Iterator[Candidate]:
@@ -174,7 +183,7 @@ def _copies_for_reader(evidence: Evidence, write: Write, culprit: Place) -> Iter
 
     for value in sorted(dict.fromkeys(values), key=likelihood):
         title = f"let line {value.line} keep its own copy of {value.quote}"
-        yield candidate(title, [(value, clone_value(value.source, value.node))], _ASSUMES)
+        yield candidate(title, [(value, clone_value(value.source, value.node))], ASSUMES)
 
 
 def _names_at(place: Place) -> set[str]:
@@ -212,43 +221,3 @@ def _operands(place: Place) -> list[Place]:
         if node not in names.targets(place.statement) and outer not in names.targets(place.statement):
             found.append(place.at(node))
     return found
-
-
-def diagnose_view(evidence: Evidence) -> Diagnosis:
-    stack = evidence.fault.stack
-    writer = evidence.code.place(stack[-1])
-    writes = writes_at(writer)
-    splits = evidence.survey.splits
-    nearest = sorted(filter(None, splits), key=lambda each: fork_depth(each, stack))[::-1]
-    takings = [evidence.code.place(each[-1]) for each in nearest]
-    culprit = writes[0] if writes else writer
-    finding = Finding(
-        kind="inplace-view",
-        message=f"{culprit.quote} {'writes to' if writes else 'meets a change to'} one piece of a split tensor",
-        detail="Autograd cannot follow a change to one of the pieces that `chunk`, `split` and `unbind` return.",
-        culprit=culprit.span,
-        culprit_note="fails here",
-        related=evidence.related("made", nearest[0], "taken apart here") if nearest else (),
-    )
-
-    def candidates() -> Iterator[Candidate]:
-        yield from flipped(writes)
-        yield from out_of_place_writes(writes, _ASSUMES)
-        yield from copies_for_writer(evidence, stack, (), _ASSUMES)
-        for taking in takings[:3]:
-            node = _taken_apart(taking)
-            yield candidate(
-                f"take the pieces on line {taking.line} by slicing",
-                [(taking, slice_views(taking.source, node))],
-                _ASSUMES,
-            )
-
-    return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)
-
-
-def _taken_apart(place: Place) -> cst.CSTNode:
-    """The call that splits, or the tensor that a loop or an assignment unpacks."""
-    statement = place.statement
-    header = statement.iter if isinstance(statement, cst.For) else getattr(statement, "value", None) or place.node
-    within = place if isinstance(place.node, cst.Call) else place.at(header)
-    return next(iter(within.calls("chunk", "split", "unbind")), header)

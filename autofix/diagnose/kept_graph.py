@@ -22,6 +22,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     ]
     holders = [*totals, *entries] or [each for each in tensors if each.visitor < 0]
     stores = [store for store, _ in detaching.stores(evidence, holders)]
+    stores.sort(key=lambda store: not store.calls("item", "detach", "float"))
     made = [each.stack for each in totals if each.stack]
     culprit = stores[-1] if stores else evidence.code.place((made[0] if made else evidence.fault.stack)[-1])
     name = next(iter(detaching.shapes(holders)), "").split("[")[0]

@@ -16,6 +16,11 @@ from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.report import Finding, Span
 
+_REDUCTIONS = {
+    "mean": "the values are averaged",
+    "sum": "the values are summed, so the gradient grows with their number",
+}
+
 
 def unknown(evidence: Evidence, missing: str) -> Diagnosis:
     fault = evidence.fault
@@ -118,26 +123,35 @@ def diagnose_non_scalar(evidence: Evidence) -> Diagnosis:
     )
 
     def candidates() -> Iterator[Candidate]:
-        call = place.node
-        if not isinstance(call, cst.Call) or not place.calls("backward", "manual_backward"):
+        loss = loss_of(place.node) if isinstance(place.node, cst.Call) else None
+        if loss is None or not place.calls("backward", "manual_backward"):
             return
-        loss = names.dotted(loss_of(call))
-        later = (each for each in place.source.simple_statements(place.scope) if place.precedes(place.at(each)))
-        as_number = any(_reads_as_number(place.at(each), loss) for each in later)
-        for reduction, meaning in (
-            ("mean", "the values are averaged"),
-            ("sum", "the values are summed, so the gradient grows with their number"),
-        ):
-            for rebind in (as_number, not as_number):
-                changes = [(place, reduce_loss(place.source, call, reduction, rebind))]
-                yield candidate(
-                    f"take the {reduction} of the loss on line {place.line}",
-                    changes,
-                    f"the loss is meant to be the {reduction} of these values",
-                    meaning,
-                )
+        spots = _ways_to_reduce(evidence, place.at(loss))
+        for reduction, meaning in _REDUCTIONS.items():
+            for spot, rebind in spots:
+                changes = [(spot, reduce_loss(spot.source, spot.node, reduction, rebind))]
+                assumes = f"the loss is meant to be the {reduction} of these values"
+                yield candidate(f"take the {reduction} of the loss on line {spot.line}", changes, assumes, meaning)
 
     return Diagnosis(finding, Standard(evidence.plan, "open", any_scale=True), candidates)
+
+
+def _ways_to_reduce(evidence: Evidence, loss: Place) -> list[tuple[Place, bool]]:
+    """Places to reduce the loss at, and whether to rebind its name there, so that later lines see one value too."""
+    name, parameters = names.dotted(loss.node), [each for each in names.parameters(loss.scope) if each != "self"]
+    ways = [(loss, _is_read_as_number(loss)), (loss, not _is_read_as_number(loss))]
+    if name in parameters and len(evidence.fault.stack) > 1:
+        caller = evidence.code.place(evidence.fault.stack[-2])
+        for parameter, argument in zip(parameters, getattr(caller.node, "args", ()), strict=False):
+            if name == (argument.keyword.value if argument.keyword else parameter):
+                given = caller.at(argument.value)
+                ways.insert(0 if _is_read_as_number(given) else len(ways), (given, True))
+    return ways
+
+
+def _is_read_as_number(loss: Place) -> bool:
+    later = (loss.at(each) for each in loss.source.simple_statements(loss.scope) if loss.precedes(loss.at(each)))
+    return any(_reads_as_number(each, names.dotted(loss.node)) for each in later)
 
 
 def _reads_as_number(statement: Place, name: str | None) -> bool:

@@ -128,10 +128,16 @@ class _Reader:
         for fact in self.facts:
             if fact["fact"] == "graph":
                 seen.append(fact)
-            elif fact["fact"] == "fault":
+            elif fact["fact"] == "fault" and self._stands(fact):
                 own = (each for each in reversed(seen) if each["call"] and each["call"]["site"] == fact["site"])
                 faults.append(self._fault(fact, next(own, seen[-1]) if fact["symptom"] == "stale" else seen[-1]))
         return {each["call"]["index"]: self._graph(each) for each in seen if each["call"] and not faults}, tuple(faults)
+
+    def _stands(self, fault: Fact) -> bool:
+        if not fault.get("tentative"):
+            return True
+        acquitted = any(each["optimizer"] == fault["optimizer"] for each in self.of("acquittal"))
+        return not acquitted and any(end["reason"] == "finished" for end in self.of("end"))
 
     def _backward(self, fact: Fact) -> Backward:
         sets: Fact = {name: frozenset(fact[name]) for name in ("feeds", "stale", "needs", "revisits")}

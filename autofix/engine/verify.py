@@ -62,6 +62,7 @@ def _together(chain: list[Link]) -> Standard:
     reference = replace(
         plans[0],
         slice_views=any(plan.slice_views for plan in plans),
+        copy_out=tuple(each for plan in plans for each in plan.copy_out),
         cut_past=any(plan.cut_past for plan in plans),
         constants=tuple(each for plan in plans for each in plan.constants),
         keep_out=tuple(each for plan in plans for each in plan.keep_out),

@@ -35,6 +35,8 @@ class Plan:
     lenient: bool = False
     """Act as the reference: clone saved tensors and retain every graph. The fields below need it."""
     slice_views: bool = False
+    copy_out: tuple[str, ...] = ()
+    """Functions of torch whose `out=` is done as a copy."""
     still: bool = False
     """Skip every optimizer step and all dropout."""
     cut_past: bool = False

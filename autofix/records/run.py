@@ -20,6 +20,7 @@ Symptom = Literal[
     "no-graph",
     "leaf-write",
     "view-write",
+    "out-write",
     "non-leaf",
     "numpy",
     "non-scalar",

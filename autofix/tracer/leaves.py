@@ -42,11 +42,15 @@ class Delivery:
     def __init__(self, backward: int, site: Site, leaves: list[Leaf], stale: bool) -> None:
         self.backward, self.site, self.leaves, self.stale = backward, site, leaves, stale
         self.count = 1
-        self.was_nonzero = False
+        self.was_nonzero = self._is_nonzero()
         self.spent = False
         """A step has used it already."""
 
     def is_there(self) -> bool:
+        """A gradient that was zero from the start cannot be seen to go, so it lasts until a step uses it."""
+        return self._is_nonzero() or not (self.was_nonzero or self.spent)
+
+    def _is_nonzero(self) -> bool:
         for leaf in self.leaves:
             tensor = leaf.tensor()
             if tensor is not None and has_gradient(tensor):
@@ -64,10 +68,10 @@ class Trainer:
         self.steps = 0
         self.step_times: deque[int] = deque(maxlen=64)
         self.deliveries: list[Delivery] = []
-        self.ever_reached = False
         self.ever_fed = False
-        self.cleared_unused = 0
-        """Gradients that were cleared before any step had used them."""
+        self.idle_steps = 0
+        self.lost_last = False
+        """The latest gradient was cleared before a step had used it."""
         self.reuses = 0
         """Steps in a row that used a gradient which an earlier step had used."""
 
@@ -77,20 +81,22 @@ class Trainer:
     def drop_cleared(self) -> None:
         if self.deliveries:
             kept = [delivery for delivery in self.deliveries if delivery.is_there()]
-            self.cleared_unused += any(
-                not each.spent and each.was_nonzero and each not in kept for each in self.deliveries
-            )
+            self.lost_last = any(not each.spent and each not in kept for each in self.deliveries)
             self.deliveries = kept
 
+    def spend(self) -> None:
+        self.deliveries = [delivery for delivery in self.deliveries if not delivery.spent] or self.deliveries
+        for delivery in self.deliveries:
+            delivery.spent = True
+
     def receive(self, delivery: Delivery) -> None:
-        self.ever_reached = True
-        # Only an optimizer that has never been fed is suspected, so the others skip the look.
-        delivery.was_nonzero = not self.ever_fed and delivery.is_there()
+        self.lost_last = False
         for earlier in self.deliveries:
             # Merged, so that gradients which are never cleared cost no memory.
             if earlier.site is delivery.site and not earlier.spent:
                 earlier.count += 1
                 earlier.stale |= delivery.stale
+                earlier.was_nonzero |= delivery.was_nonzero
                 earlier.backward = delivery.backward
                 earlier.leaves = list({*earlier.leaves, *delivery.leaves})
                 return

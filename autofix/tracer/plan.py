@@ -26,6 +26,7 @@ class Plan:
         self.lenient: bool = fields.get("lenient", False)
         self.coast_until: int = fields.get("coast_until", 0)
         self.slice_views: bool = fields.get("slice_views", False)
+        self.copy_out: list[str] = fields.get("copy_out", [])
         self.still: bool = fields.get("still", False)
         self.cut_past: bool = fields.get("cut_past", False)
         self.constants = {as_lines(stack) for stack in fields.get("constants", [])}

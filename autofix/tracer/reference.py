@@ -33,6 +33,9 @@ class Reference:
             wrap(torch.Tensor, name, lambda real, tensor, *args, **kwargs: real(tensor.detach(), *args, **kwargs))
         if self._plan.slice_views:
             views.install(recorder.facts)
+        for name in self._plan.copy_out:
+            if hasattr(torch, name):
+                wrap(torch, name, _copy_out)
         if hasattr(torch._C._autograd, "_saved_tensors_hooks_disable"):
             wrap(torch._C._autograd, "_saved_tensors_hooks_disable", self._step_aside)
             wrap(torch._C._autograd, "_saved_tensors_hooks_enable", self._step_back)
@@ -120,6 +123,13 @@ class Reference:
         if plan.constants:
             cut |= {node for node, origin in graph.origins.items() if origin.site.lines() in plan.constants}
         return {node for node in cut if not graph.is_live_view(node)}
+
+
+def _copy_out(real: Any, *args: Any, out: Any = None, **kwargs: Any) -> Any:
+    result = real(*args, **kwargs)
+    if out is None:
+        return result
+    return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
 
 
 def _cut_edges(node: Any, cut: set[Any]) -> Any:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gc
+import re
 import time
 import weakref
 from typing import TYPE_CHECKING, Any
 
 from .boundary import Call
-from .graph import Graph
-from .leaves import MANUAL, Trainer
+from .graph import Graph, name_of
+from .leaves import MANUAL, Trainer, has_gradient
 from .nodes import Origin
 from .sites import Site
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from .recorder import Recorder
 
 _KEPT_UPDATES = 20
+_MOST_TERMS = 12
+_COMBINES_LOSSES = re.compile(r"(Add|Sub|Mul|Div|Neg|Stack)Backward")
 _REUSES = 2
 _IDLE_STEPS = 3
 
@@ -25,29 +28,28 @@ class Silent:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._reported: set[str] = set()
-        self._losses: dict[int, weakref.ref[Origin]] = {}
-        """By the number of updates before it, a loss whose graph is still alive."""
-        self._last: tuple[Site, list[tuple[Any, ...]]] | None = None
-        """The last backward call's site, and the shapes of the leaves that it fed and no optimizer holds."""
-        self._fed_nobody = False
+        self._losses: dict[Site, dict[int, weakref.ref[Origin]]] = {}
+        """By site and by the number of updates before it, a loss or a term of one whose graph is still alive."""
+        self._last: Call | None = None
+        self._last_was_used = False
+        self._suspects: set[Trainer] = set()
         self.first_seen: float | None = None
 
     def after_backward(self, call: Call, graph: Graph) -> None:
         if not call.accumulates:
             return
-        self._last = call.site, [leaf.rank[0] for leaf in call.loose if leaf.rank and not leaf.trainers]
-        self._fed_nobody = not call.fed
-        if "kept" in self._reported or not graph.roots or graph.roots[0] not in graph.origins:
-            return
-        key = self._recorder.updates.total
-        origin = graph.origins[graph.roots[0]]
-        self._losses.setdefault(key, weakref.ref(origin, lambda _: self._losses.pop(key, None)))
-        if len(self._losses) > _KEPT_UPDATES:
-            gc.collect()
-        if len(self._losses) > _KEPT_UPDATES:
+        self._last, self._last_was_used = call, False
+        if "kept" not in self._reported and any(self._piles_up(graph.origins[node]) for node in _terms(graph)):
             self._recorder.faults.write_graph(graph, call)
-            kept = [origin.site for origin in (each() for each in list(self._losses.values())) if origin is not None]
-            self._report("kept", call.site, backward=call.index, suspects=list(dict.fromkeys(kept)))
+            self._report("kept", call.site, backward=call.index)
+
+    def _piles_up(self, origin: Origin) -> bool:
+        alive, key = self._losses.setdefault(origin.site, {}), self._recorder.updates.total
+        if key not in alive:
+            alive[key] = weakref.ref(origin, lambda _: alive.pop(key, None))
+        if len(alive) > _KEPT_UPDATES:
+            gc.collect()
+        return len(alive) > _KEPT_UPDATES
 
     def after_update(self, trainer: Trainer, site: Site) -> None:
         fresh = [delivery for delivery in trainer.deliveries if not delivery.spent]
@@ -56,34 +58,49 @@ class Silent:
                 self._report("stale", delivery.site, backward=delivery.backward, optimizer=trainer.number)
         if trainer.number == MANUAL:
             return
-        if fresh:
-            trainer.ever_fed = True
-            trainer.reuses = trainer.reuses + 1 if len(fresh) < len(trainer.deliveries) else 0
-            if trainer.reuses >= _REUSES:
-                self._report_at_step("unzeroed", trainer, site, [delivery.site for delivery in fresh])
-            for delivery in fresh:
-                delivery.spent = True
-            trainer.deliveries = fresh
-        elif not trainer.ever_fed and trainer.steps >= _IDLE_STEPS and self._last and self._is_dead(trainer):
-            self._report_at_step("dead", trainer, site, [self._last[0], trainer.site], reached=trainer.ever_reached)
-
-    def _is_dead(self, trainer: Trainer) -> bool:
-        """An optimizer may idle through a warm-up, so the gradient must be seen to go somewhere else."""
-        tensors = [tensor for tensor in (leaf.tensor() for leaf in trainer.leaves) if tensor is not None]
-        if self._last is None or any(tensor.grad is not None and tensor.grad.any() for tensor in tensors):
-            return False
-        if trainer.ever_reached:
-            return trainer.cleared_unused >= _IDLE_STEPS
-        shapes = {tuple(tensor.shape) for tensor in tensors if tensor.requires_grad}
-        return bool(shapes) and (self._fed_nobody or shapes <= set(self._last[1]))
-
-    def _report_at_step(self, symptom: str, trainer: Trainer, site: Site, suspects: Any, **details: Any) -> None:
-        if symptom not in self._reported:
+        if not fresh:
+            self._after_idle_step(trainer, site)
+            return
+        trainer.ever_fed, trainer.idle_steps, self._last_was_used = True, 0, True
+        if trainer in self._suspects:
+            self._suspects.remove(trainer)
+            self._recorder.facts.write("acquittal", {"optimizer": trainer.number})
+        trainer.reuses = trainer.reuses + 1 if len(fresh) < len(trainer.deliveries) else 0
+        if trainer.reuses >= _REUSES and "unzeroed" not in self._reported:
             self._recorder.faults.write_graph(Graph([]))
-            self._report(symptom, site, optimizer=trainer.number, suspects=suspects, **details)
+            self._report("unzeroed", site, optimizer=trainer.number, suspects=[each.site for each in fresh])
+
+    def _after_idle_step(self, trainer: Trainer, site: Site) -> None:
+        """An optimizer may idle through a warm-up, so the gradient must be seen to go astray."""
+        last, tensors = self._last, [each for each in (leaf.tensor() for leaf in trainer.leaves) if each is not None]
+        shapes = {tuple(tensor.shape) for tensor in tensors if tensor.requires_grad}
+        if last is None or not shapes or "dead" in self._reported or any(map(has_gradient, tensors)):
+            return
+        cleared = trainer in last.fed and trainer.lost_last
+        elsewhere = not last.fed or shapes <= {leaf.rank[0] for leaf in last.loose if leaf.rank and not leaf.trainers}
+        trainer.idle_steps += cleared or (elsewhere and not trainer.ever_fed)
+        doubtful = cleared and self._last_was_used  # that gradient may have been meant for another optimizer alone
+        if trainer.idle_steps < _IDLE_STEPS or trainer in self._suspects or (doubtful and trainer.ever_fed):
+            return
+        details = {"optimizer": trainer.number, "suspects": [last.site, trainer.site], "reached": cleared}
+        self._recorder.faults.write_graph(Graph([]), last)
+        if not doubtful:
+            self._report("dead", site, **details)
+        else:  # it counts only if the script ends without ever feeding this optimizer
+            self._suspects.add(trainer)
+            self._recorder.faults.write_fault("dead", site, tentative=True, **details)
 
     def _report(self, symptom: str, site: Site, **details: Any) -> None:
         if symptom not in self._reported:
             self._reported.add(symptom)
             self._recorder.faults.write_fault(symptom, site, **details)
             self.first_seen = self.first_seen or time.monotonic()
+
+
+def _terms(graph: Graph) -> list[Any]:
+    """The loss, and the terms that it was added up from."""
+    found = [root for root in graph.roots[:1] if root in graph.origins]
+    for node in found:
+        if len(found) < _MOST_TERMS and _COMBINES_LOSSES.match(name_of(node)):
+            found += [child for child in graph.children(node)[:4] if child in graph.origins]
+    return found

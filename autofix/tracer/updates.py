@@ -85,6 +85,7 @@ class Updates:
         self._record(trainer, Clock.now, fields or self._describe(trainer, site, rates))
         Clock.tick()
         self._after(trainer, site)
+        trainer.spend()
         return result
 
     def _describe(self, trainer: Trainer, site: Site, rates: list[float]) -> dict[str, Any]:

@@ -36,7 +36,8 @@ class Watch:
         if self._done or (self._serial is not None and abs(Clock.serial - self._serial) > _NEARBY_NODES):
             return
         site = here()
-        if site.lines() != self._lines:
+        # A checkpoint saves its inputs further out than the node that asks for them.
+        if site.lines() != self._lines[: len(site.frames) if self._serial is None else None]:
             return
         base = base_of(tensor)
         facts = {

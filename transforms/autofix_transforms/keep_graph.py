@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import libcst as cst
 
 from autofix_transforms import edits, statements
@@ -25,14 +27,15 @@ def cut_operand(node: cst.CSTNode) -> cst.BaseExpression | None:
     return None
 
 
-def keep_graph(source: Source, cut: cst.CSTNode) -> edits.Rewrite:
+def keep_graph(source: Source, cut: cst.CSTNode, lists: Collection[str] = ()) -> edits.Rewrite:
+    """`lists` are names that a run has shown to hold a list."""
     operand = cut_operand(cut)
     if operand is None:
         return Declined("it is not a form that can be undone")
     (start, end), (inner_start, inner_end) = (source.start(cut), source.end(cut)), source.outer(operand)
     if start == inner_start:
         return [edits.Edit(inner_end, end, "")]
-    if _is_sequence(source, operand):
+    if names.dotted(operand) in lists or _is_sequence(source, operand):
         torch, importing = statements.torch_name(source)
         return [*importing, edits.Edit(start, inner_start, f"{torch}.stack("), edits.Edit(inner_end, end, ")")]
     bare = edits.is_atom(operand) or isinstance(source.parent(cut), (cst.Assign, cst.Return, cst.Arg))
@@ -40,7 +43,7 @@ def keep_graph(source: Source, cut: cst.CSTNode) -> edits.Rewrite:
 
 
 def _is_sequence(source: Source, value: cst.CSTNode) -> bool:
-    if isinstance(value, (cst.List, cst.Tuple, cst.ListComp)):
+    if _is_display(value):
         return True
     name = names.dotted(value)
     writers = slices.definitions(source, name, value) if name else []

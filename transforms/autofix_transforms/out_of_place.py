@@ -26,6 +26,16 @@ def out_of_place(source: Source, write: cst.CSTNode) -> Rewrite:
     return Declined("this write has no out-of-place form")
 
 
+def copy_out(source: Source, write: cst.CSTNode) -> Rewrite:
+    """`f(x, out=y)` becomes `y.copy_(f(x))`, for a target that others see."""
+    out = names.keyword(write, "out") if isinstance(write, cst.Call) else None
+    if out is None or not isinstance(write, cst.Call) or not edits.is_atom(out.value):
+        return Declined("the call has no plain `out=`")
+    start, end = source.outer(write)
+    opening = Edit(start, start, f"{source.code(out.value)}.copy_(")
+    return [opening, *edits.remove_argument(source, write, out), Edit(end, end, ")")]
+
+
 def written_by(write: cst.CSTNode) -> cst.BaseExpression | None:
     """The expression whose tensor a write changes."""
     if isinstance(write, cst.AugAssign):

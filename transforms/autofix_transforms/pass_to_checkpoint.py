@@ -15,14 +15,16 @@ def pass_to_checkpoint(source: Source, call: cst.Call, tensors: Collection[str])
     """`tensors` are the names that may hold a tensor with a graph."""
     positional = [arg.value for arg in call.args if arg.keyword is None]
     function = _function(source, positional[0]) if positional else None
-    if function is None or not function.params.params or any(each.default for each in function.params.params):
+    if function is None or not 0 < len(positional) - 1 <= len(function.params.params):
         return Declined("the checkpointed function is not a plain local one")
     own = {*names.parameters(function), *names.binds(source, function.body)}
     closed = sorted({name.split(".")[0] for name in names.reads(source, function.body)} & set(tensors) - own)
     if not closed:
         return Declined("the checkpointed function closes over no tensor")
     extra = "".join(f", {name}" for name in closed)
-    last = function.params.params[-1]
+    last = function.params.params[len(positional) - 2]
+    if last.default:
+        return Declined("the checkpointed function is not a plain local one")
     ends = source.end(last.annotation or last.name), source.outer(positional[-1])[1]
     return [edits.Edit(end, end, extra) for end in ends]
 

@@ -22,14 +22,11 @@ def loss_of(call: cst.Call) -> cst.BaseExpression | None:
     return call.args[0].value if is_service and call.args else receiver
 
 
-def reduce_loss(source: Source, call: cst.Call, reduction: str, rebind: bool) -> edits.Rewrite:
+def reduce_loss(source: Source, loss: cst.CSTNode, reduction: str, rebind: bool) -> edits.Rewrite:
     """With `rebind`, later lines such as `loss.item()` see the single value too."""
-    loss, statement = loss_of(call), source.statement(call)
-    if loss is None or statement is None:
-        return Declined("the call does not name its loss")
     if not rebind:
         return edits.append(source, loss, f".{reduction}()")
-    name = names.dotted(loss)
-    if name is None:
+    name, statement = names.dotted(loss), source.statement(loss)
+    if name is None or statement is None:
         return Declined("the loss has no name")
     return statements.insert_before(source, statement, statements.written(f"{name} = {name}.{reduction}()"))
