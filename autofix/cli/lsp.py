@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Annotated
 
-def lsp() -> None:
+import typer
+
+
+def lsp(
+    stdio: Annotated[bool, typer.Option("--stdio", help="Changes nothing; some editors always pass it.")] = False,
+) -> None:
     """Serve editors over standard input and output."""
+    from autofix.cli.settings import load_settings
     from autofix.lsp import serve
 
-    serve()
+    serve(load_settings)

@@ -1,0 +1,80 @@
+"""Bytes that no client library would send, and the ways for the server to end."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from tests.lsp.editor import PATIENCE, SERVER
+
+
+def frame(message):
+    body = message if isinstance(message, bytes) else json.dumps({"jsonrpc": "2.0", **message}).encode()
+    return b"Content-Length: %d\r\n\r\n%s" % (len(body), body)
+
+
+def send(server, data):
+    server.stdin.write(data)
+    server.stdin.flush()
+
+
+def next_response(server):
+    while True:
+        headers = list(iter(lambda: server.stdout.readline().strip(), b""))
+        message = json.loads(server.stdout.read(int(headers[0].split()[1])))
+        if "method" not in message:
+            return message
+
+
+@pytest.fixture
+def server(environment, tmp_path):
+    with (tmp_path / "log").open("wb") as log:
+        traced = environment | {"PYTHONPROFILEIMPORTTIME": "1"}
+        with subprocess.Popen(SERVER, env=traced, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log) as process:
+            send(process, frame({"id": 0, "method": "initialize", "params": {"processId": None, "capabilities": {}}}))
+            assert "result" in next_response(process)
+            send(process, frame({"method": "initialized", "params": {}}))
+            yield process
+            process.kill()
+
+
+def test_malformed_messages_are_answered_and_survived(server):
+    unopened = {"textDocument": {"uri": "file:///unopened.py", "version": 2}, "contentChanges": [{"text": ""}]}
+    rows = [
+        (frame(b"{not json"), [(None, -32700)]),
+        (frame(b"\xff\xfe\xfd"), [(None, -32700)]),
+        (frame(b""), [(None, -32700)]),
+        (frame(b"[" * 100_000), [(None, -32700)]),
+        (frame(b"[]"), [(None, -32600)]),
+        (frame(b'{"id": 1, "method": "shutdown"}'), [(1, -32600)]),
+        (frame({"id": [1], "method": "shutdown"}), [(None, -32600)]),
+        (frame({"id": 2, "method": "no/such"}), [(2, -32601)]),
+        (frame({"id": 3, "method": "textDocument/codeAction", "params": {"range": 7}}), [(3, -32602)]),
+        (frame({"id": 4, "method": "workspace/executeCommand", "params": {"command": "no.such"}}), [(4, -32602)]),
+        (frame({"method": "textDocument/didOpen", "params": None}), []),
+        (frame({"method": "textDocument/didChange", "params": unopened}), []),
+        (frame({"id": "never asked", "result": None}), []),
+        (b"noise\r\n\r\nContent-Length: 99999999999999999999\r\n\r\n", []),
+        (b'Content-Length: 5\r\n\r\n{"jsonrpc": "2.0"}', [(None, -32700)]),
+    ]
+    probe = {"id": "probe", "method": "textDocument/codeLens", "params": {"textDocument": {"uri": "file:///a.py"}}}
+    for data, expected in rows:
+        send(server, data)
+        errors = [next_response(server) for _ in expected]
+        assert [(each["id"], each["error"]["code"]) for each in errors] == expected, data[:80]
+        send(server, frame(probe))
+        assert next_response(server) == {"jsonrpc": "2.0", "id": "probe", "result": []}, data[:80]
+
+
+def test_it_starts_without_the_engine_and_ends_with_its_input(server, tmp_path):
+    server.stdin.close()
+    assert server.wait(PATIENCE) == 0
+    imported = {line.rpartition("|")[2].strip() for line in (tmp_path / "log").read_text().splitlines()}
+    assert "pygls" in imported
+    assert not imported & {"torch", "libcst", "rich", "autofix.engine"}
+
+
+def test_a_signal_ends_it_while_it_waits_for_input(server):
+    server.terminate()
+    assert server.wait(PATIENCE) == 128 + signal.SIGTERM
