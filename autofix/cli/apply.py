@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from autofix.cli.flags import Picks, Requirement, RunFlags, runs_a_script
+from autofix.cli.flags import Picks, Requirement, RunFlags, runs_a_script_or_reads_a_trace
 
 
-@runs_a_script
+@runs_a_script_or_reads_a_trace
 def apply(
     flags: RunFlags,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Write without asking.")] = False,

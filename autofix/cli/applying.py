@@ -12,7 +12,8 @@ from autofix.cli.gate import gated
 from autofix.cli.output import emit_report, report_page
 from autofix.cli.parsing import working_folder
 from autofix.cli.picks import ask_for_pick, open_choices
-from autofix.cli.running import Run, open_run
+from autofix.cli.replaying import Replayed, open_traced_run
+from autofix.cli.running import Run
 from autofix.cli.terminal import confirm, is_interactive
 from autofix.patch.apply import apply_changes
 from autofix.patch.diff import relative_name
@@ -34,7 +35,7 @@ class Terms:
 def run_apply(flags: RunFlags, typed_picks: Sequence[str], steps: int | None, terms: Terms) -> int:
     cwd = working_folder()
     page = report_page(flags.format) if flags.format == "text" or not terms.yes else None
-    with open_run(flags, cwd, steps) as run:
+    with open_traced_run(flags, cwd, steps) as run:
         report = _choose(run, typed_picks, terms, page, cwd)
     if report.outcome == "proposed" and (terms.yes or confirm("Write it?")):
         apply_changes(report.changes, cwd)
@@ -45,7 +46,7 @@ def run_apply(flags: RunFlags, typed_picks: Sequence[str], steps: int | None, te
     return EXIT_CODES[report.outcome]
 
 
-def _choose(run: Run, typed_picks: Sequence[str], terms: Terms, page: Page | None, cwd: Path) -> Report:
+def _choose(run: Run | Replayed, typed_picks: Sequence[str], terms: Terms, page: Page | None, cwd: Path) -> Report:
     report, picks = run.propose_with(typed_picks)
     report = gated(report, terms.unsafe, terms.require)
     if page is None:

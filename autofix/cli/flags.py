@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -83,12 +83,16 @@ class RunFlags:
     ] = None
     sandbox: SandboxLayer = None
     allow_weak_sandbox: WeakConsent = False
+    trace: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Diagnose from what `autofix trace` recorded. The script is then optional."),
+    ] = None
 
 
-def runs_a_script(command: Callable[..., int]) -> Callable[..., None]:
+def runs_a_script(command: Callable[..., int], without: Collection[str] = ("trace",)) -> Callable[..., None]:
     """Makes a typer command of a function that takes `RunFlags` and its own options, and returns the exit code."""
     _, *own = inspect.signature(command, eval_str=True).parameters.values()
-    shared = inspect.signature(RunFlags).parameters
+    shared = {name: each for name, each in inspect.signature(RunFlags).parameters.items() if name not in without}
     parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in (*own, *shared.values())]
 
     @functools.wraps(command)
@@ -99,3 +103,6 @@ def runs_a_script(command: Callable[..., int]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+runs_a_script_or_reads_a_trace = functools.partial(runs_a_script, without=())

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from autofix.cli.flags import Picks, RunFlags, runs_a_script
+from autofix.cli.flags import Picks, RunFlags, runs_a_script_or_reads_a_trace
 
 
-@runs_a_script
+@runs_a_script_or_reads_a_trace
 def propose(flags: RunFlags, picks: Picks = None) -> int:
     """Run a script, find its fault and print a checked repair.
 

@@ -15,12 +15,13 @@ def serve(seconds: float) -> None:
     # Native code may print, and must not be taken for an answer.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    import torch.distributed as dist
+    from torch.distributed import PrefixStore  # type: ignore[attr-defined]
+    from torch.distributed.rendezvous import rendezvous
 
-    shared, _, _ = next(dist.rendezvous("env://", timeout=timedelta(seconds=seconds)))
+    shared, _, _ = next(rendezvous("env://", timeout=timedelta(seconds=seconds)))
     shared.set_timeout(timedelta(seconds=seconds))
     # The launcher's store outlives a restart of its workers.
-    store = dist.PrefixStore(f"autofix/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", shared)
+    store = PrefixStore(f"autofix/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", shared)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         answer = getattr(store, method)(*arguments)

@@ -1,0 +1,53 @@
+"""What `trace` does."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from autofix.cli.exits import EXIT_CODES
+from autofix.cli.flags import RunFlags
+from autofix.cli.parsing import working_folder
+from autofix.cli.terminal import Progress, emit
+from autofix.engine.recording import Recorded, record
+from autofix.patch.diff import relative_name
+from autofix.records.job import Access, Job, Options
+from autofix.records.report import Outcome, Report
+from autofix.report.page import Page
+from autofix.report.text import show_report
+from autofix.sandbox import find_python
+
+_ERROR_LINES = 30
+
+
+def run_trace(flags: RunFlags, output: Path) -> int:
+    cwd = working_folder()
+    job = Job(tuple(flags.command or ()), cwd, find_python(flags.python))
+    access = Access(flags.allow_network, tuple(flags.writable or ()), flags.sandbox, flags.allow_weak_sandbox)
+    progress = Progress()
+    with progress.shown():
+        recorded = record(job, Options(flags.timeout, flags.budget, access=access), output, progress.update)
+    emit(b"".join(os.fsencode(file) + b"\n" for file in recorded.files))
+    page = Page(sys.stderr)
+    if not recorded.failed:
+        report = _without_fault(recorded)
+        show_report(page, report, cwd)
+        return EXIT_CODES[report.outcome]
+    for finding in recorded.findings:
+        place = f"{relative_name(finding.culprit.file, cwd)}:{finding.culprit.line}"
+        page.heading(finding.kind, "bold red", f"{finding.message} ({place})")
+    if recorded.findings:
+        page.say(f"Recorded in {recorded.runs} run{'' if recorded.runs == 1 else 's'}. Sandbox: {recorded.sandbox}.")
+        page.say(f"See the cause and a repair with: autofix propose --trace {shlex.quote(str(output))}")
+    return 0
+
+
+def _without_fault(recorded: Recorded) -> Report:
+    run = recorded.first
+    if run.ending == "finished":
+        return Report("healthy", recorded.sandbox)
+    outcome: Outcome = "not-reproduced" if run.ending == "timeout" else "other-failure"
+    tail = "\n".join((run.stderr.strip() or run.stdout.strip()).splitlines()[-_ERROR_LINES:])
+    return Report(outcome, recorded.sandbox, notes=(run.blocked,) if run.blocked else (), script_error=tail)
