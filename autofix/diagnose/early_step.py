@@ -207,7 +207,10 @@ def _redone(evidence: Evidence, step: _Step, troubled: Sequence[Node]) -> Iterat
     direct = [
         node for node in graph.nodes if not node.view and any(_is_or_views(child, weights) for child in node.children)
     ]
-    outdated = [node for node in graph.above([*troubled, *direct]) if node.time <= step.time and node.stack]
+    # Frozen weights have no node. Other broken nodes belong to another fault.
+    failed = {node.name for node in troubled if node.failed}
+    direct += [node for node in troubled if node.failed or (not weights and node.name in failed)]
+    outdated = [node for node in graph.above(direct) if node.time <= step.time and node.stack]
     outdated = [node for node in outdated if not node.view]
     if not outdated:
         return

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from autofix_transforms import statements
-from autofix_transforms.analysis.source import Statement
 from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
 from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
 
@@ -85,11 +84,15 @@ def diagnose_dead(evidence: Evidence) -> Diagnosis:
     return cut_graph.find(evidence, backward, reaches_nothing) or _detached_from_model(evidence, backward, built)
 
 
-def _replacement(evidence: Evidence, backward: Stack, built: Stack) -> Statement | None:
-    if not built:
-        return None
-    making, training = evidence.code.forked(built, backward)
-    return replacement(making.source, making.statement, training.node) if making.scope is training.scope else None
+def _replacement(evidence: Evidence, backward: Stack, built: Stack) -> tuple[Place, Place] | None:
+    """The statement that builds the optimizer, and the later one that replaces its model."""
+    fork = fork_depth(built, backward)
+    for depth in reversed(range(fork, len(built))) if built else ():
+        making = evidence.code.place(built[depth])
+        training = evidence.code.place(backward[depth]).node if depth == fork else None
+        if replaced := replacement(making.source, making.statement, training):
+            return making, making.at(replaced)
+    return None
 
 
 def _finding(evidence: Evidence, culprit: Place, why: str, note: str, related: tuple[Related, ...] = ()) -> Finding:
@@ -133,18 +136,18 @@ def _first_of_round(evidence: Evidence) -> Stack:
 
 
 def _detached_from_model(evidence: Evidence, backward: Stack, built: Stack) -> Diagnosis:
-    making, training = evidence.code.forked(built, backward)
-    replaced = _replacement(evidence, backward, built)
-    why = "None of its parameters is part of the loss" + (
-        ": the model is replaced after it is built." if replaced else "."
-    )
-    related = (Related("changed", making.at(replaced).span, "replaces the model"),) if replaced else ()
-    finding = _finding(evidence, making, why, "holds parameters that the loss does not use", related)
+    standard, note = Standard(evidence.plan, "open", since=-1), "holds parameters that the loss does not use"
+    found = _replacement(evidence, backward, built)
+    if found is None:
+        culprit = evidence.code.place((built or backward)[-1])
+        return Diagnosis(_finding(evidence, culprit, "None of its parameters is part of the loss.", note), standard)
+    making, replaced = found
+    why = "The model is replaced after the optimizer is built, so the loss uses none of its parameters."
+    finding = _finding(evidence, making, why, note, (Related("changed", replaced.span, "replaces the model"),))
 
     def candidates() -> Iterator[Candidate]:
-        if replaced:
-            rewrite = build_optimizer_later(making.source, making.statement, training.node)
-            title = f"build the optimizer after line {making.at(replaced).line}"
-            yield candidate(title, [(making, rewrite)], "the optimizer is meant for the model that the loop trains")
+        rewrite = build_optimizer_later(making.source, making.statement, replaced.statement)
+        assumes = "the optimizer is meant for the model that the loop trains"
+        yield candidate(f"build the optimizer after line {replaced.line}", [(making, rewrite)], assumes)
 
-    return Diagnosis(finding, Standard(evidence.plan, "open", since=-1), candidates)
+    return Diagnosis(finding, standard, candidates)

@@ -6,18 +6,14 @@ import libcst as cst
 
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names, slices
-from autofix_transforms.analysis.source import Declined, Source, Statement
+from autofix_transforms.analysis.source import Source, Statement
 
 
-def replacement(source: Source, built: Statement, training: cst.CSTNode) -> Statement | None:
+def replacement(source: Source, built: Statement, training: cst.CSTNode | None) -> Statement | None:
     """The last statement before training that gives a new value to something the optimizer was built from."""
-    siblings = source.siblings(built)
+    siblings, until = source.siblings(built), source.start(training) if training else len(source.text)
     used = {name for each in [built, *_parameter_lists(source, built)] for name in names.reads(source, each)}
-    between = [
-        each
-        for each in siblings
-        if source.start(built) < source.start(each) and source.end(each) <= source.start(training)
-    ]
+    between = [each for each in siblings if source.start(built) < source.start(each) and source.end(each) <= until]
     return next((each for each in reversed(between) if names.touches(names.binds(source, each), used)), None)
 
 
@@ -26,10 +22,7 @@ def _parameter_lists(source: Source, built: Statement) -> list[Statement]:
     return [each for each in feeding if names.calls(source, each, "parameters", "named_parameters")]
 
 
-def build_optimizer_later(source: Source, built: Statement, training: cst.CSTNode) -> edits.Rewrite:
-    anchor = replacement(source, built, training)
-    if anchor is None:
-        return Declined("nothing replaces the model between the optimizer and the training")
+def build_optimizer_later(source: Source, built: Statement, anchor: Statement) -> edits.Rewrite:
     moved = sorted([*_parameter_lists(source, built), built], key=source.start)
     made = names.binds(source, built)
     for each in source.siblings(built):  # schedulers and the like go with it

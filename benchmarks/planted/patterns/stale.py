@@ -21,6 +21,8 @@ def lost_reset(program: Program) -> Iterator[Fault]:
         loops = [loop for loop in training_loops(program) if loop in program.ancestors(reset)]
         if loops and program.text(reset.value) in ("0", "0.0", "[]"):
             name = last_word(reset.targets[0])
+            if any(".item()" in program.text(each) for each in _growth(program, name)):
+                continue  # a total of plain numbers has no graph, so it is no fault of autograd's
             edits = [program.remove(reset), *program.blame(*_growth(program, name))]
             if not any(name in bound(other) for other in program.earlier(loops[-1])):
                 edits.append(program.before(loops[-1], blamed(program.text(reset))))
