@@ -12,7 +12,7 @@ from autofix.cli.exits import complain
 from autofix.cli.flags import RunFlags
 from autofix.cli.picks import resolve_picks
 from autofix.cli.terminal import Progress, confirm, is_interactive
-from autofix.engine import Session
+from autofix.engine import NotebookSession, Session, open_session
 from autofix.records.job import Access, InputError, Job, Options
 from autofix.records.report import FileChange, Report, Verdict
 from autofix.sandbox import ConsentNeeded, find_python
@@ -22,7 +22,7 @@ from autofix.sandbox import ConsentNeeded, find_python
 class Run:
     """A session that shows its progress while it works, and leaves the terminal alone in between."""
 
-    session: Session
+    session: Session | NotebookSession
     progress: Progress
 
     def propose(self, picks: Mapping[int, int] | None = None) -> Report:
@@ -49,9 +49,11 @@ def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[R
     progress = Progress()
     with ExitStack() as stack:
 
-        def start(options: Options) -> Session:
+        def start(options: Options) -> Session | NotebookSession:
             with progress.shown():
-                return stack.enter_context(Session(job, options, progress.update))
+                session = open_session(job, options, progress.update)
+                stack.push(session)
+                return session
 
         try:
             session = start(options)

@@ -49,6 +49,8 @@ class Span:
     column: int
     end_line: int
     end_column: int
+    cell: int = 0
+    """In a notebook: the place of the cell among all cells, from 1. The lines then count within that cell."""
 
 
 @dataclass(frozen=True)

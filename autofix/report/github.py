@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autofix.patch.diff import relative_name
+from autofix.records.job import Sources
 from autofix.records.report import Finding, Report
+from autofix.report.cells import located, place_name, stored_span
 from autofix.report.escape import printable, printable_lines
 from autofix.report.wording import FAILURES, summary
 
@@ -18,20 +20,21 @@ def report_github(report: Report, workspace: Path) -> str:
 
 def _commands(report: Report, workspace: Path) -> Iterator[str]:
     for finding in report.findings:
-        yield _annotation(finding, workspace)
+        yield _annotation(finding, report.sources, workspace)
     if report.outcome in FAILURES:
         yield _command("error", f"{FAILURES[report.outcome]}\n{report.script_error}", title="autofix")
     for note in report.notes:
         yield _command("notice", note, title="autofix")
 
 
-def _annotation(finding: Finding, workspace: Path) -> str:
-    span = finding.culprit
+def _annotation(finding: Finding, sources: Sources, workspace: Path) -> str:
+    span = stored_span(finding.culprit, sources)
     place = {"file": relative_name(span.file, workspace), "line": span.line, "endLine": span.end_line}
     if span.line == span.end_line:  # GitHub takes columns only within one line
         place |= {"col": span.column, "endColumn": span.end_column}
-    related = (f"{relative_name(each.span.file, workspace)}:{each.span.line}: {each.note}" for each in finding.related)
-    return _command("error", "\n".join((summary(finding), *related)), **place, title=f"autofix ({finding.kind})")
+    related = (f"{place_name(each.span, workspace)}: {each.note}" for each in finding.related)
+    message = "\n".join((located(finding.culprit, summary(finding)), *related))
+    return _command("error", message, **place, title=f"autofix ({finding.kind})")
 
 
 def _command(level: str, message: str, **properties: object) -> str:

@@ -76,6 +76,7 @@ def _repair(repair: Repair, root: Path) -> Object:
 def _span(span: Span, root: Path) -> Object:
     return {
         "file": relative_name(span.file, root),
+        **({"cell": span.cell} if span.cell else {}),
         "line": span.line,
         "column": span.column,
         "end_line": span.end_line,

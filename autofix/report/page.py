@@ -28,13 +28,15 @@ def discard_output(descriptor: int) -> None:
 
 
 class Page:
-    def __init__(self, stream: TextIO) -> None:
+    def __init__(self, stream: TextIO, record: bool = False) -> None:
         self.on_terminal = stream.isatty()
         self.console = _Console(
             file=stream,
             color_system=None if os.environ.get("NO_COLOR") else "auto",
             width=None if self.on_terminal else _PIPED_WIDTH,
             highlight=False,
+            record=record,
+            force_jupyter=False,
         )
 
     @property

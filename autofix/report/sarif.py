@@ -11,7 +11,9 @@ from urllib.parse import quote
 from autofix.patch.diff import relative_name
 from autofix.patch.edits import find_edits
 from autofix.patch.text import source_lines
+from autofix.records.job import Sources
 from autofix.records.report import FileChange, Finding, Repair, Report, Span
+from autofix.report.cells import located, stored_span
 from autofix.report.json import Object, dump
 from autofix.report.wording import FAILURES, summary
 
@@ -33,31 +35,33 @@ def report_sarif(report: Report, root: Path) -> str:
         "invocations": [
             {"executionSuccessful": report.outcome not in FAILURES, "toolExecutionNotifications": notifications}
         ],
-        "results": [_result(finding, root) for finding in report.findings],
+        "results": [_result(finding, report.sources, root) for finding in report.findings],
         "properties": {"outcome": report.outcome, "sandbox": report.sandbox},
     }
     return dump({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
 
 
-def _result(finding: Finding, root: Path) -> Object:
+def _result(finding: Finding, sources: Sources, root: Path) -> Object:
     return {
         "ruleId": finding.kind,
         "level": "error",
-        "message": _message(summary(finding)),
-        "locations": [_location(finding.culprit, finding.culprit_note, root)],
+        "message": _message(located(finding.culprit, summary(finding))),
+        "locations": [_location(finding.culprit, finding.culprit_note, sources, root)],
         "relatedLocations": [
-            {"id": number, **_location(related.span, related.note, root)}
+            {"id": number, **_location(related.span, related.note, sources, root)}
             for number, related in enumerate(finding.related, 1)
         ],
         "fixes": [_fix(repair, root) for repair in finding.repairs if repair.changes],
     }
 
 
-def _location(span: Span, note: str, root: Path) -> Object:
-    region = _region((span.line, span.column), (span.end_line, span.end_column))
+def _location(span: Span, note: str, sources: Sources, root: Path) -> Object:
+    stored = stored_span(span, sources)
+    region = _region((stored.line, stored.column), (stored.end_line, stored.end_column))
     return {
         "physicalLocation": {"artifactLocation": _artifact(span.file, root), "region": region},
-        "message": _message(note),
+        "message": _message(located(span, note)),
+        **({"properties": {"cell": span.cell, "line": span.line}} if span.cell else {}),
     }
 
 

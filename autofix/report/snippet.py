@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rich.cells import cell_len, set_cell_size
 
-from autofix.patch.diff import find_hunks, relative_name
-from autofix.patch.text import source_lines
+from autofix.patch.diff import find_hunks
 from autofix.records.job import Sources
 from autofix.records.report import FileChange, Finding, Span
+from autofix.report.cells import changed_texts, lines_around, place_name, text_name
 from autofix.report.escape import printable
 from autofix.report.page import Page
 
@@ -35,25 +35,27 @@ class _Mark:
 
 def show_places(page: Page, finding: Finding, sources: Sources, root: Path) -> None:
     places = [(finding.culprit, finding.culprit_note), *((related.span, related.note) for related in finding.related)]
-    for file in dict.fromkeys(span.file for span, _ in places):
-        name = printable(relative_name(file, root))
-        lines = source_lines(sources.get(file, b""))
+    texts = {text_name(span.file, span.cell, root): span for span, _ in places}
+    files = [span.file for span, _ in places]
+    for name, sample in sorted(texts.items(), key=lambda text: (files.index(text[1].file), text[1].cell)):
+        lines = lines_around(sample, sources)
         marks: list[_Mark] = []
         for index, (span, note) in enumerate(places):
-            if span.file == file and 1 <= span.line <= len(lines):
+            if (span.file, span.cell) != (sample.file, sample.cell):
+                continue
+            if 1 <= span.line <= len(lines):
                 marks += _marks(span, note, lines, is_culprit=index == 0)
-            elif span.file == file:
-                page.say(f"{name}:{span.line}: {note}", lead="  ")
+            else:
+                page.say(f"{place_name(span, root)}: {note}", lead="  ")
         if marks:
-            page.line("  ", (name, "bold"))
+            page.line("  ", (printable(name), "bold"))
             _show_marked_lines(page, lines, marks)
 
 
 def show_changes(page: Page, changes: Sequence[FileChange], root: Path) -> None:
     """Changed lines are shown whole, however long: the user is about to approve them."""
-    for change in changes:
-        page.line("  ", (printable(relative_name(change.path, root)), "bold"))
-        old, new = source_lines(change.before), source_lines(change.after)
+    for name, old, new in changed_texts(changes, root):
+        page.line("  ", (printable(name), "bold"))
         hunks = list(find_hunks(old, new, context=1))
         for index, hunk in enumerate(hunks):
             digits = len(str(hunks[-1].old.stop))
