@@ -12,12 +12,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from autofix.engine.facts import Fact
 from autofix.records.job import InputError, Layer, Sources
 
 VERSION = 1
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+"""What reading data of the wrong shape raises."""
 _FORMAT = "autofix-trace"
 _OPENING = f'{{"format": "{_FORMAT}"'.encode()
 _GZIP = b"\x1f\x8b"
@@ -109,10 +111,9 @@ def load(path: Path, cwd: Path) -> tuple[Path, Recording]:
         header = {name: document[name] for name in ("started", "rank", "failed_ranks", "sandbox")}
     except MALFORMED as error:
         raise damaged(file) from error
+    if header["sandbox"] not in get_args(Layer):
+        raise damaged(file)
     return file, Recording(**header, takes=takes, sources=sources)
-
-
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
 def damaged(path: Path) -> InputError:
