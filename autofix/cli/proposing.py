@@ -10,7 +10,7 @@ from autofix.cli.flags import RunFlags
 from autofix.cli.gate import gated
 from autofix.cli.output import emit_report, report_page
 from autofix.cli.parsing import TYPED_OPTIONS, working_folder
-from autofix.cli.running import open_run
+from autofix.cli.replaying import open_traced_run
 from autofix.patch.saved import save_report
 from autofix.records.report import Report
 from autofix.report.escape import printable
@@ -20,9 +20,10 @@ from autofix.report.text import show_report
 
 def run_proposal(flags: RunFlags, typed_picks: Sequence[str], steps: int | None = None) -> int:
     cwd = working_folder()
-    with open_run(flags, cwd, steps) as run:
+    with open_traced_run(flags, cwd, steps) as run:
         report, _ = run.propose_with(typed_picks)
-    save_report(report, flags.command or [], cwd)
+    if flags.command:
+        save_report(report, flags.command, cwd)
     if flags.format == "text":
         page = report_page(flags.format)
         show_report(page, report, cwd)

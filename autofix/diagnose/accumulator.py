@@ -40,11 +40,13 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis | None:
 
 
 def _growing_sums(evidence: Evidence, frontier: Frontier) -> list[tuple[Place, str]]:
-    found = {}
+    found, held = {}, detaching.shapes(frontier.holders())
     for consumer in frontier.consumers:
         place = evidence.code.place(consumer.stack[-1]) if consumer.stack else None
         name = place and _extended_name(place.at(place.statement))
         if place is None or not name or not consumer.name.startswith(("Add", "Sub", "Cat")):
+            return []
+        if detaching.shape_of(name, held) != ():
             return []
         found[place.at(place.statement)] = name
     if not all(node.name.startswith("Cat") for node in frontier.consumers) and not _is_plain_total(evidence, frontier):

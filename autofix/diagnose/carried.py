@@ -45,7 +45,7 @@ def consequence(evidence: Evidence) -> str:
 
 def candidates(evidence: Evidence, frontier: Frontier) -> Iterator[Candidate]:
     carriers = _carriers(evidence, frontier)
-    local = [each for each in carriers if all(kind != "attribute" for kind, _ in each.path)]
+    local = [each for each in carriers if all(kind in ("name", "tuple", "list") for kind, _ in each.path)]
     stores = detaching.stores(evidence, carriers)
     if stores and all(_only_hands_on(store, frontier) for store, _ in stores):
         yield from detaching.at_store(evidence, carriers, _ASSUMES)

@@ -106,6 +106,12 @@ def is_old_value(evidence: Evidence, frontier: Frontier) -> bool:
     return bool(compared) and _cancels(evidence, frontier)
 
 
+def could_be_old_value(frontier: Frontier) -> bool:
+    """Whether the loss takes the difference between the value and a fresh one from the same weights."""
+    leaves = {node for node in frontier.region if node.is_leaf}
+    return any(node.name.startswith("Sub") and leaves & fresh for node, fresh in _meetings(frontier))
+
+
 def _meetings(frontier: Frontier) -> list[tuple[Node, set[Node]]]:
     """The nodes at which the old value first meets a fresh one, each with the fresh side's nodes."""
     old, found = set(frontier.producers), []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import libcst as cst
@@ -14,16 +15,17 @@ from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate
 from autofix.records.graph import Stack, Variable, fork_depth, spell
 
-_CONTAINERS = ("tuple", "list", "deque", "dict")
+_SEQUENCES = ("tuple", "list", "deque")
+_CONTAINERS = (*_SEQUENCES, "dict")
 _MOST_GUESSES = 6
 
 
-def shapes(variables: Iterable[Variable]) -> dict[str, Shape]:
+def shapes(variables: Iterable[Variable], by_key: bool = False) -> dict[str, Shape]:
     """Each variable's name without its trailing indices, and the containers that those go through."""
     found: dict[str, Shape] = {}
     for variable in variables:
         length = len(variable.path)
-        while variable.path[length - 1][0] in _CONTAINERS:
+        while variable.path[length - 1][0] in (_SEQUENCES if by_key else _CONTAINERS):
             length -= 1
         found.setdefault(spell(variable.path[:length]), tuple(kind for kind, _ in variable.path[length:]))
     return found
@@ -183,8 +185,8 @@ def update_statement(evidence: Evidence, depth: int) -> Place:
 def at_update(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
     for depth in reversed(range(len(evidence.fault.stack))):
         anchor = update_statement(evidence, depth)
-        held = shapes(each for each in holders if each.depth == depth)
-        held = {name: shape for name, shape in held.items() if "deque" not in shape and is_carried(anchor, name)}
+        found = shapes((each for each in holders if each.depth == depth), by_key=True)
+        held = {name: shape for name, shape in found.items() if "deque" not in shape and is_carried(anchor, name)}
         if not held or len(held) > 2 * _MOST_GUESSES or isinstance(anchor.node, cst.Return):
             continue
         title = f"detach {listed(f'`{name}`' for name in held)} after the update on line {anchor.line}"
@@ -193,12 +195,14 @@ def at_update(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> 
 
 def is_carried(running: Place, name: str) -> bool:
     """Whether a name can bring a value from one iteration to the next."""
-    if "." in name:
-        return True
+    root = re.split(r"[.\[]", name)[0]
+    if any(root in names.binds(running.source, loop) for loop in running.loops):
+        return any(slices.is_carried(running.source, root, loop) for loop in running.loops)
     declared: list[cst.Global | cst.Nonlocal] = [*running.source.find(running.scope, cst.Global)]
     declared += running.source.find(running.scope, cst.Nonlocal)
-    if isinstance(running.scope, cst.FunctionDef) and any(
-        name == item.name.value for each in declared for item in each.names
-    ):
-        return True
-    return any(slices.is_carried(running.source, name, loop) for loop in running.loops)
+    if isinstance(running.scope, cst.FunctionDef) and root not in {
+        item.name.value for each in declared for item in each.names
+    }:
+        is_local = root in names.binds(running.source, running.scope) or root in names.parameters(running.scope)
+        return root != name or not is_local or bool(running.loops)
+    return True

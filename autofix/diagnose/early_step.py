@@ -2,45 +2,33 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 
 import libcst as cst
-from autofix_transforms.analysis.source import Declined, Statement
-from autofix_transforms.delay_step import delay_step
-from autofix_transforms.redo_forward import redo_forward
-from autofix_transforms.restrict_backward import restrict_backward
+from autofix_transforms.analysis import names
 
-from autofix.diagnose import detaching
-from autofix.diagnose.code import Change, NoEvidence, Place, candidate, lines
-from autofix.diagnose.escorts import escort_choices
+from autofix.diagnose import reordering
+from autofix.diagnose.code import NoEvidence
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
+from autofix.diagnose.reordering import Step
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Node, Stack, below, fork_depth, trainers_below
+from autofix.records.graph import Node, trainers_below
 from autofix.records.report import Finding
-from autofix.records.run import MANUAL, Backward
-
-_OLD_WEIGHTS = "the later loss is computed with the weights from before that step"
-_NEW_WEIGHTS = "the later loss is computed with the weights from after that step"
-_PREPARES_GRADIENTS = ("backward", "clip_grad_norm_", "clip_grad_value_", "unscale_")
-
-
-@dataclass(frozen=True)
-class _Step:
-    stack: Stack
-    optimizer: int
-    time: int
+from autofix.records.run import MANUAL
 
 
 def was_collected_for_later(evidence: Evidence, frontier: Frontier) -> bool:
-    """Whether a loop of its own made the values, for a second loop to step on one by one."""
+    """Whether the values were gathered first, for a later loop to step on one by one."""
     node = frontier.producers[0]
-    if node.visitor >= 0 or not node.stack:
+    if not node.stack:
         return False
     made, failing = evidence.code.forked(node.stack, evidence.fault.stack)
-    return any(not made.at(loop).holds(failing) for loop in made.loops)
+    if any(
+        set(made.assigned) & names.reads(made.source, loop.iter) for loop in failing.loops if isinstance(loop, cst.For)
+    ):
+        return True
+    return node.visitor < 0 and any(not made.at(loop).holds(failing) for loop in made.loops)
 
 
 def diagnose(evidence: Evidence, troubled: Sequence[Node], carried: bool = False) -> Diagnosis:
@@ -57,22 +45,25 @@ def diagnose(evidence: Evidence, troubled: Sequence[Node], carried: bool = False
     )
 
     if not carried and _precedes_its_backward(evidence, step, troubled):
-        return Diagnosis(finding, Standard(evidence.plan, "open", since=-1), lambda: _after_backward(evidence, step))
+        return Diagnosis(
+            finding, Standard(evidence.plan, "open", since=-1), lambda: reordering.after_backward(evidence, step)
+        )
 
     def candidates() -> Iterator[Candidate]:
         if not carried:
-            yield from _detached(evidence, step, troubled)
-            yield from _delayed(evidence, step)
-        yield from _redone(evidence, step, troubled)
+            yield from reordering.detached(evidence, step, troubled)
+            yield from reordering.delayed(evidence, step)
+            yield from reordering.after_loop(evidence, step)
+        yield from reordering.redone(evidence, step, troubled)
         if not carried:
-            yield from _swapped(evidence, step)
+            yield from reordering.swapped(evidence, step)
 
     return Diagnosis(finding, Standard(evidence.plan, "reordered", may_be_exact=True), candidates)
 
 
-def _early_step(evidence: Evidence, troubled: Sequence[Node]) -> _Step:
+def _early_step(evidence: Evidence, troubled: Sequence[Node]) -> Step:
     if (write := evidence.write) and write.writer:
-        return _Step(write.writer, MANUAL if write.optimizer is None else write.optimizer, write.time)
+        return Step(write.writer, MANUAL if write.optimizer is None else write.optimizer, write.time)
     made, trainers = min(node.time for node in troubled), trainers_below(troubled)
     for update in evidence.run.updates:
         if (
@@ -81,11 +72,11 @@ def _early_step(evidence: Evidence, troubled: Sequence[Node]) -> _Step:
             and update.optimizer in trainers
             and update.stack
         ):
-            return _Step(update.stack, update.optimizer, update.time)
+            return Step(update.stack, update.optimizer, update.time)
     raise NoEvidence("a second run did not show who overwrites the tensor")
 
 
-def _precedes_its_backward(evidence: Evidence, step: _Step, troubled: Sequence[Node]) -> bool:
+def _precedes_its_backward(evidence: Evidence, step: Step, troubled: Sequence[Node]) -> bool:
     """Whether forward, step and backward of one loss simply stand in that order."""
     made = min(node.time for node in troubled)
     if any(made <= call.time <= step.time and call.accumulates for call in evidence.run.backwards.values()):
@@ -95,153 +86,6 @@ def _precedes_its_backward(evidence: Evidence, step: _Step, troubled: Sequence[N
         call.stack == evidence.call.stack or step.optimizer not in evidence.owners(call)
         for call in {each.stack: each for each in evidence.survey.backwards.values() if each.accumulates}.values()
     )
-    return steps == {step.stack} and is_only_source and _beside(evidence, step, evidence.fault.stack) is not None
-
-
-def _after_backward(evidence: Evidence, step: _Step) -> Iterator[Candidate]:
-    found = _beside(evidence, step, evidence.fault.stack)
-    if found is None:
-        return
-    stepping, _, anchor = found
-    moved = escort_choices(evidence, step.optimizer, fork_depth(step.stack, evidence.fault.stack), *found)[0]
-    moved = [each for each in moved if not stepping.at(each).calls("zero_grad")]
-    later = (anchor.at(each) for each in anchor.source.siblings(anchor.node) if anchor.precedes(anchor.at(each)))
-    anchor = [anchor, *itertools.takewhile(lambda each: each.calls(*_PREPARES_GRADIENTS), later)][-1]
-    rewrite = delay_step(stepping.source, moved, anchor.statement)
-    title = f"step after the backward call, not on line {stepping.line}"
-    yield candidate(title, [(stepping, rewrite)], "each step is meant to use its own iteration's gradient")
-
-
-def _detached(evidence: Evidence, step: _Step, troubled: Sequence[Node]) -> Iterator[Candidate]:
-    """Where the later loss has nothing to train behind the stepped weights, it need not go there."""
-    graph, owners = evidence.fault.graph, evidence.owners(evidence.call)
-    if trainers_below(troubled) & owners:
-        return
-    useful = graph.above(node for node in graph.nodes if set(node.trainers) & owners)
-    leading = graph.above(troubled)
-    edges = graph.edges_into(lambda node: node not in useful and not node.is_leaf and node.time <= step.time)
-    frontier = Frontier(evidence, graph, [edge for edge in edges if edge[1] in leading])
-    for each in detaching.at_use(evidence, frontier, "the later loss is not meant to train the stepped network"):
-        yield replace(each, meaning=_OLD_WEIGHTS)
-
-
-def _following(evidence: Evidence, step: _Step) -> list[Backward]:
-    """The backward calls from the step to the last one that needs the weights as they were."""
-    survey = evidence.survey
-    calls = sorted((each for each in survey.backwards.values() if each.time >= step.time), key=lambda each: each.index)
-    first_round = [call for place, call in enumerate(calls) if not _starts_over(evidence, step, calls[: place + 1])]
-    needing = [call.index for call in first_round if step.optimizer in call.needs | call.stale]
-    return [call for call in first_round if call.index <= max([evidence.call.index, *needing])] or [evidence.call]
-
-
-def _starts_over(evidence: Evidence, step: _Step, calls: list[Backward]) -> bool:
-    again = (each.time for each in evidence.survey.updates if each.stack == step.stack and each.time > step.time)
-    return calls[-1].time > next(again, calls[-1].time) or len(calls) > 16
-
-
-def _beside(evidence: Evidence, step: _Step, later: Stack) -> tuple[Place, Place, Place] | None:
-    """The step, and the two statements of one block that hold the step and a later call."""
-    stepping, needing = evidence.code.forked(step.stack, later)
-    if stepping.scope is not needing.scope or not stepping.precedes(needing):
-        return None
-    block = stepping.source.common_block(stepping.node, needing.node)
-    first, second = (stepping.source.member(block, each.node) for each in (stepping, needing))
-    if first is None or second is None or first is second or isinstance(second, cst.Return):
-        return None
-    return stepping, stepping.at(first), stepping.at(second)
-
-
-def _delayed(evidence: Evidence, step: _Step) -> Iterator[Candidate]:
-    following = _following(evidence, step)
-    found = _beside(evidence, step, following[-1].stack)
-    if found is None:
-        return
-    stepping, holder, anchor = found
-    depth = fork_depth(step.stack, following[-1].stack)
-    if _steps_with_backward(evidence, step, depth):
-        return
-    restrictions = [_restricted(evidence, call, step) for call in following if step.optimizer in call.feeds]
-    for moved in escort_choices(evidence, step.optimizer, depth, stepping, holder, anchor):
-        title = f"delay the step on line {stepping.line} until after line {anchor.line}"
-        changes = [(stepping, delay_step(stepping.source, moved, anchor.statement)), *restrictions]
-        yield candidate(title, changes, "both losses are meant to see the same weights", _OLD_WEIGHTS)
-
-
-def _steps_with_backward(evidence: Evidence, step: _Step, depth: int) -> bool:
-    """Whether the call that leads to the step at this depth also runs a backward call."""
-    return any(call.stack[: depth + 1] == step.stack[: depth + 1] for call in evidence.run.backwards.values())
-
-
-def _restricted(evidence: Evidence, call: Backward, step: _Step) -> Change:
-    """Keep a loss out of the delayed optimizer, whose step would otherwise use its gradient too."""
-    place = evidence.code.backward_call(call.stack)
-    if place is None or not isinstance(place.node, cst.Call):
-        return evidence.code.place(call.stack[-1]), Declined("the later backward call is not in your own files")
-    if not call.accumulates:
-        return place, []
-    depth = len(call.stack) - 1
-    graph = evidence.fault.graph if call.stack[:-1] == evidence.fault.stack[:depth] else None
-    wanted = {update.optimizer for update in evidence.survey.consumers(call.index)} - {step.optimizer}
-    variables = evidence.variables("network", "optimizer", "leaf", depth=depth) if graph else []
-    groups = []
-    for optimizer in sorted(wanted):
-        own = sorted((each for each in variables if each.optimizer == optimizer), key=lambda each: len(each.path))
-        network = next((f"{each.text}.parameters()" for each in own if each.role == "network"), None)
-        holder = next((each.text for each in own if each.role == "optimizer"), None)
-        groups.append(network or (holder and f'(p for group in {holder}.param_groups for p in group["params"])'))
-    spelled = [group for group in groups if group]
-    if not spelled or len(spelled) < len(groups):
-        return place, Declined("the parameters that the later loss is for have no name there")
-    return place, restrict_backward(place.source, place.node, _as_list(spelled))
-
-
-def _as_list(groups: list[str]) -> str:
-    if len(groups) > 1:
-        return "[" + ", ".join(f"*{group}" for group in groups) + "]"
-    return f"[{groups[0][1:-1]}]" if groups[0].startswith("(") else f"list({groups[0]})"
-
-
-def _redone(evidence: Evidence, step: _Step, troubled: Sequence[Node]) -> Iterator[Candidate]:
-    graph = evidence.fault.graph
-    weights = {node for node in graph.nodes if step.optimizer in node.trainers}
-    direct = [
-        node for node in graph.nodes if not node.view and any(_is_or_views(child, weights) for child in node.children)
-    ]
-    # Frozen weights have no node. Other broken nodes belong to another fault.
-    failed = {node.name for node in troubled if node.failed}
-    direct += [node for node in troubled if node.failed or (not weights and node.name in failed)]
-    outdated = [node for node in graph.above(direct) if node.time <= step.time and node.stack]
-    outdated = [node for node in outdated if not node.view]
-    if not outdated:
-        return
-    depth = min(fork_depth(node.stack, step.stack) for node in outdated)
-    stepping = evidence.code.place(step.stack[depth])
-    forward = [evidence.code.place(frame) for frame in dict.fromkeys(node.stack[depth] for node in outdated)]
-    failing = evidence.code.place(evidence.fault.stack[min(depth, len(evidence.fault.stack) - 1)])
-    if any(place.scope is not stepping.scope for place in forward):
-        return
-    ends: list[Statement] = [stepping.statement]
-    if stepping.precedes(failing) and (found := _beside(evidence, step, evidence.fault.stack)):
-        ends = [moved[-1] for moved in escort_choices(evidence, step.optimizer, depth, *found)][:1]
-    for end in ends:
-        rewrite = redo_forward(stepping.source, [place.node for place in forward], end, failing.node)
-        title = f"compute {lines(forward)} after the step on line {stepping.line}"
-        yield candidate(
-            title, [(stepping, rewrite)], "the later loss is meant to see the updated weights", _NEW_WEIGHTS
-        )
-
-
-def _is_or_views(node: Node, leaves: set[Node]) -> bool:
-    return node in leaves or (node.view and bool(below([node]) & leaves))
-
-
-def _swapped(evidence: Evidence, step: _Step) -> Iterator[Candidate]:
-    """Where a helper does backward and step together, let the other update go first."""
-    later = evidence.survey.consumers(evidence.call.index)
-    found = _beside(evidence, step, later[0].stack) if later and later[0].stack else None
-    if found is None or not _steps_with_backward(evidence, step, fork_depth(step.stack, later[0].stack)):
-        return
-    stepping, holder, anchor = found
-    rewrite = delay_step(holder.source, [holder.statement], anchor.statement)
-    title = f"do the update on line {stepping.line} after the one on line {anchor.line}"
-    yield candidate(title, [(holder, rewrite)], "both losses are meant to see the same weights", _OLD_WEIGHTS)
+    return (
+        steps == {step.stack} and is_only_source and reordering.beside(evidence, step, evidence.fault.stack) is not None
+    )

@@ -86,11 +86,11 @@ class Frontier:
             return True
         if node.remade > self.boundary or not node.stack:
             return False
-        # Made in the training loop itself, it is a state that one iteration hands to the next.
-        return (
-            _is_outside_loop(self.evidence, node)
-            or not self.evidence.code.forked(node.stack, self.evidence.fault.stack)[0].loops
-        )
+        if _is_outside_loop(self.evidence, node):
+            return True
+        # Made in a branch of the training loop, it is a state that one iteration hands to the next.
+        made, failing = self.evidence.code.forked(node.stack, self.evidence.fault.stack)
+        return not made.loops or made.source.contains(made.source.block(made.statement), failing.node)
 
     def memo(self, stack: Stack) -> int | None:
         """The depth of the frame that memoises what is computed at this stack."""

@@ -79,7 +79,7 @@ def _recomputed(evidence: Evidence, frontier: Frontier, first: Stack, depth: int
     yield candidate(f"make {made.subject} a property", [(made, as_property(made.source, nodes))], assumes)
     owner = next((each for each in made.source.ancestry(made.node) if isinstance(each, cst.ClassDef)), None)
     uses = (evidence.code.place(frame) for frame in frontier.consumers[0].stack)
-    for use in (each for each in uses if owner and made.at(owner).holds(each) and not each.loops):
+    for use in (each for each in uses if owner and made.at(owner).holds(each)):
         title = f"compute {made.subject} afresh before line {use.line}"
         yield candidate(title, [(made, into_method(made.source, nodes, use.node))], assumes)
 
@@ -103,3 +103,9 @@ def _moved(evidence: Evidence, frontier: Frontier, first: Stack, assumes: str) -
             for before in ([each.node for each in uses], made.source.body(loop.body)):
                 rewrite = move_into_loop(made.source, nodes, loop, before, way_in)
                 yield candidate(f"move {lines(chain)} into the loop", [(made, rewrite)], assumes)
+    for depth in reversed(range(top + 1, len(failing))):  # a closure, which its optimizer calls in a loop of its own
+        running = evidence.code.place(failing[depth])
+        function = running.scope
+        if running.source is made.source and isinstance(function, cst.FunctionDef):
+            rewrite = move_into_loop(made.source, [each.node for each in chain], function, [running.node], entry.node)
+            yield candidate(f"compute {lines(chain)} in `{function.name.value}`", [(made, rewrite)], assumes)

@@ -109,14 +109,11 @@ def _with_following_writes(write: Place) -> list[Statement]:
     def is_write(statement: Statement) -> bool:
         found = inplace.writes_at(write.at(statement)) if isinstance(statement, cst.BaseSmallStatement) else []
         targets = [names.dotted(names.root(target)) or "" for each in found if (target := written_by(each.node))]
-        same_form = type(statement) is type(write.statement)
-        uses_gradient = (".grad" in write.source.code(each) for each in (statement, write.statement))
-        return (
-            same_form
-            and bool(targets)
-            and len(set(uses_gradient)) == 1
-            and not any(".grad" in each for each in targets)
-        )
+        if not targets or any(".grad" in each for each in targets):
+            return False
+        uses_gradient = {".grad" in write.source.code(each) for each in (statement, write.statement)}
+        same_form = type(statement) is type(write.statement) and len(uses_gradient) == 1
+        return same_form or set(targets) <= names.writes(write.source, write.statement)
 
     siblings = write.source.siblings(write.statement)
     return [write.statement, *itertools.takewhile(is_write, siblings[siblings.index(write.statement) + 1 :])]

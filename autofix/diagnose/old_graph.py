@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from autofix.diagnose import accumulator, carried, constant, early_step, hoisted, inplace, shared_graph
+from autofix.diagnose.alternatives import either
 from autofix.diagnose.evidence import Evidence, NoEvidence
 from autofix.diagnose.frontier import Frontier, troubled_nodes
 from autofix.records.diagnosis import Diagnosis
@@ -11,8 +12,10 @@ from autofix.records.graph import Node, trainers_below
 
 def diagnose(evidence: Evidence) -> Diagnosis:
     troubled = troubled_nodes(evidence.fault)
-    if not troubled or not evidence.run.hooked:
-        raise NoEvidence("this torch does not show which operation it concerns")
+    if not evidence.run.hooked:
+        raise NoEvidence("this build of torch does not show where its operations are made")
+    if not troubled:
+        raise NoEvidence("it happens where the graph cannot be seen, as inside `torch.func`")
     frontier = Frontier.into_past(evidence, troubled)
     if frontier.edges:
         return _from_the_past(evidence, frontier)
@@ -30,17 +33,9 @@ def _from_the_past(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     def is_trained(node: Node) -> bool:
         return bool(trainers_below([node]) & owners)
 
-    once = frontier.keeping(lambda node: frontier.is_made_once(node))
-    trained_once = once.keeping(is_trained)
-    if trained_once.edges and shared_graph.spans_an_update(evidence):
-        if constant.is_old_value(evidence, trained_once):
-            return constant.diagnose_old_value(evidence, once)
-        if early_step.was_collected_for_later(evidence, trained_once):
-            return early_step.diagnose(evidence, trained_once.troubled)
-    if trained_once.edges:
-        return hoisted.diagnose(evidence, trained_once)
+    once = frontier.keeping(frontier.is_made_once)
     if once.edges:
-        return constant.diagnose_frozen(evidence, once)
+        return _made_once(evidence, once, once.keeping(is_trained))
     if found := accumulator.diagnose(evidence, frontier.keeping(is_trained)):
         return found
     unused = frontier.keeping(lambda node: node.visitor < 0)
@@ -49,3 +44,19 @@ def _from_the_past(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     if frontier.keeping(is_trained).edges and not shared_graph.spans_an_update(evidence):
         return shared_graph.diagnose_chain(evidence, frontier)
     return carried.diagnose(evidence, frontier)
+
+
+def _made_once(evidence: Evidence, once: Frontier, trained: Frontier) -> Diagnosis:
+    if not evidence.run.counts and not evidence.survey.counts:  # nothing is trained: the script reads the gradients
+        return shared_graph.diagnose(evidence)
+    if not trained.edges:
+        return constant.diagnose_frozen(evidence, once)
+    if shared_graph.spans_an_update(evidence):
+        if constant.is_old_value(evidence, trained):
+            return constant.diagnose_old_value(evidence, once)
+        if early_step.was_collected_for_later(evidence, trained):
+            return early_step.diagnose(evidence, trained.troubled)
+        if constant.could_be_old_value(trained):
+            meanings = ("it follows the parameters, and trains them", "it stays as it was at the start")
+            return either(hoisted.diagnose(evidence, trained), constant.diagnose_old_value(evidence, once), meanings)
+    return hoisted.diagnose(evidence, trained)

@@ -10,6 +10,7 @@ from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
 from autofix_transforms.retain_graph import retain_graph
 
 from autofix.diagnose import carried, constant, detaching
+from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import NoEvidence, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
@@ -44,28 +45,16 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             detached = _missing_detach(evidence, offender, frontier, shared)
             if not _is_trunk(evidence, offender, other, shared):
                 return detached
-            return _with_alternative(retaining, detached)
+            return either(retaining, detached)
         if owners - shared and _is_advantage(frontier):
-            return _with_alternative(_missing_detach(evidence, offender, frontier, shared), retaining)
+            return either(_missing_detach(evidence, offender, frontier, shared), retaining)
     return retaining
 
 
 def diagnose_chain(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     """A state runs through several backward calls that all feed one update."""
-    return _with_alternative(
-        _retaining(evidence, _freers(evidence), "gradients flow back through every earlier backward call's steps"),
-        carried.diagnose(evidence, frontier),
-        "gradients stop at the previous backward call",
-    )
-
-
-def _with_alternative(default: Diagnosis, other: Diagnosis, meaning: str = "") -> Diagnosis:
-    def candidates() -> Iterator[Candidate]:
-        yield from default.candidates()
-        for each in other.candidates():
-            yield replace(each, standard=other.standard, meaning=meaning or each.meaning)
-
-    return replace(default, candidates=candidates)
+    meanings = ("gradients flow back through the steps of earlier backward calls", "they stop at the previous one")
+    return either(_retaining(evidence, _freers(evidence)), carried.diagnose(evidence, frontier), meanings)
 
 
 def _freers(evidence: Evidence) -> list[Backward]:
@@ -76,7 +65,7 @@ def _freers(evidence: Evidence) -> list[Backward]:
     return found
 
 
-def _retaining(evidence: Evidence, freers: list[Backward], meaning: str = _BOTH) -> Diagnosis:
+def _retaining(evidence: Evidence, freers: list[Backward]) -> Diagnosis:
     finding = Finding(
         kind="shared-graph",
         message="two backward calls go through one forward pass, and the first frees it",
@@ -99,7 +88,7 @@ def _retaining(evidence: Evidence, freers: list[Backward], meaning: str = _BOTH)
             (place, retain_graph(place.source, place.node)) for place in calls if isinstance(place.node, cst.Call)
         ]
         yield candidate(
-            f"keep the graph on {lines(calls)}", changes, "both losses are meant to train what they share", meaning
+            f"keep the graph on {lines(calls)}", changes, "both losses are meant to train what they share", _BOTH
         )
 
     return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)

@@ -77,7 +77,7 @@ class Rounds:
                 link.refused.append(Refusal(candidate.title, attempt.judgement.reason))
                 continue
             rest = self._after(attempt, (*earlier, link), {})
-            is_partial = bool(rest) and rest[0].identity == link.identity
+            is_partial = bool(rest) and rest[0].identity[1] == link.identity[1]
             # Moving statements can cause the fault that follows. An edit that keeps every number cannot.
             is_dead_end = not is_complete(rest) and link.case.diagnosis.standard.rule == "reordered"
             if not is_partial and not is_dead_end:

@@ -100,6 +100,7 @@ class Boundary:
     def _begin(self, given: dict[str, Any]) -> Call:
         recorder = self._recorder
         recorder.before_backward()
+        recorder.updates.notice_inner_step()
         for trainer in recorder.updates.trainers():
             trainer.drop_cleared()
         return Call(recorder.updates.backwards, here(), given.get("accumulate_grad", True), given["keep_graph"])

@@ -32,6 +32,7 @@ class Updates:
         self.last_time = -1
         self.backwards = 0
         self.stepping: Trainer | None = None
+        self._step_began = -1
         wrap(Optimizer, "__init__", self._constructed)
 
     def trainers(self) -> list[Trainer]:
@@ -69,7 +70,7 @@ class Updates:
         rates = [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
         # A closure makes its gradients inside the step.
         fields = None if callable(closure) else self._describe(trainer, site, rates)
-        self.stepping = trainer
+        self.stepping, self._step_began = trainer, Clock.now
         try:
             if not self._plan.still:
                 result = step(optimizer, *args, **kwargs)
@@ -111,6 +112,13 @@ class Updates:
         self.counts[trainer.number] = trainer.steps
         self.total += 1
         self.last_time = max(self.last_time, time)
+
+    def notice_inner_step(self) -> None:
+        """Before a backward call: an optimizer such as L-BFGS moves the weights between the calls of its closure."""
+        if self.stepping is not None and Clock.now > self._step_began:
+            self.last_time = Clock.now - 1
+            for leaf in self.stepping.leaves:
+                leaf.updated = self.last_time
 
     def notice_manual(self, loose: list[Leaf], site: Site) -> None:
         """Before a backward call: look for changes in the leaves that it reaches and no optimizer holds."""

@@ -43,6 +43,14 @@ def delay_step(source: Source, moved: Sequence[Statement], anchor: Statement) ->
     return edits.together([statements.remove(source, moved), statements.insert_after(source, anchor, lines)])
 
 
+def step_after_loop(source: Source, step: Statement, loop: cst.For) -> edits.Rewrite:
+    if source.block(step) is not loop.body:
+        return Declined("the step is under a condition inside the loop")
+    header = f"for {source.code(loop.target)} in {source.code(loop.iter)}:"
+    lines = [*statements.written(*header.splitlines()), *statements.indented(source, statements.lift(source, step))]
+    return edits.together([statements.remove(source, [step]), statements.insert_after(source, loop, lines)])
+
+
 def _conditions(source: Source, statement: Statement, block: cst.CSTNode) -> list[str] | None:
     found: list[cst.BaseExpression] = []
     while (inner := source.block(statement)) is not block:

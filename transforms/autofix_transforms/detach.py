@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import libcst as cst
 
 from autofix_transforms import edits, statements
+from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Source, Statement
 
 Shape = Sequence[str]
@@ -43,5 +44,10 @@ def detach_value(source: Source, value: cst.CSTNode, style: str, shape: Shape = 
 
 
 def detach_after(source: Source, statement: Statement, shapes: Mapping[str, Shape], style: str) -> edits.Rewrite:
-    lines = [f"{name} = {detached(name, shape, style)}" for name, shape in shapes.items()]
+    local = names.binds(source, source.scope(statement))
+    # Assigning to the name of a list that lives further out would only make a new local.
+    shared = {
+        name for name, shape in shapes.items() if name.isidentifier() and name not in local and "list" in shape[:1]
+    }
+    lines = [f"{name}{'[:]' * (name in shared)} = {detached(name, shape, style)}" for name, shape in shapes.items()]
     return statements.insert_after(source, statement, statements.written(*lines))

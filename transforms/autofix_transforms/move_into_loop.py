@@ -11,11 +11,13 @@ from autofix_transforms.analysis import names, slices
 from autofix_transforms.analysis.source import Declined, Source, Statement
 from autofix_transforms.draws import keep_draws
 
+Repeated = cst.For | cst.While | cst.FunctionDef
+
 
 def move_into_loop(
     source: Source,
     hoisted: Sequence[cst.CSTNode],
-    loop: cst.For | cst.While,
+    loop: Repeated,
     uses: Sequence[cst.CSTNode],
     entry: cst.CSTNode,
 ) -> edits.Rewrite:
@@ -35,11 +37,11 @@ def move_into_loop(
     if first_use is None:
         return Declined("the loop does not use it")
     around = [*earlier, *_before_use(source, entry, block, first_use)]
-    elsewhere = source.scope(loop) is not source.scope(chain[0])
+    elsewhere = source.scope(first_use) is not source.scope(chain[0])
     staying = set(chain) if elsewhere else slices.still_needed(source, chain, around)
     lines = [line for each in chain for line in statements.lift(source, each, drawn.uses, comments=each not in staying)]
     if elsewhere:
-        lines += statements.written(*_hand_over(source, entry, source.scope(loop), outputs))
+        lines += statements.written(*_hand_over(source, entry, source.scope(first_use), outputs))
     return edits.together(
         [
             drawn.leave_behind(source, chain, staying),
@@ -64,9 +66,7 @@ def _with_aliases(source: Source, made: set[Statement], earlier: list[Statement]
     return chosen
 
 
-def _first_use(
-    source: Source, loop: cst.For | cst.While, uses: Sequence[cst.CSTNode], outputs: set[str]
-) -> Statement | None:
+def _first_use(source: Source, loop: Repeated, uses: Sequence[cst.CSTNode], outputs: set[str]) -> Statement | None:
     using = {source.member(loop.body, use) for use in uses}
     body = source.body(loop.body)
     return next((each for each in body if each in using or names.touches(names.reads(source, each), outputs)), None)
