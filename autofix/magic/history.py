@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Any, Literal
 
-_OUR_LINE = re.compile(r"\s*(?:%?autofix\b(?!\s*[=.(]).*|%(?:re|un)?load_ext +autofix\s*|#.*)?")
+_OUR_LINE = re.compile(r"\s*(?:%?autofix\b(?!\s*[=.(]).*|%(?:re|un)?load_ext +autofix\s*|%reset .*|#.*)?")
+_RESET = re.compile(r"^%?reset +-s?fs?\s*$", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SHOWN_LINE = re.compile(r"^Cell In ?\[\d+\], line (\d+)", re.MULTILINE)
 
@@ -51,7 +52,11 @@ class History:
         self._executions.append(replace(execution, cell_id=getattr(result.info, "cell_id", None)))
 
     def executions(self) -> list[Execution]:
-        return [each for each in self._executions if not all(map(_OUR_LINE.fullmatch, each.source.splitlines()))]
+        """Since the last `%reset -f`, and without the cells that only call us."""
+        start = max((n for n, each in enumerate(self._executions) if _RESET.search(each.source)), default=0)
+        return [
+            each for each in self._executions[start:] if not all(map(_OUR_LINE.fullmatch, each.source.splitlines()))
+        ]
 
     def _before_loading(self) -> Iterator[Execution]:
         """IPython 9 remembers every cell's error, and older versions only the last."""
@@ -59,9 +64,8 @@ class History:
         errors = getattr(history, "exceptions", None)
         file, line = self._in_cell(getattr(sys, "last_traceback", None))
         last_failed = "".join(linecache.getlines(file)).strip()
-        first = self._shell.displayhook.prompt_count - len(history.input_hist_raw) + 2  # `%reset` empties the list
         inputs = zip(history.input_hist_raw[1:-1], history.input_hist_parsed[1:-1], strict=True)
-        for count, (source, as_python) in enumerate(inputs, max(first, 1)):
+        for count, (source, as_python) in enumerate(inputs, 1):
             execution = Execution(count, source, "unknown" if errors is None else "ran")
             if errors is None and last_failed and as_python.strip() == last_failed:
                 execution = execution.failed(_described(sys.last_value), line)

@@ -151,7 +151,9 @@ def _escaped(cell: Translation, number: int, head: str, sign: str, rest: str) ->
         if inner := _ESCAPE.fullmatch(statement):
             return _escaped(cell, number, head + inner["head"], inner["sign"], inner["rest"])
         return head + statement
-    if name in _INSTALLERS or (not name and _INSTALL.search(rest)):
+    if name == "reset":
+        cell.remarks.append((number, "`%reset` was skipped, so variables from before it stay"))
+    elif name in _INSTALLERS or (not name and _INSTALL.search(rest)):
         cell.remarks.append((number, f"`{sign}{_split(rest)[0]}` was skipped, because {_NOT_INSTALLING}"))
     elif not name or name in _SHELL_ALIASES:
         return f"{head}_autofix.{'getoutput' if head.strip() else 'system'}({rest!a})"
