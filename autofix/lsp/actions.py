@@ -27,7 +27,7 @@ class _Offer:
 
 
 def code_actions(result: Result, params: types.CodeActionParams, documents: Documents) -> Iterator[types.CodeAction]:
-    shown = list(shown_findings(result.report, documents))
+    shown = list(shown_findings(result, documents))
     here = [each for each in shown if each.uri == params.text_document.uri]
     if not here:
         return

@@ -43,7 +43,7 @@ class Board:
         documents = Documents(self._server.workspace)
         current: dict[str, list[types.Diagnostic]] = {}
         for result in reversed(self._results.values()):
-            for shown in shown_findings(result.report, documents):
+            for shown in shown_findings(result, documents):
                 listed, new = current.setdefault(shown.uri, []), shown.diagnostic
                 if all((each.code, each.range) != (new.code, new.range) for each in listed):  # a shared module
                     listed.append(new)

@@ -10,7 +10,7 @@ from lsprotocol import types
 from autofix.kinds import page_path
 from autofix.lsp.documents import Documents
 from autofix.lsp.drift import is_made, locate
-from autofix.records.report import Finding, Report
+from autofix.records.report import Finding, Repair, Report
 from autofix.report.escape import printable_lines
 from autofix.report.wording import assumption, picked_repair, summary
 
@@ -34,11 +34,16 @@ class Shown:
     diagnostic: types.Diagnostic
 
 
-def shown_findings(report: Report, documents: Documents) -> Iterator[Shown]:
+def shown_findings(result: Result, documents: Documents) -> Iterator[Shown]:
     """A finding goes when its culprit's lines change or one of its repairs is made, and comes back after an undo."""
+    report = result.report
     for index, finding in enumerate(report.findings):
         files = [finding.culprit.file, *(related.span.file for related in finding.related)]
-        if not any(map(documents.shows, files)) or any(is_made(each.changes, documents) for each in finding.repairs):
+        # Repairs that touch each other's lines can be recognised only together.
+        remedies: list[Repair | Report] = [*finding.repairs, report, *result.variants.values()]
+        if not any(map(documents.shows, files)):
+            continue
+        if finding.repairs and any(is_made(each.changes, documents) for each in remedies):
             continue
         if culprit := locate(finding.culprit, report, documents):
             yield Shown(index, culprit.uri, _diagnostic(finding, culprit.range, report, documents))

@@ -27,6 +27,7 @@ _MAY_TRAIN = re.compile(r"torch|\bbackward\b|__main__")
 
 def serve(read_project: ProjectSettings = lambda cwd: {}) -> None:
     """Serve one editor over standard input and output, until it leaves."""
+    logging.getLogger("pygls").setLevel(logging.ERROR)  # it warns of every cancel that comes after the answer
     # Whole texts, because pygls misplaces partial changes after a form feed or U+2028.
     server = LanguageServer("autofix", version("torch-autofix"), types.TextDocumentSyncKind.Full, protocol_cls=Protocol)
     board = Board(server)
@@ -76,6 +77,8 @@ def _script_of(params: types.ExecuteCommandParams) -> tuple[str, Path]:
         raise invalid_params(f"The first argument of {params.command} must be the script's URI.")
     if not (script := path_of(uri)):
         raise invalid_params(f"{uri} is not a file. Save the script once, so that it has a folder to run in.")
+    if script.suffix == ".ipynb":
+        raise invalid_params("For a notebook, use %autofix in a cell, or `autofix propose` in a terminal.")
     return uri, script
 
 

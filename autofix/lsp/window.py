@@ -27,16 +27,18 @@ class Window:
         self._server.window_log_message(types.LogMessageParams(types.MessageType.Log, "\n".join(printable_lines(text))))
 
     def conclude(self, name: str, report: Report) -> None:
-        sentences = list(report.notes)
+        sentences = [f"{name}:"]
         if report.findings:
             places = (f"{each.culprit.file.name}:{each.culprit.line} ({each.kind})" for each in report.findings)
             ending = "" if report.outcome == "proposed" else " No checked repair gets the script to its end."
-            sentences.insert(0, f"Found {', '.join(places)}.{ending}")
+            count = "a fault" if len(report.findings) == 1 else f"{len(report.findings)} faults"
+            sentences = [f"Found {count} at {', '.join(places)}.{ending}"]
+        sentences += report.notes
         if report.script_error:
             self.log(report.script_error)
             sentences.append(report.script_error.rpartition("\n")[2])
         is_good = report.outcome in ("healthy", "proposed")
-        self.say(types.MessageType.Info if is_good else types.MessageType.Warning, f"{name}: {' '.join(sentences)}")
+        self.say(types.MessageType.Info if is_good else types.MessageType.Warning, " ".join(sentences))
 
     async def consents(self, question: str) -> bool:
         answers = [types.MessageActionItem(_ACCEPT), types.MessageActionItem("Do not run")]

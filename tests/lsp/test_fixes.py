@@ -117,6 +117,14 @@ def test_two_faults_can_be_repaired_one_by_one(editor, script):
     assert editor.texts[uri] == both
 
 
+def test_repairs_of_one_line_clear_their_findings_together(editor, script):
+    first, second, both = (SOURCE.replace("e = 5", text) for text in ("e = -5", "e = 50", "e = -50"))
+    save(script, finding(script, first), finding(script, second, line=3), together=both)
+    uri = shown(editor, script)
+    editor.apply(editor.actions(uri)[0])
+    assert (editor.texts[uri], editor.diagnostics(uri)) == (both, [])
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8"])
 def test_columns_are_in_the_editors_units(project, environment, script, encoding):
     source = "# \x0c\u2028\n'é😀'; b = '😀'\n"

@@ -187,7 +187,7 @@ def test_bad_input_is_named(editor, project, settings, table, text, expected):
     assert expected in editor.messages[-1]
 
 
-@pytest.mark.parametrize("arguments", [(), (3,), ("untitled:Untitled-1",), ("file://[",)])
+@pytest.mark.parametrize("arguments", [(), (3,), ("untitled:Untitled-1",), ("file://[",), ("file:///a.ipynb",)])
 def test_the_command_needs_a_file(editor, arguments):
     with pytest.raises(JsonRpcException) as raised:
         editor.finish(editor.start(*arguments))
