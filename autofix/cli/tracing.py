@@ -13,7 +13,7 @@ from autofix.cli.parsing import working_folder
 from autofix.cli.terminal import Progress, emit
 from autofix.engine.recording import Recorded, record
 from autofix.patch.diff import relative_name
-from autofix.records.job import Access, Job, Options
+from autofix.records.job import Access, InputError, Job, Options
 from autofix.records.report import Outcome, Report
 from autofix.report.page import Page
 from autofix.report.text import show_report
@@ -23,6 +23,8 @@ _ERROR_LINES = 30
 
 
 def run_trace(flags: RunFlags, output: Path) -> int:
+    if flags.command and flags.command[0].endswith(".ipynb"):
+        raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
     cwd = working_folder()
     job = Job(tuple(flags.command or ()), cwd, find_python(flags.python))
     access = Access(flags.allow_network, tuple(flags.writable or ()), flags.sandbox, flags.allow_weak_sandbox)

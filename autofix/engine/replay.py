@@ -24,6 +24,8 @@ _UNCHECKED = (
     "The repair is unchecked: it is the likeliest edit for this cause, and was never run. "
     "It may change what the model learns, and another fault may lie behind this one."
 )
+_LOST_WRITE = "no caller, view or later line relies on a write that the edit takes away"
+_OTHER_READERS = "no other part of the script relies on what the edit changes"
 _WITHOUT_FAULT: Mapping[str, tuple[Outcome, str]] = {
     "finished": ("healthy", "The recorded job ran to its end with no fault."),
     "crashed": ("other-failure", "`autofix trace` printed the job's error; the trace does not hold it."),
@@ -53,15 +55,16 @@ def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: Detach
                     break
     except NoEvidence as missing:
         refused.append(Refusal("a rewrite", str(missing)))
-    repairs = tuple(_repair(each, read, has_rivals=len(by_meaning) > 1) for each in by_meaning.values())
+    risk = _LOST_WRITE if diagnosis.finding.kind.startswith("inplace-") else _OTHER_READERS
+    repairs = tuple(_repair(each, read, risk, has_rivals=len(by_meaning) > 1) for each in by_meaning.values())
     return replace(diagnosis.finding, repairs=repairs, refused=tuple(refused))
 
 
-def _repair(candidate: Candidate, read: Read, has_rivals: bool) -> Repair:
+def _repair(candidate: Candidate, read: Read, risk: str, has_rivals: bool) -> Repair:
     return Repair(
         title=candidate.title,
         grade="unchecked",
-        assumes=candidate.assumes or "the edit leaves every value that the script goes on to use as it was",
+        assumes=", and that ".join(filter(None, (candidate.assumes, risk))),
         evidence=(),
         changes=tuple(FileChange(path, read(path), after) for path, after in sorted(candidate.sources.items())),
         choice=f"Here {candidate.meaning}." if has_rivals and candidate.meaning else "",

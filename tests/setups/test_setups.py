@@ -13,12 +13,11 @@ from pathlib import Path
 
 import pytest
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from tests.cases import CORPUS, cases_in
 
-SETUPS = Path(__file__).parents[2] / "corpus" / "setups"
+SETUPS = CORPUS / "setups"
+CASES = {case.folder.name: case.spec for case in cases_in("setups")}
+EXPLAINED = "torch-func"
 PATIENCE = 300
 
 
@@ -51,9 +50,26 @@ def figures(command, cwd):
     return lines
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in SETUPS.glob("*/case.toml")))
+def apply(case, python, cwd, state):
+    options = ["--yes", "--format", "json", "--python", python]
+    done = run([sys.executable, "-m", "autofix", "apply", *options, *case["run"]], cwd, XDG_STATE_HOME=str(state))
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_an_error_inside_torch_func_is_shown_and_nothing_is_guessed(tmp_path):
+    project = shutil.copytree(SETUPS / EXPLAINED / "program", tmp_path / "project")
+    broken = contents(project)
+    report = apply(CASES[EXPLAINED], sys.executable, project, tmp_path)
+    (finding,) = report["findings"]
+    assert (report["outcome"], finding["kind"], finding["repairs"]) == ("explained", "unknown", [])
+    assert f"train.py:{finding['culprit']['line']}" in CASES[EXPLAINED]["culprit"]
+    assert contents(project) == broken
+
+
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {EXPLAINED}))
 def test_the_fault_is_located_and_repaired(name, tmp_path):
-    case = tomllib.loads((SETUPS / name / "case.toml").read_text())
+    case = CASES[name]
     if missing := [module for module in case.get("needs", ()) if not importlib.util.find_spec(module)]:
         pytest.skip(f"needs {', '.join(missing)}: install the `frameworks` extra")
     project = shutil.copytree(SETUPS / name / "program", tmp_path / "project")
@@ -61,10 +77,7 @@ def test_the_fault_is_located_and_repaired(name, tmp_path):
     python = install_editable(project / case["editable"], tmp_path / "env") if "editable" in case else sys.executable
     broken = contents(project)
 
-    options = ["--yes", "--format", "json", "--python", python]
-    done = run([sys.executable, "-m", "autofix", "apply", *options, *case["run"]], cwd, XDG_STATE_HOME=str(tmp_path))
-    assert done.returncode == 0, done.stdout + done.stderr
-    report = json.loads(done.stdout)
+    report = apply(case, python, cwd, tmp_path)
     assert report["outcome"] == "applied", report
     (finding,) = report["findings"]
     blamed = (cwd / finding["culprit"]["file"]).resolve().relative_to(project.resolve())

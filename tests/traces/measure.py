@@ -1,6 +1,8 @@
-"""Counts how often the unchecked repair from a trace is right, over corpus/cases: `python -m tests.traces.measure`."""
+"""Counts how often the unchecked repair from a trace is right: `python -m tests.traces.measure [CASE]...`."""
 
 import os
+import subprocess
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -20,11 +22,13 @@ def judge(case, bench, trace):
     located = bool(blamed & set(case.spec["culprit"]))
     if not report.changes:
         return located, recorded.runs, "no repair"
-    try:
-        printed = bench.output_after(report.changes)
-    except AssertionError:
+    wanted = [bench.output_after(bench.changes(diff)) for diff in case.diffs("right")]
+    for change in report.changes:
+        change.path.write_bytes(change.after)
+    done = subprocess.run([PYTHON, *command], cwd=bench.folder, capture_output=True, text=True, check=False)
+    if done.returncode:
         return located, recorded.runs, "still fails"
-    is_right = any(same_figures(printed, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))
+    is_right = any(same_figures(done.stdout, each) for each in wanted)
     return located, recorded.runs, "right" if is_right else "runs, and learns something else"
 
 
@@ -35,7 +39,8 @@ def main():
         bench = Bench(Path(project))
         for case in cases_in("cases"):
             name = case.folder.name
-            if case.spec["expect"] != "healthy" and len(case.spec["run"]) == 1 and not name.startswith("setup-"):
+            is_plain = case.spec["expect"] != "healthy" and len(case.spec["run"]) == 1 and not name.startswith("setup-")
+            if is_plain and name in (sys.argv[1:] or [name]):
                 located, runs, verdict = judge(case, bench, Path(traces) / name)
                 print(f"{name}: {verdict}; {runs} runs{'' if located else '; not located'}", flush=True)
                 totals.update(["programs", verdict, f"{runs} runs", *(["located"] if located else [])])

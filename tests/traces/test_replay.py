@@ -160,6 +160,13 @@ def test_a_bad_output_is_refused_before_the_job_runs(project, output, message):
     assert (project / "train.py").read_text() == TRAIN
 
 
+def test_a_notebook_is_refused(project):
+    (project / "train.ipynb").write_text("{}")
+    done = autofix(project, "trace", "-o", "new.trace", "train.ipynb")
+    assert done.returncode == 2
+    assert "notebook cannot be recorded" in done.stderr
+
+
 def test_a_job_that_fails_for_another_reason_is_not_called_healthy(project):
     done = autofix(project, "trace", "-o", "job.trace", "train.py")
     assert done.returncode == 4
