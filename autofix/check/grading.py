@@ -9,7 +9,7 @@ from autofix.check import structure
 from autofix.check.rules import RULES
 from autofix.check.trial import Refused, Trial, counted, refuse
 from autofix.records.report import Grade
-from autofix.records.run import Run
+from autofix.records.run import MANUAL, Run
 
 _LIKELY_OURS = re.compile(r"^(Name|UnboundLocal|Attribute|Type|Syntax|Indentation)Error|converted to .*[Ss]calar")
 
@@ -49,13 +49,15 @@ def _how_far(trial: Trial) -> str:
             raise Refused(f"the script would fail: {each.blocked or each.error_line}")
     if run.ending == "fault":
         return "got past this fault, as far as the next one"
-    total, before = sum(run.counts.values()), sum(fault.counts.values())
+    # The last update by hand has no backward call after it to show it.
+    total, before = sum(run.counts.values()) * (MANUAL not in run.counts), sum(fault.counts.values())
     done = counted(total, "update") if total else counted(run.backward_count, "backward call")
     if total and fault.message:
         done += f", where it had failed after {before:,}" if before else ", where it had failed before the first"
     if run.ending == "finished":
         return f"ran to the end: {done}"
-    return f"ran for {done}, until " + ("an unrelated error" if run.ending == "crashed" else "its budget was spent")
+    until = {"crashed": "an unrelated error", "steps": "`--steps` was reached"}.get(run.ending, "its time was up")
+    return f"ran for {done}, until {until}"
 
 
 def _is_unrelated_crash(trial: Trial, run: Run) -> bool:

@@ -38,8 +38,9 @@ def _settle(trial: Trial, found: Comparison) -> tuple[bool, list[str]]:
     if trial.standard.rule == "equal" and trial.standard.may_be_exact and not found.drift:
         refuse(_other_output(trial))
     if any(update.backwards > fault.backward for update in found.matched):
-        how = "that the script's own code defines" if fault.message else "as before"
-        return True, [f"all {counted(len(found.matched), 'compared update')} get the very gradients {how}"]
+        how = ", once that gradient is cut off" if trial.standard.reference.cuts else ""
+        compared = counted(len(found.matched), "update")
+        return True, [f"{compared} compared: each has the gradient that the unedited script defines{how}"]
     ours, theirs = (run.backwards.get(fault.backward) for run in (reference, subject))
     if ours and theirs and reference.backward_count == subject.backward_count:
         if gap([ours.loss], [theirs.loss])[0] > TOLERANCE or gap([ours.gradient], [theirs.gradient])[0] > TOLERANCE:
@@ -146,12 +147,12 @@ def _open(trial: Trial) -> tuple[bool, list[str]]:
     evidence = _unchanged_before(trial)
     if trial.has_reference:
         refuse(structure.changed_count(trial.reference, trial.subject, trial.labels, same_numbers=False))
-    updates = [
-        update for update in trial.subject.updates if update.gradients and update.backwards > trial.fault.backward
-    ]
+    later = (each for each in trial.subject.updates if each.backwards > trial.fault.backward)
+    updates = [each for each in later if each.optimizer != MANUAL]
     fed = {(update.optimizer, place) for update in updates for place, each in enumerate(update.gradients) if each}
     held = {(update.optimizer, place) for update in updates for place in range(len(update.gradients))}
-    return False, evidence + ([f"{len(fed)} of {counted(len(held), 'parameter')} get a gradient"] if held else [])
+    share = "every parameter gets" if fed == held else f"{len(fed)} of {len(held)} parameters get"
+    return False, evidence + ([f"{share} a gradient"] if held else [])
 
 
 def _unchanged_before(trial: Trial) -> list[str]:
@@ -161,10 +162,7 @@ def _unchanged_before(trial: Trial) -> list[str]:
         again = compare(trial.reference, trial.second_reference, until=since, states=False)
         if not again.difference:
             raise Refused("it would change a step from before the fault: " + trial.labels.difference(found.difference))
-    count = 0 if found.difference else len(found.matched)
-    return (
-        [f"the {counted(count, 'update')} before the fault {'is' if count == 1 else 'are'} unchanged"] if count else []
-    )
+    return ["the updates before the fault are unchanged"] if found.matched and not found.difference else []
 
 
 RULES = {"equal": _equal, "reordered": _reordered, "recomputed": _recomputed, "open": _open}

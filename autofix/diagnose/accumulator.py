@@ -44,20 +44,33 @@ def _growing_sums(evidence: Evidence, frontier: Frontier) -> list[tuple[Place, s
     for consumer in frontier.consumers:
         place = evidence.code.place(consumer.stack[-1]) if consumer.stack else None
         name = place and _extended_name(place.at(place.statement))
-        if place is None or not name or not consumer.name.startswith(("Add", "Sub", "Cat")):
+        if (
+            place is None
+            or not name
+            or not consumer.name.startswith(("Add", "Sub", "Cat", "CopySlices", "Select", "Slice"))
+        ):
             return []
         if detaching.shape_of(name, held) != ():
             return []
         found[place.at(place.statement)] = name
-    if not all(node.name.startswith("Cat") for node in frontier.consumers) and not _is_plain_total(evidence, frontier):
-        return []
-    return list(found.items())
+    is_joined = all(node.name.startswith("Cat") for node in frontier.consumers)
+    is_gathered = all(_is_gathered(place, name) for place, name in found.items())
+    return list(found.items()) if is_joined or is_gathered or _is_plain_total(evidence, frontier) else []
+
+
+def _is_gathered(grower: Place, name: str) -> bool:
+    """Whether an inner loop adds up into zeros, and reads nothing back as it would from a state."""
+    start, inner = _start(grower, name), next(iter(grower.loops), None)
+    if start is None or inner is None or grower.at(inner).calls("backward") or "zeros" not in grower.source.code(start):
+        return False
+    others = (each for each in grower.source.simple_statements(inner) if each is not grower.node)
+    return not any(name in names.reads(grower.source, each) for each in others)
 
 
 def _extended_name(store: Place) -> str | None:
     """`total` in `total += x`, `total = total + x` and `total = torch.cat([total, x])`."""
     statement, assigned = store.node, names.targets(store.node)
-    name = names.dotted(assigned[0]) if len(assigned) == 1 else None
+    name = names.dotted(names.root(assigned[0])) if len(assigned) == 1 else None
     if isinstance(statement, cst.AugAssign):
         return name
     is_joined = isinstance(statement, cst.Assign) and isinstance(statement.value, (cst.BinaryOperation, cst.Call))
@@ -110,8 +123,26 @@ def _grower(evidence: Evidence, entry: Variable, ending: str) -> Place | None:
         )
         if growing:
             nearest = next((call for call in growing if place.source.scope(call) is place.scope), growing[0])
-            return None if shrinking else place.at(nearest)
+            return None if shrinking or _is_sampled(whole, ending) else place.at(nearest)
     return None
+
+
+def _is_sampled(module: Place, ending: str) -> bool:
+    """A short replay buffer can be in the loss whole by chance, so the source must show that it is taken whole."""
+    source = module.source
+    for load in (each for each in module.loads() if names.last_name(each.node) == ending):
+        user = source.parent(load.node)
+        if isinstance(user, cst.Subscript):
+            index = user.slice[0].slice
+            chosen_by = [load.statement, *slices.feeding(source, index)]
+            is_window = (
+                isinstance(index, cst.Slice) and index.lower is not None and not isinstance(load.statement, cst.Del)
+            )
+            if is_window or any(names.random_draws(source, getattr(each, "iter", each)) for each in chosen_by):
+                return True
+        elif isinstance(user, cst.Arg) and source.parent(user) in names.random_draws(source, load.statement):
+            return True
+    return False
 
 
 def _resets(evidence: Evidence, growing: list[tuple[Place, str]]) -> Iterator[Candidate]:

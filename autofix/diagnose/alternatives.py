@@ -18,3 +18,13 @@ def either(default: Diagnosis, other: Diagnosis, meanings: tuple[str, str] = (""
                 yield replace(each, standard=standard, meaning=meaning or each.meaning)
 
     return Diagnosis(default.finding, replace(default.standard, may_be_exact=False), candidates)
+
+
+def otherwise(default: Diagnosis, fallback: Diagnosis) -> Diagnosis:
+    """The second reading's repairs are tried only if none of the first passes."""
+
+    def candidates() -> Iterator[Candidate]:
+        yield from default.candidates()
+        yield from (replace(each, standard=fallback.standard) for each in fallback.candidates())
+
+    return replace(default, candidates=candidates)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from autofix_transforms.analysis import names
 
-from autofix.diagnose import detaching
+from autofix.diagnose import detaching, running_value, stored
 from autofix.diagnose.code import Place
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
@@ -29,7 +29,10 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
         culprit_note="keeps this iteration's graph",
         related=(*evidence.related("used", frontier.consumers[0].stack, "read again here"), *evidence.fails()),
     )
-    return Diagnosis(finding, standard(evidence), lambda: candidates(evidence, frontier))
+    plain = Diagnosis(finding, standard(evidence), lambda: candidates(evidence, frontier))
+    if stored.is_buffered(evidence, carriers):
+        return stored.refine(evidence, plain, frontier, carriers)
+    return running_value.refine(evidence, plain, carriers)
 
 
 def standard(evidence: Evidence) -> Standard:

@@ -10,11 +10,11 @@ from dataclasses import replace
 from autofix_transforms.make_leaf import make_leaf
 
 from autofix.diagnose import carried, detaching
-from autofix.diagnose.code import NoEvidence, Place, candidate
+from autofix.diagnose.code import NoEvidence, Place, candidate, listed
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Node, below, fork_depth, lines_of, trainers_below
+from autofix.records.graph import Node, below, fork_depth, keys_of, lines_of, trainers_below
 from autofix.records.plan import Plan
 from autofix.records.report import Finding
 
@@ -73,7 +73,8 @@ def _finding(evidence: Evidence, frontier: Frontier, kind: str, message: str, no
 
 def _candidates(evidence: Evidence, frontier: Frontier) -> Iterator[Candidate]:
     made = _made(evidence, frontier)
-    assumes = f"{made.subject} is meant as a constant"
+    subjects = [evidence.code.forked(stack, evidence.fault.stack)[0].subject for stack in frontier.sources[1:]]
+    assumes = f"no gradient is meant to flow into {listed([made.subject, *subjects])}"
     holders = frontier.holders()
     if any(not call.accumulates and call.index < evidence.call.index for call in evidence.run.backwards.values()):
         # `autograd.grad` may differentiate with respect to it, so it should go on requiring a gradient.
@@ -89,7 +90,7 @@ def _candidates(evidence: Evidence, frontier: Frontier) -> Iterator[Candidate]:
 
 
 def _as_constants(evidence: Evidence, frontier: Frontier) -> Plan:
-    return replace(evidence.plan, constants=tuple(map(lines_of, frontier.sources)), watch=None, snapshots=())
+    return replace(evidence.plan, constants=keys_of(frontier.producers), watch=None, snapshots=())
 
 
 def is_old_value(evidence: Evidence, frontier: Frontier) -> bool:
@@ -127,7 +128,11 @@ def _meetings(frontier: Frontier) -> list[tuple[Node, set[Node]]]:
 
 def weighs_log_probability(node: Node, other_side: set[Node]) -> bool:
     """Whether a node multiplies a value with a log-probability, as a policy gradient does with its advantage."""
-    return node.name.startswith("Mul") and any(_LOG_PROBABILITY.match(each.name) for each in other_side)
+    return node.name.startswith("Mul") and has_log_probability(other_side)
+
+
+def has_log_probability(nodes: set[Node]) -> bool:
+    return any(_LOG_PROBABILITY.match(each.name) for each in nodes)
 
 
 def _cancels(evidence: Evidence, frontier: Frontier) -> bool:

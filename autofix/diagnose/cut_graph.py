@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 import libcst as cst
@@ -14,6 +15,8 @@ from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack
 from autofix.records.report import Finding
+
+_CRITERION = re.compile(r"(mse|l1|huber|nll)_loss|cross_entropy|^(criterion|loss_fn|mse)$")
 
 
 class _Slice:
@@ -51,7 +54,13 @@ class _Slice:
             if isinstance(node, (cst.Attribute, cst.Arg, cst.Assign, cst.AugAssign))
             else place.source.children(node)
         )
-        found = [self.follow(place.at(part), callers) for part in parts]
+        # Where the prediction or the numerator is cut, a cut target or divisor is a constant on purpose.
+        main = _trained_side(node)
+        found = (
+            [True]
+            if main and self.follow(place.at(main), callers)
+            else [self.follow(place.at(each), callers) for each in parts]
+        )
         for escape in (each for each in through if len(each) > len(callers) + 1 and isinstance(node, cst.Call)):
             callee = self._code.place(escape[len(callers) + 1])
             inner = callee if callee.scope is place.scope else None  # a comprehension or lambda
@@ -92,6 +101,13 @@ class _Slice:
                 if any("." in each and each.rsplit(".")[-1] == name.rsplit(".")[-1] for each in written):
                     found.append(self.follow(store.at(store.statement), escape[:-1]))
         return any(found)
+
+
+def _trained_side(node: cst.CSTNode) -> cst.CSTNode | None:
+    if isinstance(node, cst.BinaryOperation) and isinstance(node.operator, cst.Divide):
+        return node.left
+    is_criterion = isinstance(node, cst.Call) and len(node.args) == 2 and _CRITERION.search(names.last_name(node.func))
+    return node.args[0] if isinstance(node, cst.Call) and is_criterion else None
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:

@@ -60,7 +60,7 @@ def at_use(evidence: Evidence, frontier: Frontier, assumes: str) -> Iterator[Can
             use, source = evidence.code.place(used[depth]), evidence.code.forked(used, made)[1]
             held = shapes(each for each in frontier.holders() if each.depth == depth or len(each.path) > 1)
             derived = slices.derived(source.source, source.statement, use.node) if level == 0 else set()
-            for load in _operands(use):
+            for load in operands(use):
                 name = names.dotted(load.node)
                 if (shape := shape_of(name, held)) is not None:
                     known[load] = shape
@@ -73,7 +73,7 @@ def at_use(evidence: Evidence, frontier: Frontier, assumes: str) -> Iterator[Can
             yield _titled(list(option), "where it is used", changes, assumes)
 
 
-def _operands(use: Place) -> list[Place]:
+def operands(use: Place) -> list[Place]:
     """The names that an expression reads, but for the functions it calls and the values it has detached already."""
     found = []
     for load in use.loads():
@@ -156,7 +156,7 @@ def at_store(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> I
         tensors = shapes(evidence.variables("tensor", depth=depth))
         own = {names.dotted(names.root(target)) for target in names.targets(store.node)}
         values = stored_values(store)
-        loads = [load for value in values for load in _operands(value) if names.dotted(load.node) not in own]
+        loads = [load for value in values for load in operands(value) if names.dotted(load.node) not in own]
         found = {load: shape for load in loads if (shape := tensors.get(names.dotted(load.node) or "")) is not None}
         live.update(found)
         singles.append(found)
@@ -189,7 +189,7 @@ def at_update(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> 
         held = {name: shape for name, shape in found.items() if "deque" not in shape and is_carried(anchor, name)}
         if not held or len(held) > 2 * _MOST_GUESSES or isinstance(anchor.node, cst.Return):
             continue
-        title = f"detach {listed(f'`{name}`' for name in held)} after the update on line {anchor.line}"
+        title = f"detach {listed(f'`{name}`' for name in held)} after line {anchor.line}"
         yield candidate(title, [(anchor, detach_after(anchor.source, anchor.statement, held, evidence.style))], assumes)
 
 

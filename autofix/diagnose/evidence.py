@@ -83,7 +83,7 @@ class Evidence:
 
     def seen_through(self, call: Backward) -> tuple[Run, Backward]:
         """A run that shows what becomes of the call's gradient. An earlier iteration will do, and saves a run."""
-        same = (each for each in reversed(self.run.backwards.values()) if each.stack == call.stack)
+        same = (each for each in reversed([*self.run.backwards.values()]) if each.stack == call.stack)
         earlier = next((each for each in same if each.feeds == call.feeds and self.run.consumers(each.index)), None)
         return (self.run, earlier) if earlier and len(call.feeds) == 1 else (self.survey, call)
 

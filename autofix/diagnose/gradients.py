@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autofix_transforms import statements
 from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
-from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
+from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before, zero_by_hand
 
 from autofix.diagnose import cut_graph
 from autofix.diagnose.code import NoEvidence, Place, candidate
@@ -14,24 +14,29 @@ from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack, fork_depth
 from autofix.records.report import Finding, Related
+from autofix.records.run import MANUAL
 
+_ADDS_UP = "Every backward call adds to them, so each step also uses the gradients of the steps before it."
+_NO_SUM = "gradients are not meant to add up across steps"
 _OWN_LOSS = "each step uses only the gradient of its own loss"
 _SINCE_LAST = "each step uses every gradient computed since the last one"
 
 
 def diagnose_unzeroed(evidence: Evidence) -> Diagnosis:
     fault = evidence.fault
+    if fault.optimizer == MANUAL:
+        return _unzeroed_by_hand(evidence)
     step = evidence.code.place(fault.stack[-1])
     updates = [update for update in evidence.run.updates if update.optimizer == fault.optimizer]
     finding = Finding(
         kind="missing-zero-grad",
         message=f"the gradients of {evidence.optimizer_name(fault.optimizer)} are not cleared between its steps",
-        detail="Every backward call adds to them, so each step also uses the gradients of the steps before it.",
+        detail=_ADDS_UP,
         culprit=step.span,
         culprit_note="uses old gradients again",
         related=evidence.related("used", fault.suspects[-1], "adds to the old gradients"),
     )
-    assumes = "gradients are not meant to add up across steps"
+    assumes = _NO_SUM
 
     def candidates() -> Iterator[Candidate]:
         yield candidate("call `zero_grad`", [(step, call_zero_grad(step.source, step.scope))], assumes, _OWN_LOSS)
@@ -54,6 +59,24 @@ def diagnose_unzeroed(evidence: Evidence) -> Diagnosis:
     # Beside another loss, even the first step can have used a gradient that was not meant for it.
     since = updates[0].backwards if updates and len(fault.counts) == 1 else -1
     return Diagnosis(finding, Standard(evidence.plan, "open", since=since), candidates)
+
+
+def _unzeroed_by_hand(evidence: Evidence) -> Diagnosis:
+    call = evidence.code.place(evidence.fault.stack[-1])
+    finding = Finding(
+        kind="missing-zero-grad",
+        message="the hand-written update never clears the gradients",
+        detail=_ADDS_UP,
+        culprit=call.span,
+        culprit_note="adds to the old gradients",
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        for place in map(evidence.code.place, reversed(evidence.fault.stack)):
+            rewrite = zero_by_hand(place.source, next(iter(place.loops), place.scope))
+            yield candidate("clear each gradient once it is used", [(place, rewrite)], _NO_SUM)
+
+    return Diagnosis(finding, Standard(evidence.plan, "open", since=1), candidates)
 
 
 def _optimizer_at(evidence: Evidence, depth: int) -> str | None:

@@ -10,7 +10,7 @@ from autofix_transforms.drop_memo import drop_memo
 from autofix_transforms.move_into_loop import move_into_loop
 from autofix_transforms.recompute import as_property, into_method
 
-from autofix.diagnose import carried, shared_graph
+from autofix.diagnose import carried
 from autofix.diagnose.code import NoEvidence, Place, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
@@ -23,17 +23,17 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     if not frontier.sources:
         raise NoEvidence("the old value is made outside your own files")
     first = frontier.sources[0]
-    memo, method = frontier.memo(first), _storing_method(evidence, first)
+    memo, method = frontier.memo(first), storing_method(evidence, first)
     made = evidence.code.place(
         first[next(d for d in (memo, method, fork_depth(first, evidence.fault.stack)) if d is not None)]
     )
-    if memo is None and method is None and not shared_graph.spans_an_update(evidence):
-        return shared_graph.diagnose(evidence)
-    parameters = evidence.leaf_names(node for node in frontier.region if node.trainers)
+    parameters = evidence.leaf_names(node for node in frontier.region if node.is_leaf)
     in_init = memo is None and method is not None and first[method].function == "__init__"
+    is_trained = any(node.trainers for node in frontier.region)
     finding = Finding(
         kind="derived-in-init" if in_init else "hoisted",
-        message=f"{made.subject} is computed once from {parameters}, which training then changes",
+        message=f"{made.subject} is computed once from {parameters}, "
+        + ("which training then changes" if is_trained else "but every iteration needs its graph"),
         detail=carried.consequence(evidence),
         culprit=made.at(getattr(made.statement, "value", None) or made.node).span,
         culprit_note="computed once, "
@@ -54,7 +54,7 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     return Diagnosis(finding, Standard(evidence.plan, "recomputed"), candidates)
 
 
-def _storing_method(evidence: Evidence, stack: Stack) -> int | None:
+def storing_method(evidence: Evidence, stack: Stack) -> int | None:
     """The depth of a method that has returned since it stored the value on `self`."""
     for depth in reversed(range(fork_depth(stack, evidence.fault.stack) + 1, len(stack))):
         place = evidence.code.place(stack[depth])
@@ -65,8 +65,8 @@ def _storing_method(evidence: Evidence, stack: Stack) -> int | None:
 
 
 def _chain(evidence: Evidence, frontier: Frontier, first: Stack, depth: int) -> list[Place]:
-    """In one function call, the places that made the nodes on the way from the trained leaves to the old value."""
-    on_the_way = frontier.graph.above(node for node in frontier.region if node.trainers) & frontier.region
+    """In one function call, the places that made the nodes on the way from the leaves to the old value."""
+    on_the_way = frontier.graph.above(node for node in frontier.region if node.is_leaf) & frontier.region
     stacks = {node.stack for node in on_the_way if len(node.stack) > depth and node.stack[:depth] == first[:depth]}
     places = [evidence.code.place(stack[depth]) for stack in stacks]
     home = evidence.code.place(first[depth])

@@ -136,10 +136,15 @@ def flipped(places: list[Place]) -> Iterator[Candidate]:
 def out_of_place_writes(writes: list[Place], assumes: str) -> Iterator[Candidate]:
     for write in writes:
         target = written_by(write.node)
-        if target is not None and (isinstance(write.node, cst.Call) or not isinstance(target, cst.Subscript)):
+        if target is not None and not isinstance(write.node, cst.Subscript) and not _is_slice_of_tensor(target):
             yield candidate(
                 f"compute {write.quote} out of place", [(write, out_of_place(write.source, write.node))], assumes
             )
+
+
+def _is_slice_of_tensor(target: cst.CSTNode) -> bool:
+    """`xs[i]` may be an entry of a list, which can be replaced; `x[:, 0]` cannot be."""
+    return isinstance(target, cst.Subscript) and (len(target.slice) > 1 or isinstance(target.slice[0].slice, cst.Slice))
 
 
 def copies_for_writer(evidence: Evidence, writer: Stack, saver: Stack, assumes: str) -> Iterator[Candidate]:

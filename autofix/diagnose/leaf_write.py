@@ -13,7 +13,7 @@ from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import written_by
 
 from autofix.diagnose import inplace
-from autofix.diagnose.code import Place, candidate
+from autofix.diagnose.code import Place, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Variable
@@ -29,7 +29,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     write = writes[0] if writes else writer
     target = written_by(write.node)
     name = names.dotted(names.root(target)) if target is not None else None
-    in_forward = _is_in_forward(evidence, write)
+    in_forward = _is_differentiable_update(evidence, write) or _is_in_forward(evidence, write)
     is_local = in_forward and (name is None or _is_local_alias(evidence, write, name))
     carries_gradient = in_forward and _carries_gradient(evidence, write, name)
     unclear = in_forward and not is_local and carries_gradient
@@ -59,10 +59,24 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             run = [write.statement] if in_forward else _with_following_writes(write)
             assumes = "the write sets or updates the parameter, and is not itself to be differentiated"
             yield candidate(
-                f"put line {write.line} under `no_grad`", [(write, no_grad(write.source, run))], assumes, _LASTING
+                f"put {lines(map(write.at, run))} under `no_grad`",
+                [(write, no_grad(write.source, run))],
+                assumes,
+                _LASTING,
             )
 
     return Diagnosis(finding, Standard(evidence.plan, "open"), candidates)
+
+
+def _is_differentiable_update(evidence: Evidence, write: Place) -> bool:
+    """Whether it steps along a gradient from `create_graph=True`, as the inner loop of meta-learning does."""
+    inner = {call.stack for call in evidence.run.backwards.values() if not call.accumulates}
+    gradients = [
+        each for each in evidence.variables("tensor", depth=len(evidence.fault.stack) - 1) if each.stack in inner
+    ]
+    return any(
+        names.is_within(each.text, name) for each in gradients for name in names.reads(write.source, write.statement)
+    )
 
 
 def _is_in_forward(evidence: Evidence, write: Place) -> bool:

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import libcst as cst
+from autofix_transforms import edits
+from autofix_transforms.analysis import names
 from autofix_transforms.make_leaf import make_leaf
 
+from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import NoEvidence, Place, candidate, lines, listed
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
 from autofix.records.graph import Stack, fork_depth, trainers_below
 from autofix.records.report import Finding
+
+_CONSTRAINS = re.compile(r"(Softmax|Sigmoid|Exp|Softplus|Tanh)Backward")
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
@@ -43,7 +50,27 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             changes = [(value, make_leaf(value.source, value.node, evidence.style)) for value in values]
             yield candidate(f"make {subjects} a leaf, on {lines(places)}", changes, assumes)
 
-    return Diagnosis(finding, Standard(evidence.plan, "open"), candidates)
+    as_leaf = Diagnosis(finding, Standard(evidence.plan, "open"), candidates)
+    return _with_parent(evidence, as_leaf, made[0]) or as_leaf
+
+
+def _with_parent(evidence: Evidence, as_leaf: Diagnosis, made: Place) -> Diagnosis | None:
+    """After `softmax` or `exp` the tensor lies in a range, which it leaves once it is trained directly."""
+    (root, *others), depth = evidence.fault.graph.roots, len(evidence.fault.stack) - 1
+    parents = [each for each in evidence.variables("leaf", depth=depth) if each.node in root.children]
+    call = evidence.code.place(evidence.fault.stack[-1])
+    handed = [load for load in call.loads() if names.dotted(load.node) in made.assigned]
+    if others or not _CONSTRAINS.match(root.name) or len(parents) != 1 or not handed:
+        return None
+
+    def candidates() -> Iterator[Candidate]:
+        changes = [(load, edits.replace(load.source, load.node, parents[0].text)) for load in handed]
+        yield candidate(
+            f"optimise `{parents[0].text}`", changes, f"{made.subject} must stay within the range of {made.quote}"
+        )
+
+    meanings = (f"{made.subject} only starts within that range, and may leave it", f"{made.subject} stays within it")
+    return either(as_leaf, replace(as_leaf, candidates=candidates), meanings)
 
 
 def _whole_value(evidence: Evidence, stack: Stack) -> Place:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from autofix.diagnose import accumulator, carried, constant, early_step, hoisted, inplace, shared_graph
-from autofix.diagnose.alternatives import either
+from autofix.diagnose.alternatives import either, otherwise
 from autofix.diagnose.evidence import Evidence, NoEvidence
 from autofix.diagnose.frontier import Frontier, troubled_nodes
 from autofix.records.diagnosis import Diagnosis
-from autofix.records.graph import Node, trainers_below
+from autofix.records.graph import Node, below, trainers_below
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
@@ -39,7 +39,8 @@ def _from_the_past(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     if found := accumulator.diagnose(evidence, frontier.keeping(is_trained)):
         return found
     unused = frontier.keeping(lambda node: node.visitor < 0)
-    if any(set(leaf.trainers) & owners for leaf in unused.exclusive_leaves()):
+    first_hand = below(unused.producers, blocked=lambda node: node.visitor >= 0)
+    if any(set(leaf.trainers) & owners for leaf in unused.exclusive_leaves() if leaf in first_hand):
         return early_step.diagnose(evidence, unused.troubled, carried=True)
     if frontier.keeping(is_trained).edges and not shared_graph.spans_an_update(evidence):
         return shared_graph.diagnose_chain(evidence, frontier)
@@ -49,8 +50,10 @@ def _from_the_past(evidence: Evidence, frontier: Frontier) -> Diagnosis:
 def _made_once(evidence: Evidence, once: Frontier, trained: Frontier) -> Diagnosis:
     if not evidence.run.counts and not evidence.survey.counts:  # nothing is trained: the script reads the gradients
         return shared_graph.diagnose(evidence)
+    if not evidence.call.accumulates and evidence.call.retains:  # a derivative is taken through it
+        return hoisted.diagnose(evidence, once)
     if not trained.edges:
-        return constant.diagnose_frozen(evidence, once)
+        return otherwise(constant.diagnose_frozen(evidence, once), hoisted.diagnose(evidence, once))
     if shared_graph.spans_an_update(evidence):
         if constant.is_old_value(evidence, trained):
             return constant.diagnose_old_value(evidence, once)
@@ -59,4 +62,8 @@ def _made_once(evidence: Evidence, once: Frontier, trained: Frontier) -> Diagnos
         if constant.could_be_old_value(trained):
             meanings = ("it follows the parameters, and trains them", "it stays as it was at the start")
             return either(hoisted.diagnose(evidence, trained), constant.diagnose_old_value(evidence, once), meanings)
+    elif not any(
+        trained.memo(stack) is not None or hoisted.storing_method(evidence, stack) for stack in trained.sources
+    ):
+        return shared_graph.diagnose(evidence)
     return hoisted.diagnose(evidence, trained)

@@ -100,6 +100,7 @@ def delayed(evidence: Evidence, step: Step) -> Iterator[Candidate]:
     restrictions = [_restricted(evidence, call, step) for call in following if step.optimizer in call.feeds]
     for moved in escort_choices(evidence, step.optimizer, depth, stepping, holder, anchor):
         title = f"delay the step on line {stepping.line} until after line {anchor.line}"
+        title += ", and keep later losses out of it with `inputs=`" if restrictions else ""
         changes = [(stepping, delay_step(stepping.source, moved, anchor.statement)), *restrictions]
         yield candidate(title, changes, _SAME_WEIGHTS, _OLD_WEIGHTS)
 

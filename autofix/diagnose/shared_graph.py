@@ -9,18 +9,18 @@ import libcst as cst
 from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
 from autofix_transforms.retain_graph import retain_graph
 
-from autofix.diagnose import carried, constant, detaching
+from autofix.diagnose import carried, constant, detaching, second_order
 from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import NoEvidence, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Graph, Node, below, lines_of, trainers_below
+from autofix.records.graph import Graph, Node, below, fork_depth, keys_of, lines_of, trainers_below
 from autofix.records.report import Finding, Related
 from autofix.records.run import Backward
 
 _BOTH = "both losses train the part that they share"
-_OWN = "each loss trains only its own optimizer's parameters"
+_OWN = "only the other loss trains the part that they share"
 
 
 def spans_an_update(evidence: Evidence) -> bool:
@@ -43,12 +43,13 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         owners = evidence.owners(offender)
         if offender.accumulates and frontier.edges and not shared & owners:
             detached = _missing_detach(evidence, offender, frontier, shared)
-            if not _is_trunk(evidence, offender, other, shared):
+            if not _may_be_wanted(evidence, offender, other, shared) or _advantages(frontier).edges:
                 return detached
-            return either(retaining, detached)
-        if owners - shared and _is_advantage(frontier):
-            return either(_missing_detach(evidence, offender, frontier, shared), retaining)
-    return retaining
+            is_trunk = evidence.owners(other) - shared - owners or _passes_custom_function(frontier)
+            return either(retaining, detached) if is_trunk else either(detached, retaining)
+        if offender.accumulates and (advantage := _advantages(frontier)).edges:
+            return either(_missing_detach(evidence, offender, advantage, set()), retaining)
+    return second_order.refine(evidence, retaining, freers)
 
 
 def diagnose_chain(evidence: Evidence, frontier: Frontier) -> Diagnosis:
@@ -108,29 +109,42 @@ def _edges(evidence: Evidence, graph: Graph, shared: set[Node]) -> Frontier:
     return Frontier(evidence, graph, graph.edges_into(lambda node: node in shared and not node.view))
 
 
-def _is_trunk(evidence: Evidence, offender: Backward, other: Backward, shared: set[int]) -> bool:
-    """Whether the shared network is a third one, under two heads, whose step uses both gradients as written."""
+def _may_be_wanted(evidence: Evidence, offender: Backward, other: Backward, shared: set[int]) -> bool:
+    """Whether the script, as written, steps the shared network on this loss too, and the two are no adversaries."""
     used = {update.optimizer for update in evidence.survey.consumers(offender.index)}
-    heads = evidence.owners(other) - shared - evidence.owners(offender)
-    return shared <= used and bool(heads)
+    return shared <= used and not evidence.owners(offender) & other.feeds
 
 
-def _is_advantage(frontier: Frontier) -> bool:
+def _passes_custom_function(frontier: Frontier) -> bool:
+    """Nobody writes a backward of their own, such as a gradient reversal, for a gradient that should stop there."""
+    return any(node.name.endswith("Backward") for node in frontier.consumers)
+
+
+def _advantages(frontier: Frontier) -> Frontier:
+    """The edges at which a shared value weighs a log-probability that only this loss computes."""
+
+    def weighs(node: Node, value: Node) -> bool:
+        others = [child for child in node.children if child is not value]
+        return constant.weighs_log_probability(node, below(others)) and not constant.has_log_probability(below([value]))
+
     shared = set(frontier.producers)
-    return any(
-        constant.weighs_log_probability(node, below(child for child in node.children if child not in shared))
-        for node in frontier.consumers
+    return replace(
+        frontier, edges=[(node, value) for node, value in frontier.edges if node not in shared and weighs(node, value)]
     )
 
 
 def _missing_detach(evidence: Evidence, offender: Backward, frontier: Frontier, shared: set[int]) -> Diagnosis:
+    """Keeps the loss out of the `shared` optimizers or, where it has those too, out of the values at the frontier."""
     consumer, producer = min(frontier.edges, key=lambda edge: edge[0].serial)
-    use, made = evidence.code.forked(consumer.stack, producer.stack)
-    owner = evidence.optimizer_name(min(shared))
+    depth = fork_depth(consumer.stack, producer.stack)
+    made = evidence.code.forked(consumer.stack, producer.stack)[1]
+    uses = [evidence.code.place(frame) for frame in consumer.stack[depth:]]
+    use = next((each for each in uses if detaching.operands(each)), uses[0])
+    network = f"the parameters of {evidence.optimizer_name(min(shared))}" if shared else "the network behind it"
     finding = Finding(
         kind="missing-detach",
-        message=f"this loss reaches, through {made.subject}, a network that belongs to {owner} and not to it",
-        detail="Two backward calls then go through that network's graph, and the first frees it.",
+        message=f"this loss uses {made.subject} as an input, but its gradient runs on into {network}",
+        detail="Another loss trains those through the same graph, and the first backward call frees it.",
         culprit=use.span,
         culprit_note="takes it with its graph attached",
         related=(
@@ -139,8 +153,11 @@ def _missing_detach(evidence: Evidence, offender: Backward, frontier: Frontier, 
             *evidence.fails(),
         ),
     )
-    assumes = f"this loss is not meant to train the parameters of {owner}"
-    plan = replace(evidence.plan, keep_out=((lines_of(offender.stack), tuple(sorted(shared))),))
+    assumes, calling = f"this loss is not meant to train {network}", lines_of(offender.stack)
+    if shared:
+        plan = replace(evidence.plan, keep_out=((calling, tuple(sorted(shared))),))
+    else:
+        plan = replace(evidence.plan, constants=keys_of(frontier.producers), constants_in=calling)
 
     def candidates() -> Iterator[Candidate]:
         return (replace(each, meaning=_OWN) for each in detaching.at_use(evidence, frontier, assumes))

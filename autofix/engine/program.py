@@ -73,7 +73,8 @@ class Program:
 
         return replace(
             plan,
-            constants=tuple(map(moved, plan.constants)),
+            constants=tuple((moved(lines), name) for lines, name in plan.constants),
+            constants_in=moved(plan.constants_in),
             keep_out=tuple((moved(lines), barred) for lines, barred in plan.keep_out),
             watch=None,
             snapshots=(),

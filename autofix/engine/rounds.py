@@ -36,6 +36,13 @@ class Link:
         program, finding = self.case.program, self.case.diagnosis.finding
         return finding.kind, program.span_in(program.original, finding.culprit)
 
+    def is_like(self, other: Link) -> bool:
+        """Whether it is the same fault again: at the same place, or at a copy of it."""
+        same_cause = self.case.diagnosis.finding.message == other.case.diagnosis.finding.message
+        return self.identity[1] == other.identity[1] or (
+            same_cause and self.case.diagnosis.standard.rule == "recomputed"
+        )
+
 
 def is_complete(chain: list[Link]) -> bool:
     return all(link.passed and link.passed[link.picked].judgement.grade != "unchecked" for link in chain)
@@ -77,7 +84,7 @@ class Rounds:
                 link.refused.append(Refusal(candidate.title, attempt.judgement.reason))
                 continue
             rest = self._after(attempt, (*earlier, link), {})
-            is_partial = bool(rest) and rest[0].identity[1] == link.identity[1]
+            is_partial = bool(rest) and rest[0].is_like(link)
             # Moving statements can cause the fault that follows. An edit that keeps every number cannot.
             is_dead_end = not is_complete(rest) and link.case.diagnosis.standard.rule == "reordered"
             if not is_partial and not is_dead_end:
@@ -92,13 +99,13 @@ class Rounds:
                 link.passed.append(attempt)
 
     def _candidates(self, link: Link, wanted: Callable[[Candidate], bool]) -> Iterator[Candidate]:
-        tried: set[frozenset[object]] = set()
+        tried: set[object] = set()
         try:
             for candidate in filter(wanted, link.case.diagnosis.candidates()):
-                key = frozenset[object](candidate.sources.items())
+                key = frozenset(candidate.sources.items()), candidate.standard
                 if candidate.declined:
                     link.refused.append(Refusal(candidate.title, candidate.declined))
-                elif key and key not in tried:
+                elif candidate.sources and key not in tried:
                     tried.add(key)
                     yield candidate
                 if len(tried) >= _MOST_CANDIDATES or self._runner.count >= _MOST_RUNS:

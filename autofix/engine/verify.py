@@ -65,6 +65,7 @@ def _together(chain: list[Link]) -> Standard:
         copy_out=tuple(each for plan in plans for each in plan.copy_out),
         cut_past=any(plan.cut_past for plan in plans),
         constants=tuple(each for plan in plans for each in plan.constants),
+        constants_in=max(plan.constants_in for plan in plans),
         keep_out=tuple(each for plan in plans for each in plan.keep_out),
     )
     return Standard(

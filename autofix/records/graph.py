@@ -70,6 +70,11 @@ def below(starts: Iterable[Node], blocked: Callable[[Node], bool] = lambda node:
     return seen
 
 
+def keys_of(nodes: Iterable[Node]) -> tuple[tuple[Lines, str], ...]:
+    """What tells these nodes apart in another run."""
+    return tuple(sorted({(lines_of(node.stack), node.name) for node in nodes}))
+
+
 def trainers_below(starts: Iterable[Node]) -> set[int]:
     return {trainer for node in below(starts) for trainer in node.trainers}
 

@@ -41,8 +41,10 @@ class Plan:
     """Skip every optimizer step and all dropout."""
     cut_past: bool = False
     """Let no gradient into nodes from an earlier iteration."""
-    constants: tuple[Lines, ...] = ()
-    """Let no gradient into nodes made at these stacks."""
+    constants: tuple[tuple[Lines, str], ...] = ()
+    """Let no gradient into the nodes of these stacks and names."""
+    constants_in: Lines = ()
+    """If given, only the backward calls from this stack treat them so."""
     keep_out: tuple[tuple[Lines, tuple[int, ...]], ...] = ()
     """Stacks that call backward, each with the optimizers that it must not feed."""
 

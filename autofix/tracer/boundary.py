@@ -102,6 +102,7 @@ class Boundary:
         recorder.before_backward()
         recorder.updates.notice_inner_step()
         for trainer in recorder.updates.trainers():
+            trainer.drop_managed()
             trainer.drop_cleared()
         return Call(recorder.updates.backwards, here(), given.get("accumulate_grad", True), given["keep_graph"])
 
@@ -116,7 +117,7 @@ class Boundary:
         leaves = {node: recorder.leaves.of(tensor) for node, tensor in targets.items()}
         loose = [leaf for leaf in leaves.values() if not leaf.trainers or updates.manual in leaf.trainers]
         if loose and not given["create_graph"]:
-            updates.notice_manual(loose, call.site)
+            updates.notice_manual(loose, call.site, call.accumulates)
             call.loose += loose
         for leaf in leaves.values():
             for trainer in leaf.trainers:

@@ -72,6 +72,7 @@ class Trainer:
         self.idle_steps = 0
         self.lost_last = False
         """The latest gradient was cleared before a step had used it."""
+        self._left_at: list[int] = []
         self.reuses = 0
         """Steps in a row that used a gradient which an earlier step had used."""
 
@@ -88,9 +89,20 @@ class Trainer:
         self.deliveries = [delivery for delivery in self.deliveries if not delivery.spent] or self.deliveries
         for delivery in self.deliveries:
             delivery.spent = True
+        self._left_at = self._gradient_versions()
+
+    def drop_managed(self) -> None:
+        """A gradient that the script has changed since the step, say by decaying it, is kept on purpose."""
+        versions = list(zip(self._gradient_versions(), self._left_at))
+        if versions and all(then != now >= 0 for now, then in versions):
+            self.deliveries = []
+
+    def _gradient_versions(self) -> list[int]:
+        ends = [each.leaves[end].tensor() for each in self.deliveries[:1] for end in (0, -1)]
+        return [-1 if tensor is None or tensor.grad is None else tensor.grad._version for tensor in ends]
 
     def receive(self, delivery: Delivery) -> None:
-        self.lost_last = False
+        self.lost_last, self._left_at = False, []
         for earlier in self.deliveries:
             # Merged, so that gradients which are never cleared cost no memory.
             if earlier.site is delivery.site and not earlier.spent:

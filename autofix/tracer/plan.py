@@ -29,7 +29,8 @@ class Plan:
         self.copy_out: list[str] = fields.get("copy_out", [])
         self.still: bool = fields.get("still", False)
         self.cut_past: bool = fields.get("cut_past", False)
-        self.constants = {as_lines(stack) for stack in fields.get("constants", [])}
+        self.constants = {(as_lines(stack), name) for stack, name in fields.get("constants", [])}
+        self.constants_in = as_lines(fields.get("constants_in", []))
         self.keep_out = {as_lines(stack): barred for stack, barred in fields.get("keep_out", [])}
         self.watch: dict[str, Any] | None = fields.get("watch")
         self.snapshots: set[int] = set(fields.get("snapshots", []))

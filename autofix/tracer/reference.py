@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from . import views
 from .boundary import Call
-from .graph import Graph
+from .graph import Graph, name_of
 from .nodes import Clock
 from .patching import wrap
 from .saved import Copies, Saved
@@ -120,8 +120,10 @@ class Reference:
             # Calls that retain on purpose share one forward until an update ends it.
             past = min(call.previous, self._recorder.updates.last_time) if call.retains else call.previous
             cut = {node for node, origin in graph.origins.items() if origin.time <= past}
-        if plan.constants:
-            cut |= {node for node, origin in graph.origins.items() if origin.site.lines() in plan.constants}
+        if plan.constants and plan.constants_in in ((), call.site.lines()):
+            cut |= {
+                node for node, origin in graph.origins.items() if (origin.site.lines(), name_of(node)) in plan.constants
+            }
         return {node for node in cut if not graph.is_live_view(node)}
 
 

@@ -57,6 +57,7 @@ class Silent:
             if delivery.stale:
                 self._report("stale", delivery.site, backward=delivery.backward, optimizer=trainer.number)
         if trainer.number == MANUAL:
+            self._report_reuse(trainer, site, [site])
             return
         if not fresh:
             self._after_idle_step(trainer, site)
@@ -66,9 +67,12 @@ class Silent:
             self._suspects.remove(trainer)
             self._recorder.facts.write("acquittal", {"optimizer": trainer.number})
         trainer.reuses = trainer.reuses + 1 if len(fresh) < len(trainer.deliveries) else 0
+        self._report_reuse(trainer, site, [delivery.site for delivery in fresh])
+
+    def _report_reuse(self, trainer: Trainer, site: Site, sources: list[Site]) -> None:
         if trainer.reuses >= _REUSES and "unzeroed" not in self._reported:
             self._recorder.faults.write_graph(Graph([]))
-            self._report("unzeroed", site, optimizer=trainer.number, suspects=[each.site for each in fresh])
+            self._report("unzeroed", site, optimizer=trainer.number, suspects=sources)
 
     def _after_idle_step(self, trainer: Trainer, site: Site) -> None:
         """An optimizer may idle through a warm-up, so the gradient must be seen to go astray."""

@@ -120,7 +120,7 @@ class Updates:
             for leaf in self.stepping.leaves:
                 leaf.updated = self.last_time
 
-    def notice_manual(self, loose: list[Leaf], site: Site) -> None:
+    def notice_manual(self, loose: list[Leaf], site: Site, accumulates: bool) -> None:
         """Before a backward call: look for changes in the leaves that it reaches and no optimizer holds."""
         changed = [leaf for leaf in loose if self._was_trained(leaf)]
         if not changed:
@@ -135,6 +135,8 @@ class Updates:
         if self._is_measured(self.manual):
             fields["gradients"] = [leaf.gradient for leaf in changed]
             fields["values"] = [sketch(leaf.tensor()) for leaf in changed]
+        uncleared = not self.made and all(has_gradient(leaf.tensor()) for leaf in changed)
+        self.manual.reuses = self.manual.reuses + 1 if uncleared and accumulates else 0
         self._record(self.manual, max(leaf.seen for leaf in changed), fields)
         self._after(self.manual, site)
         self.manual.deliveries = []

@@ -82,6 +82,7 @@ REWRITES = {
     "operator-same-strength": in_place("x -= a - b", "x = x - (a - b)"),
     "operator-tighter": in_place("self.x += 2 * y", "self.x = self.x + 2 * y"),
     "operator-conditional": in_place("x *= a if b else c", "x = x * (a if b else c)"),
+    "operator-on-an-entry": in_place("xs[i] += 1", "xs[i] = xs[i] + 1"),
     "method": in_place("x.clamp_(0, 1)", "x = x.clamp(0, 1)"),
     "method-chain": example(of(out_of_place, "x.mul_(2)"), "x.mul_(2).add_(1)", "x = x.mul(2).add_(1)"),
     "method-used": example(of(out_of_place, "x.relu_()"), "y = f(x.relu_())", "y = f(x.relu())"),
@@ -232,7 +233,7 @@ REWRITES = {
 }
 
 DECLINED = {
-    "indexed-operator": in_place("x[0] += 1", "indexed"),
+    "computed-target": in_place("xs[f()] += 1", "evaluated twice"),
     "no-twin": in_place("x.copy_(y)", "no out-of-place twin"),
     "view-target": in_place("x.view(-1).mul_(2)", "no name"),
     "training-is-no-flag": example(of(flip_flag, "F.dropout(x, p, True)"), "F.dropout(x, p, True)", "no `inplace`"),

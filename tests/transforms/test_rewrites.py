@@ -109,8 +109,8 @@ def pack(text, joins):
 
 
 def test_comments_travel_with_a_moved_statement():
-    before = b"# scale it\na = w.exp()  # positive\n\nfor x in xs:\n    # use it\n    f(a)\n"
-    after = b"\nfor x in xs:\n    # scale it\n    a = w.exp()  # positive\n    # use it\n    f(a)\n"
+    before = b"n = 1\n# scale it\na = w.exp()  # positive\n\nfor x in xs:\n    # use it\n    f(a)\n"
+    after = b"n = 1\n\nfor x in xs:\n    # scale it\n    a = w.exp()  # positive\n    # use it\n    f(a)\n"
     assert REWRITES["move-copies-what-is-read"].run(before) == after
 
 

@@ -75,8 +75,9 @@ def remove_argument(source: Source, call: cst.Call, argument: cst.Arg) -> list[E
 def apply(source: Source, rewrite: Rewrite) -> bytes | Declined:
     if isinstance(rewrite, Declined):
         return rewrite
-    body = source.data.removeprefix(codecs.BOM_UTF8)
-    pieces, text_done, bytes_done = [source.data[: len(source.data) - len(body)]], 0, 0
+    mark = codecs.BOM_UTF8 if source.data.startswith(codecs.BOM_UTF8) else b""
+    body = source.data.removeprefix(mark) + source.padding.encode()
+    pieces, text_done, bytes_done = [mark], 0, 0
     for edit in sorted(rewrite, key=lambda each: (each.start, each.end)):
         if edit.start < text_done:
             return Declined("two of its edits overlap")
@@ -89,11 +90,8 @@ def apply(source: Source, rewrite: Rewrite) -> bytes | Declined:
         except UnicodeError:
             return Declined(f"the new code cannot be written in {source.encoding}")
         text_done, bytes_done = edit.end, kept_end + len(dropped.encode(source.encoding))
-    return _ending_as_before(source, b"".join([*pieces, body[bytes_done:]]))
-
-
-def _ending_as_before(source: Source, data: bytes) -> bytes:
-    return data if source.text.endswith(("\n", "\r")) else data.rstrip(b"\r\n")
+    data = b"".join([*pieces, body[bytes_done:]])
+    return data.rstrip(b"\r\n") if source.padding else data
 
 
 def _objection(source: Source, edit: Edit) -> Declined | None:

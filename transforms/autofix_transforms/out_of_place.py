@@ -59,8 +59,8 @@ def _is_function(call: cst.Call) -> bool:
 
 
 def _operator(source: Source, statement: cst.AugAssign) -> Rewrite:
-    if not names.dotted(statement.target):
-        return Declined("an indexed target is still written in place")
+    if source.find(statement.target, cst.Call):
+        return Declined("its target would be evaluated twice")
     symbol = source.code(statement.operator).strip().removesuffix("=")
     start = source.text.index(symbol, source.outer(statement.target)[1])
     rewrite = [Edit(start, start + len(symbol) + 1, f"= {source.code(statement.target)} {symbol}")]

@@ -1,4 +1,4 @@
-"""Starts a sum or a list afresh for every update."""
+"""Starts a sum, a list or a state afresh for every update."""
 
 from __future__ import annotations
 
@@ -34,3 +34,8 @@ def reset_after(source: Source, update: Statement, resets: Sequence[str], held: 
         if follows and not isinstance(later, cst.Return) and names.touches(names.reads(source, later), held):
             anchor = later
     return statements.insert_after(source, anchor, statements.written(*resets))
+
+
+def restart_after(source: Source, update: Statement, reset: Statement) -> edits.Rewrite:
+    """Repeat the script's own reset behind the update."""
+    return statements.insert_after(source, update, statements.lift(source, reset, comments=False))

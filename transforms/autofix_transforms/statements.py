@@ -100,7 +100,7 @@ def lift_run(
 
 def _ending(source: Source, line: int) -> str:
     text = source.lines[line - 1]
-    return text[len(text.rstrip("\r\n")) :] or source.module.default_newline
+    return text[len(text.rstrip("\r\n")) :]
 
 
 def _render(source: Source, beside: Statement, lines: Sequence[Line]) -> str:
@@ -129,9 +129,8 @@ def insert_before(source: Source, statement: Statement, lines: Sequence[Line]) -
 
 def insert_after(source: Source, statement: Statement, lines: Sequence[Line]) -> Rewrite:
     if _closes_line(source, statement):
-        last = _last_line(source, statement)
-        missing = "" if source.lines[last - 1].endswith(("\n", "\r")) else _ending(source, last)
-        return [Edit(source.line_starts[last], source.line_starts[last], missing + _render(source, statement, lines))]
+        start = source.line_starts[_last_line(source, statement)]
+        return [Edit(start, start, _render(source, statement, lines))]
     text, end = _inline(lines), source.end(statement)
     return text if isinstance(text, Declined) else [Edit(end, end, "; " + text)]
 

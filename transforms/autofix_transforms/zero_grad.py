@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import libcst as cst
 
 from autofix_transforms import edits, statements
@@ -12,7 +14,7 @@ from autofix_transforms.analysis.source import Declined, Source, Statement
 def call_zero_grad(source: Source, scope: cst.CSTNode) -> edits.Rewrite:
     """`optimizer.zero_grad` gets its missing brackets."""
     bare = [each.value for each in source.find(scope, cst.Expr) if names.last_name(each.value) == "zero_grad"]
-    return edits.together(edits.append(source, each, "()") for each in bare) or Declined("every `zero_grad` is called")
+    return edits.together(edits.append(source, each, "()") for each in bare)
 
 
 def zero_before(source: Source, backward: Statement, optimizer: str) -> edits.Rewrite:
@@ -21,3 +23,16 @@ def zero_before(source: Source, backward: Statement, optimizer: str) -> edits.Re
 
 def zero_after(source: Source, step: Statement, optimizer: str) -> edits.Rewrite:
     return statements.insert_after(source, step, statements.written(f"{optimizer}.zero_grad()"))
+
+
+def zero_by_hand(source: Source, loop: cst.CSTNode) -> edits.Rewrite:
+    """For an update without an optimizer: clear each `x.grad` behind the last statement that reads it."""
+    last: dict[str, Statement] = {}
+    for statement in source.simple_statements(loop):
+        for name in sorted(names.reads(source, statement)):
+            if found := re.match(r".+\.grad\b", name):
+                last[found[0]] = statement
+    return edits.together(
+        statements.insert_after(source, statement, statements.written(f"{name}.zero_()"))
+        for name, statement in last.items()
+    ) or Declined("no statement of the loop reads a gradient")

@@ -79,11 +79,16 @@ def _set_first(source: Source, statements: list[cst.BaseSmallStatement]) -> set[
 
 def is_carried(source: Source, name: str, loop: cst.For | cst.While) -> bool:
     """Whether an iteration reads the value that the one before left in the name."""
+    set_in: list[cst.CSTNode] = []
     for statement in source.simple_statements(loop.body):
-        if names.touches(names.reads(source, statement), [name]):
+        looped = (each for each in source.loops(statement) if name in map(names.dotted, names.targets(each)))
+        is_fresh = any(source.contains(block, statement) for block in set_in) or any(
+            source.contains(loop, each) for each in looped
+        )
+        if not is_fresh and names.touches(names.reads(source, statement), [name]):
             return True
-        if name in names.binds(source, statement) and source.block(statement) is loop.body:
-            return False
+        if name in names.binds(source, statement):
+            set_in.append(source.block(statement))
     return False
 
 

@@ -36,7 +36,10 @@ class Declined:
 
 class Source:
     def __init__(self, data: bytes, encoding: str, text: str) -> None:
-        self.data, self.encoding, self.text = data, encoding, text
+        first_ending = re.search(r"\r\n?|\n", text)
+        self.padding = "" if text.endswith(("\n", "\r")) else first_ending[0] if first_ending else "\n"
+        """The line end that the last line lacks. With it, no rewrite need treat that line apart."""
+        self.data, self.encoding, self.text = data, encoding, (text := text + self.padding)
         self.lines: list[str] = _LINE.findall(text)
         self.line_starts = [0]
         for line in self.lines:
