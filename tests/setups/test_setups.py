@@ -4,7 +4,6 @@ import importlib.util
 import json
 import os
 import shutil
-import site
 import subprocess
 import sys
 import sysconfig
@@ -34,7 +33,7 @@ def install_editable(library, folder):
     """A new environment that borrows this one's packages, with `library` installed by `pip install -e`."""
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(folder)}))
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    (packages / "borrowed.pth").write_text("\n".join(path for path in sys.path if path.endswith("-packages")))
     python = folder / "bin" / "python"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     done = run([python, "-m", "pip", "install", *offline, "--editable", library], folder)
