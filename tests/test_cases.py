@@ -16,6 +16,8 @@ def skip_unless_runnable(case):
     sources = b"".join(path.read_bytes() for path in (case.folder / "program").rglob("*.py"))
     needs += [name for name in ("tqdm", "tomllib", "numpy") if name.encode() in sources]
     needs += ["torch._dynamo"] if b"torch.compile" in sources else []
+    # Before torch 2, DistributedDataParallel itself overwrites BatchNorm's buffers between two forward passes.
+    needs += ["torch._dynamo"] if case.folder.name == "setup-ddp-siamese" else []
     probe = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
     if needs and subprocess.run([PYTHON, "-c", probe, *needs], capture_output=True, check=False).returncode:
         pytest.skip(f"needs {', '.join(needs)}")

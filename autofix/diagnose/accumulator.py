@@ -9,7 +9,7 @@ import libcst as cst
 from autofix_transforms.analysis import names, slices
 from autofix_transforms.reset_accumulator import reset_after, start_in_loop
 
-from autofix.diagnose import carried, detaching
+from autofix.diagnose import carried, detaching, stored
 from autofix.diagnose.code import Place, candidate, listed
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
@@ -123,26 +123,8 @@ def _grower(evidence: Evidence, entry: Variable, ending: str) -> Place | None:
         )
         if growing:
             nearest = next((call for call in growing if place.source.scope(call) is place.scope), growing[0])
-            return None if shrinking or _is_sampled(whole, ending) else place.at(nearest)
+            return None if shrinking or stored.is_sampled(whole, ending) else place.at(nearest)
     return None
-
-
-def _is_sampled(module: Place, ending: str) -> bool:
-    """A short replay buffer can be in the loss whole by chance, so the source must show that it is taken whole."""
-    source = module.source
-    for load in (each for each in module.loads() if names.last_name(each.node) == ending):
-        user = source.parent(load.node)
-        if isinstance(user, cst.Subscript):
-            index = user.slice[0].slice
-            chosen_by = [load.statement, *slices.feeding(source, index)]
-            is_window = (
-                isinstance(index, cst.Slice) and index.lower is not None and not isinstance(load.statement, cst.Del)
-            )
-            if is_window or any(names.random_draws(source, getattr(each, "iter", each)) for each in chosen_by):
-                return True
-        elif isinstance(user, cst.Arg) and source.parent(user) in names.random_draws(source, load.statement):
-            return True
-    return False
 
 
 def _resets(evidence: Evidence, growing: list[tuple[Place, str]]) -> Iterator[Candidate]:

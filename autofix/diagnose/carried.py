@@ -12,14 +12,14 @@ from autofix.diagnose.code import Place
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Variable
+from autofix.records.graph import Node, Variable, below
 from autofix.records.report import Finding
 
 _ASSUMES = "the value should carry over to the next iteration, but its gradient history should not"
 
 
-def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
-    carriers = _carriers(evidence, frontier)
+def diagnose(evidence: Evidence, frontier: Frontier, known: list[Variable] | None = None) -> Diagnosis:
+    carriers = known or _carriers(evidence, frontier)
     culprit, name = _keeper(evidence, frontier, carriers)
     finding = Finding(
         kind="carried-state",
@@ -30,9 +30,29 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
         related=(*evidence.related("used", frontier.consumers[0].stack, "read again here"), *evidence.fails()),
     )
     plain = Diagnosis(finding, standard(evidence), lambda: candidates(evidence, frontier))
+    if _is_next_prediction(frontier):
+        detail = (
+            "It is the next iteration's prediction, and detaching it would leave only the target to be trained:"
+            " carry the input instead, and compute the value again."
+        )
+        return Diagnosis(replace(finding, detail=detail), plain.standard)
     if stored.is_buffered(evidence, carriers):
         return stored.refine(evidence, plain, frontier, carriers)
     return running_value.refine(evidence, plain, carriers)
+
+
+def _is_next_prediction(frontier: Frontier) -> bool:
+    """`reward + gamma * new - old`: the old value is held against a target bootstrapped from its successor."""
+
+    def bootstraps(target: Node, old: Node) -> bool:
+        scaled = (
+            [node for node in target.children if node.name.startswith("Mul")] if target.name.startswith("Add") else []
+        )
+        successors = below(scaled, blocked=lambda node: not node.name.startswith("Mul") and node.stack != old.stack)
+        return any(node.stack == old.stack and old not in below([node]) for node in successors)
+
+    compared = [edge for edge in frontier.edges if edge[0].name.startswith(("Sub", "MseLoss", "SmoothL1Loss"))]
+    return any(bootstraps(side, old) for node, old in compared for side in node.children if side is not old)
 
 
 def standard(evidence: Evidence) -> Standard:

@@ -43,6 +43,12 @@ class Place:
         return statement
 
     @property
+    def value(self) -> Place:
+        """Before Python 3.11 a position is a whole statement, and what it computes is then its value."""
+        is_whole = isinstance(self.node, (cst.Assign, cst.AnnAssign, cst.Return))
+        return self.at(getattr(self.node, "value", None) or self.node) if is_whole else self
+
+    @property
     def scope(self) -> cst.CSTNode:
         return self.source.scope(self.node)
 
@@ -101,9 +107,10 @@ class Code:
         source = _parse(self._read(span.file))
         if isinstance(source, Declined):
             raise NoEvidence(f"{span.file.name} is left alone, because {source.reason}")
-        node = source.at(source.offset(span.line, span.column - 1), source.offset(span.end_line, span.end_column - 1))
-        if not frame.precise:
-            node = _first_statement(source, node, span.line)
+        start, end = source.offset(span.line, span.column - 1), source.offset(span.end_line, span.end_column - 1)
+        node = (
+            source.at(start, end) if frame.precise else _first_statement(source, source.at(start, start + 1), span.line)
+        )
         return Place(span.file, source, node, self._users_line)
 
     def forked(self, *stacks: Stack) -> list[Place]:

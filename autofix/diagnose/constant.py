@@ -78,7 +78,7 @@ def _candidates(evidence: Evidence, frontier: Frontier) -> Iterator[Candidate]:
     holders = frontier.holders()
     if any(not call.accumulates and call.index < evidence.call.index for call in evidence.run.backwards.values()):
         # `autograd.grad` may differentiate with respect to it, so it should go on requiring a gradient.
-        places = [evidence.code.place(stack[-1]) for stack in frontier.sources]
+        places = [evidence.code.place(stack[-1]).value for stack in frontier.sources]
         changes = [(place, make_leaf(place.source, place.node, evidence.style)) for place in places]
         leaf = [candidate(f"make {made.subject} a leaf, on line {made.line}", changes, assumes)]
     else:

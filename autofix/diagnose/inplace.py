@@ -83,7 +83,9 @@ def diagnose(evidence: Evidence, write: Write) -> Diagnosis:
     )
 
     def candidates() -> Iterator[Candidate]:
-        yield from flipped(flags)
+        # A layer that is called for its effect alone does nothing once its flag is off.
+        if not isinstance(writer.source.parent(writer.node), cst.Expr):
+            yield from flipped(flags)
         reader_first = outlasts or write.time > write.saved_at or _is_recurrence(evidence, write, culprit)
         if reader_first:
             yield from _copies_for_reader(evidence, write, culprit)
@@ -136,10 +138,23 @@ def flipped(places: list[Place]) -> Iterator[Candidate]:
 def out_of_place_writes(writes: list[Place], assumes: str) -> Iterator[Candidate]:
     for write in writes:
         target = written_by(write.node)
-        if target is not None and not isinstance(write.node, cst.Subscript) and not _is_slice_of_tensor(target):
+        if target is None or isinstance(write.node, cst.Subscript) or _is_slice_of_tensor(target):
+            continue
+        if not _is_only_for_its_effect(write, names.dotted(names.root(target))):
             yield candidate(
                 f"compute {write.quote} out of place", [(write, out_of_place(write.source, write.node))], assumes
             )
+
+
+def _is_only_for_its_effect(write: Place, name: str | None) -> bool:
+    """Whether nothing reads the local name again, so that giving it a new value would lose the write."""
+    if not name or "." in name or not isinstance(write.statement, (cst.Expr, cst.AugAssign)):
+        return False
+    loop_variables = {names.dotted(each) for loop in write.loops for each in names.targets(loop)}
+    if isinstance(write.scope, cst.Module) or (write.loops and name not in loop_variables):
+        return False
+    later = (load for load in write.at(write.scope).loads() if write.at(write.statement).precedes(load))
+    return not any(names.is_within(names.dotted(load.node) or "", name) for load in later)
 
 
 def _is_slice_of_tensor(target: cst.CSTNode) -> bool:

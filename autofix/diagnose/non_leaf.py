@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-import libcst as cst
 from autofix_transforms import edits
 from autofix_transforms.analysis import names
 from autofix_transforms.make_leaf import make_leaf
@@ -41,12 +40,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             return
         assumes = f"the computation only sets the starting value of {subjects}"
         for places in (made, [evidence.code.place(stack[-1]) for stack in stacks]):
-            values = [
-                place.at(place.node.value)
-                if isinstance(place.node, (cst.Assign, cst.Return)) and place.node.value
-                else place
-                for place in places
-            ]
+            values = [place.value for place in places]
             changes = [(value, make_leaf(value.source, value.node, evidence.style)) for value in values]
             yield candidate(f"make {subjects} a leaf, on {lines(places)}", changes, assumes)
 
@@ -60,7 +54,7 @@ def _with_parent(evidence: Evidence, as_leaf: Diagnosis, made: Place) -> Diagnos
     parents = [each for each in evidence.variables("leaf", depth=depth) if each.node in root.children]
     call = evidence.code.place(evidence.fault.stack[-1])
     handed = [load for load in call.loads() if names.dotted(load.node) in made.assigned]
-    if others or not _CONSTRAINS.match(root.name) or len(parents) != 1 or not handed:
+    if others or not _CONSTRAINS.match(root.name) or len({each.node for each in parents}) != 1 or not handed:
         return None
 
     def candidates() -> Iterator[Candidate]:
@@ -69,8 +63,8 @@ def _with_parent(evidence: Evidence, as_leaf: Diagnosis, made: Place) -> Diagnos
             f"optimise `{parents[0].text}`", changes, f"{made.subject} must stay within the range of {made.quote}"
         )
 
-    meanings = (f"{made.subject} only starts within that range, and may leave it", f"{made.subject} stays within it")
-    return either(as_leaf, replace(as_leaf, candidates=candidates), meanings)
+    meanings = (f"{made.subject} stays within that range", f"{made.subject} only starts within it, and may leave it")
+    return either(replace(as_leaf, candidates=candidates), as_leaf, meanings)
 
 
 def _whole_value(evidence: Evidence, stack: Stack) -> Place:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autofix.diagnose import accumulator, carried, constant, early_step, hoisted, inplace, shared_graph
+from autofix.diagnose import accumulator, carried, constant, early_step, hoisted, inplace, shared_graph, stored
 from autofix.diagnose.alternatives import either, otherwise
 from autofix.diagnose.evidence import Evidence, NoEvidence
 from autofix.diagnose.frontier import Frontier, troubled_nodes
@@ -16,6 +16,8 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         raise NoEvidence("this build of torch does not show where its operations are made")
     if not troubled:
         raise NoEvidence("it happens where the graph cannot be seen, as inside `torch.func`")
+    if (replay := stored.into_replay(evidence, troubled)) and len(replay.producers) > 1:
+        return carried.diagnose(evidence, replay, stored.entries_of(replay))
     frontier = Frontier.into_past(evidence, troubled)
     if frontier.edges:
         return _from_the_past(evidence, frontier)

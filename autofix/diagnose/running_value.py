@@ -140,5 +140,5 @@ def _with_restart(evidence: Evidence, carried: Diagnosis, update: Place, reset: 
 
     restart = Diagnosis(carried.finding, Standard(evidence.plan, "open"), candidates)
     return either(
-        carried, restart, ("the state carries over to the next batch", "every batch starts from a fresh state")
+        restart, carried, ("every batch starts from a fresh state", "the state carries over to the next batch")
     )

@@ -5,7 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+import libcst as cst
+from autofix_transforms.analysis import names, slices
+
 from autofix.diagnose import detaching
+from autofix.diagnose.code import Place
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis
@@ -14,9 +18,55 @@ from autofix.records.graph import Node, Variable, keys_of
 _ASSUMES = "what is stored is data from then on, and no gradient is meant to flow into it"
 
 
+def is_sampled(module: Place, ending: str) -> bool:
+    """Whether the source draws from the container, or takes a window of it, rather than using it whole."""
+    source = module.source
+    for load in (each for each in module.loads() if names.last_name(each.node) == ending):
+        user = source.parent(load.node)
+        if isinstance(user, cst.Subscript):
+            index = user.slice[0].slice
+            chosen_by = [load.statement, *slices.feeding(source, index)]
+            is_window = (
+                isinstance(index, cst.Slice) and index.lower is not None and not isinstance(load.statement, cst.Del)
+            )
+            if is_window or any(names.random_draws(source, getattr(each, "iter", each)) for each in chosen_by):
+                return True
+        elif isinstance(user, cst.Arg) and source.parent(user) in names.random_draws(source, load.statement):
+            return True
+    return False
+
+
+def into_replay(evidence: Evidence, troubled: list[Node]) -> Frontier | None:
+    """The edges into the entries of a buffer that is sampled from. They are data, whichever iteration made them."""
+    entries = [each for each in evidence.variables("tensor") if _container(each) and each.stack]
+    sampled = {
+        (depth, name)
+        for depth, name in {(each.depth, _container(each)) for each in entries}
+        if is_sampled((place := evidence.code.place(evidence.fault.stack[depth])).at(place.source.module), name)
+    }
+    twins = {(each.stack, each.operation) for each in entries if (each.depth, _container(each)) in sampled}
+    graph = evidence.fault.graph
+    edges = graph.edges_into(lambda node: (node.stack, node.name) in twins)
+    frontier = Frontier(
+        evidence, graph, [edge for edge in edges if edge[0].name.startswith(("Stack", "Cat"))], troubled
+    )
+    carriers = entries_of(frontier)
+    return frontier if frontier.troubled and is_buffered(evidence, carriers) else None
+
+
+def entries_of(frontier: Frontier) -> list[Variable]:
+    return [each for each in frontier.holders() if _container(each)]
+
+
+def _container(variable: Variable) -> str:
+    """The name of the list or deque that holds it."""
+    steps = zip(variable.path, variable.path[1:], strict=False)
+    return next((key for (_, key), (kind, _) in steps if kind in ("list", "deque")), "")
+
+
 def is_buffered(evidence: Evidence, carriers: list[Variable]) -> bool:
     """Whether every carrier is an entry of a container that is added to, rather than rebuilt."""
-    entries = all(any(kind in ("list", "deque") for kind, _ in each.path) for each in carriers)
+    entries = all(map(_container, carriers))
     stores = [store for store, _ in detaching.stores(evidence, carriers)]
     return bool(carriers) and entries and any(not store.assigned for store in stores)
 

@@ -38,9 +38,11 @@ class Link:
 
     def is_like(self, other: Link) -> bool:
         """Whether it is the same fault again: at the same place, or at a copy of it."""
-        same_cause = self.case.diagnosis.finding.message == other.case.diagnosis.finding.message
-        return self.identity[1] == other.identity[1] or (
-            same_cause and self.case.diagnosis.standard.rule == "recomputed"
+        ours, theirs = self.case.diagnosis, other.case.diagnosis
+        if theirs.standard.rule == "recomputed" and ours.finding.message == theirs.finding.message:
+            return True
+        return self.identity == other.identity or (
+            self.identity[1] == other.identity[1] and theirs.standard.rule != "open"
         )
 
 
