@@ -94,6 +94,8 @@ def _average(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -
         return None
     if not all(_averages(place.at(place.statement)) for place in places):
         return None
+    if not all(Place.precedes(*evidence.code.forked(stack, evidence.fault.stack)) for stack in stacks):
+        return None
     plan = replace(carried.standard.reference, constants=keys_of(each.node for each in fresh if each.node))
     assumes = "the running average is a statistic, not something to train through"
     whole = Diagnosis(

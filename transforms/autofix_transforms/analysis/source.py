@@ -8,6 +8,8 @@ from __future__ import annotations
 import ast
 import bisect
 import codecs
+import contextlib
+import gc
 import io
 import re
 import tokenize
@@ -60,7 +62,8 @@ class Source:
             text = data.removeprefix(codecs.BOM_UTF8).decode(encoding)
             if _is_too_deep(text):
                 return Declined(f"its code is nested more than {DEEPEST} levels deep")
-            return Source(data, encoding, text)
+            with _collector_paused():
+                return Source(data, encoding, text)
         except (SyntaxError, ValueError, RecursionError, cst.ParserSyntaxError, cst.CSTLogicError) as error:
             return Declined(f"it cannot be parsed for rewriting ({str(error).splitlines()[0]})")
 
@@ -213,6 +216,18 @@ class _Linker(cst.CSTVisitor):
 
     def on_leave_attribute(self, original_node: cst.CSTNode, attribute: str) -> None:
         pass
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A growing tree holds no garbage, and scanning it again and again costs more than building it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _is_too_deep(text: str) -> bool:
