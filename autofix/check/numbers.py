@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -101,17 +102,19 @@ def _state_difference(reference: Run, candidate: Run, matched: list[Update], dri
     """Buffers and untrained copies, such as a weight average, at the points that both runs pass."""
     twins = {state.counts: state for state in candidate.states}
     reached = {(update.optimizer, update.number + 1): update for update in matched[: _SETTLED if drift else None]}
-    for state in reference.states:
-        twin = twins.get(state.counts)
-        if twin is None or not state.counts <= reached.keys():
+    shared = [state for state in reference.states if state.counts in twins and state.counts <= reached.keys()]
+    for earlier, state in itertools.pairwise(shared):
+        before, ours, theirs = ((*each.parameters, *each.buffers) for each in (earlier, state, twins[state.counts]))
+        # A repair may add or remove a buffer, and the collector decides when a discarded module goes.
+        if not [name for name, _ in before] == [name for name, _ in ours] == [name for name, _ in theirs]:
             continue
-        for ours, theirs in ((state.parameters, twin.parameters), (state.buffers, twin.buffers)):
-            # A repair may add or remove a buffer, and the collector decides when a discarded module goes.
-            if [name for name, _ in ours] == [name for name, _ in theirs]:
-                size, place = gap([each for _, each in ours], [each for _, each in theirs], 0.1 if drift else 1e-6)
-                if size > (_DRIFTED_VALUES if drift else _EXACT_VALUES):
-                    last = max((reached[key] for key in state.counts), key=lambda update: update.time)
-                    return Difference(last, "state", size, name=ours[place][0])
+        least = (0.1 if drift else 1e-6) * total([each for _, each in ours])
+        for (name, found), *expected in zip(theirs, ours, before, strict=True):
+            # A write that was moved behind the backward call shows one look later.
+            size = min(_gap(each or _ZERO, found or _ZERO, least) for _, each in expected)
+            if size > (_DRIFTED_VALUES if drift else _EXACT_VALUES):
+                last = max((reached[key] for key in state.counts), key=lambda update: update.time)
+                return Difference(last, "state", size, name=name)
     return None
 
 

@@ -23,6 +23,8 @@ def differing_lines(reference: Run, candidate: Run) -> set[int]:
     ours, theirs = _figures(reference), _figures(candidate)
     if reference.ending != "finished" or candidate.ending != "finished" or len(ours) != len(theirs):
         return set()
+    if sorted(ours) == sorted(theirs):  # a moved statement prints the same in another order
+        return set()
     return {
         line
         for line, (a, b) in enumerate(zip(ours, theirs, strict=True))

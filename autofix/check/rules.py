@@ -35,7 +35,7 @@ def _settle(trial: Trial, found: Comparison) -> tuple[bool, list[str]]:
     refuse(structure.changed_count(reference, subject, trial.labels, same_numbers=True))
     if subject.ending == "fault" and subject.backward_count < reference.backward_count:
         raise Refused("it would bring a new autograd error")
-    if trial.standard.rule == "equal" and trial.standard.may_be_exact and not found.drift:
+    if trial.standard.may_be_exact and not found.drift:
         refuse(_other_output(trial))
     if any(update.backwards > fault.backward for update in found.matched):
         how = ", once that gradient is cut off" if trial.standard.reference.cuts else ""

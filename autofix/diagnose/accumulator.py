@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import libcst as cst
 from autofix_transforms.analysis import names, slices
@@ -18,12 +19,11 @@ from autofix.records.graph import Variable
 from autofix.records.report import Finding
 
 _SCALES_A_LOSS = re.compile(r"(Mul|Div|Sqrt|Mean|Sum|Neg|Log|Clone|ToCopy|Squeeze|View)Backward")
+_EXTENDS = re.compile(r"Add|Sub|Cat|CopySlices|Select|Slice")
 _JOINS_LOSSES = re.compile(r"(Add|Stack|Cat)Backward")
 
 
 def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis | None:
-    if not frontier.edges or any(node.visitor < 0 for node in frontier.producers):
-        return None
     growing = _growing_sums(evidence, frontier) or _growing_lists(evidence, frontier)
     if not growing:
         return None
@@ -40,22 +40,20 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis | None:
 
 
 def _growing_sums(evidence: Evidence, frontier: Frontier) -> list[tuple[Place, str]]:
+    """Other edges may bring a carried state as well, which is then the next fault."""
     found, held = {}, detaching.shapes(frontier.holders())
-    for consumer in frontier.consumers:
-        place = evidence.code.place(consumer.stack[-1]) if consumer.stack else None
-        name = place and _extended_name(place.at(place.statement))
-        if (
-            place is None
-            or not name
-            or not consumer.name.startswith(("Add", "Sub", "Cat", "CopySlices", "Select", "Slice"))
-        ):
-            return []
-        if detaching.shape_of(name, held) != ():
-            return []
-        found[place.at(place.statement)] = name
-    is_joined = all(node.name.startswith("Cat") for node in frontier.consumers)
-    is_gathered = all(_is_gathered(place, name) for place, name in found.items())
-    return list(found.items()) if is_joined or is_gathered or _is_plain_total(evidence, frontier) else []
+    for stack in dict.fromkeys(node.stack for node in frontier.consumers if node.stack and _EXTENDS.match(node.name)):
+        place = evidence.code.place(stack[-1])
+        grower = place.at(place.statement)
+        name = _extended_name(grower)
+        own = replace(frontier, edges=[edge for edge in frontier.edges if edge[0].stack == stack])
+        if not name or detaching.shape_of(name, held) != () or any(node.visitor < 0 for node in own.producers):
+            continue
+        is_joined = all(node.name.startswith("Cat") for node in own.consumers)
+        read_otherwise = any(old in own.producers and node.stack != stack for node, old in frontier.edges)
+        if not read_otherwise and (is_joined or _is_gathered(grower, name) or _is_plain_total(evidence, own)):
+            found[grower] = name
+    return list(found.items())
 
 
 def _is_gathered(grower: Place, name: str) -> bool:
@@ -92,12 +90,14 @@ def _is_plain_total(evidence: Evidence, frontier: Frontier) -> bool:
 
 
 def _growing_lists(evidence: Evidence, frontier: Frontier) -> list[tuple[Place, str]]:
+    found: dict[str, tuple[Place, str]] = {}
+    entries = [each for each in frontier.holders() if any(kind == "list" for kind, _ in each.path)]
+    if not entries or any(node.visitor < 0 for node in frontier.producers):
+        return []
     earlier = evidence.survey.graphs.get(max(node.visitor for node in frontier.producers))
     links = {(node.stack, child.stack) for node in (earlier.nodes if earlier else ()) for child in node.children}
     if not all((consumer.stack, producer.stack) in links for consumer, producer in frontier.edges):
         return []
-    found: dict[str, tuple[Place, str]] = {}
-    entries = [each for each in frontier.holders() if any(kind == "list" for kind, _ in each.path)]
     # A replay buffer is sampled from; an accumulator's old entries are all in the loss.
     if any(each.time <= frontier.boundary and (each.visitor < 0 or each.node is None) for each in entries):
         return []

@@ -71,13 +71,13 @@ class _Slice:
         return any(found) or self._follow_comprehension(place, through, callers)
 
     def _follow_comprehension(self, place: Place, through: list[Stack], callers: Stack) -> bool:
-        inner = [each for each in through if len(each) > len(callers) + 1]
-        if not isinstance(place.node, (cst.ListComp, cst.GeneratorExp)) or not inner:
+        """Before Python 3.12 a comprehension runs in a frame of its own."""
+        node, inner = place.node, [each for each in through if len(each) > len(callers) + 1]
+        if not isinstance(node, (cst.ListComp, cst.GeneratorExp, cst.DictComp)) or not inner:
             return False
-        self._known = {
-            node: cut for node, cut in self._known.items() if not place.source.contains(place.node.elt, node)
-        }
-        return self.follow(place.at(place.node.elt), inner[0][: len(callers) + 1])
+        element = node.value if isinstance(node, cst.DictComp) else node.elt
+        self._known = {each: cut for each, cut in self._known.items() if not place.source.contains(element, each)}
+        return self.follow(place.at(element), inner[0][: len(callers) + 1])
 
     @staticmethod
     def _is_at(escape: Place, place: Place) -> bool:

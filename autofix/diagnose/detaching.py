@@ -185,7 +185,11 @@ def update_statement(evidence: Evidence, depth: int) -> Place:
 def at_update(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
     for depth in reversed(range(len(evidence.fault.stack))):
         anchor = update_statement(evidence, depth)
-        found = shapes((each for each in holders if each.depth == depth), by_key=True)
+        here = [each for each in holders if each.depth == depth]
+        # Entries numbered by layer are detached all together, so that the repair holds for any number of layers.
+        found = shapes(
+            here, by_key=not all(key.isdigit() for each in here for kind, key in each.path if kind == "dict")
+        )
         held = {name: shape for name, shape in found.items() if "deque" not in shape and is_carried(anchor, name)}
         if not held or len(held) > 2 * _MOST_GUESSES or isinstance(anchor.node, cst.Return):
             continue

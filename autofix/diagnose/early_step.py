@@ -24,9 +24,10 @@ def was_collected_for_later(evidence: Evidence, frontier: Frontier) -> bool:
     if not node.stack:
         return False
     made, failing = evidence.code.forked(node.stack, evidence.fault.stack)
-    if any(
-        set(made.assigned) & names.reads(made.source, loop.iter) for loop in failing.loops if isinstance(loop, cst.For)
-    ):
+    gathered = {
+        each.path[0][1] for each in frontier.holders() if each.path[1:] and each.path[1][0] in ("list", "tuple")
+    }
+    if any(gathered & names.reads(made.source, loop.iter) for loop in failing.loops if isinstance(loop, cst.For)):
         return True
     return node.visitor < 0 and any(not made.at(loop).holds(failing) for loop in made.loops)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import libcst as cst
 from autofix_transforms.analysis import names
 from autofix_transforms.clone import clone_before, clone_value
+from autofix_transforms.delay_step import delay_step
 from autofix_transforms.flip_flag import flag_of, flip_flag
 from autofix_transforms.out_of_place import out_of_place, written_by
 
@@ -94,6 +95,7 @@ def diagnose(evidence: Evidence, write: Write) -> Diagnosis:
             yield from copies_for_writer(evidence, write.writer, write.saver, ASSUMES)
         if not reader_first:
             yield from _copies_for_reader(evidence, write, culprit)
+        yield from _written_later(evidence, write)
 
     return Diagnosis(finding, Standard(evidence.plan, "equal", may_be_exact=True), candidates)
 
@@ -204,6 +206,16 @@ def _copies_for_reader(evidence: Evidence, write: Write, culprit: Place) -> Iter
     for value in sorted(dict.fromkeys(values), key=likelihood):
         title = f"let line {value.line} keep its own copy of {value.quote}"
         yield candidate(title, [(value, clone_value(value.source, value.node))], ASSUMES)
+
+
+def _written_later(evidence: Evidence, write: Write) -> Iterator[Candidate]:
+    writing, failing = evidence.code.forked(write.writer, evidence.fault.stack)
+    if writing.scope is failing.scope and writing.precedes(failing):
+        block = writing.source.common_block(writing.node, failing.node)
+        moved, anchor = (writing.source.member(block, each.node) for each in (writing, failing))
+        if moved and anchor and moved is not anchor and not isinstance(anchor, cst.Return):
+            title = f"do line {writing.line} after the backward call on line {failing.line}"
+            yield candidate(title, [(writing, delay_step(writing.source, [moved], anchor))], ASSUMES)
 
 
 def _names_at(place: Place) -> set[str]:

@@ -175,15 +175,25 @@ def redone(evidence: Evidence, step: Step, troubled: Sequence[Node]) -> Iterator
     failing = evidence.code.place(evidence.fault.stack[min(depth, len(evidence.fault.stack) - 1)])
     if any(place.scope is not stepping.scope for place in forward):
         return
-    ends: list[Statement] = [stepping.statement]
+    ends: list[cst.CSTNode] = [stepping.statement]
     if stepping.precedes(failing) and (found := beside(evidence, step, evidence.fault.stack)):
-        ends = [moved[-1] for moved in escort_choices(evidence, step.optimizer, depth, *found)][:1]
+        ends = [escort_choices(evidence, step.optimizer, depth, *found)[0][-1]]
+        ends += _ahead_of_first_use(evidence, set(outdated), depth, found[1])
     for end in ends:
         rewrite = redo_forward(stepping.source, [place.node for place in forward], end, failing.node)
         title = f"compute {lines(forward)} after the step on line {stepping.line}"
         yield candidate(
             title, [(stepping, rewrite)], "the later loss is meant to see the updated weights", _NEW_WEIGHTS
         )
+
+
+def _ahead_of_first_use(evidence: Evidence, outdated: set[Node], depth: int, step: Place) -> list[Statement]:
+    """The statement before the one that first needs the forward's graph. Lines until then keep the old values."""
+    users = (node for node in evidence.fault.graph.nodes if node not in outdated and outdated & set(node.children))
+    first = min((node for node in users if len(node.stack) > depth), key=lambda node: node.serial, default=None)
+    use = evidence.code.place(first.stack[depth]) if first else step
+    between = (step.at(each) for each in step.source.siblings(step.node))
+    return [each.statement for each in between if step.precedes(each) and each.precedes(use)][-1:]
 
 
 def _is_or_views(node: Node, leaves: set[Node]) -> bool:

@@ -18,7 +18,7 @@ from .graph import Graph
 from .leaves import Leaves, Trainer
 from .modules import Modules
 from .nodes import Clock
-from .plan import SAMPLE_EVERY, Plan
+from .plan import Plan
 from .reference import Reference, switch_dropout_off
 from .silent import Silent
 from .sites import Site
@@ -62,7 +62,7 @@ class Recorder:
         updates = self.updates
         if self.plan.measure and updates.total > self._measured_at and self.plan.follows(updates.backwards):
             self._measured_at = updates.total
-            if self.plan.is_close_to_fault(updates.backwards) or updates.total % SAMPLE_EVERY == 0:
+            if self.plan.is_close_to_fault(updates.backwards):
                 self.facts.write("state", {"counts": list(updates.counts.items()), **self.modules.state()})
 
     def after_backward(self, call: Call, graph: Graph) -> None:

@@ -78,7 +78,12 @@ class Silent:
         """An optimizer may idle through a warm-up, so the gradient must be seen to go astray."""
         last, tensors = self._last, [each for each in (leaf.tensor() for leaf in trainer.leaves) if each is not None]
         shapes = {tuple(tensor.shape) for tensor in tensors if tensor.requires_grad}
-        if last is None or not shapes or "dead" in self._reported or any(map(has_gradient, tensors)):
+        if (
+            last is None
+            or not (shapes or self._recorder.updates.made == 1)
+            or "dead" in self._reported
+            or any(map(has_gradient, tensors))
+        ):
             return
         cleared = trainer in last.fed and trainer.lost_last
         elsewhere = not last.fed or shapes <= {leaf.rank[0] for leaf in last.loose if leaf.rank and not leaf.trainers}

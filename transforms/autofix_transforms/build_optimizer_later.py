@@ -14,7 +14,13 @@ def replacement(source: Source, built: Statement, training: cst.CSTNode | None) 
     siblings, until = source.siblings(built), source.start(training) if training else len(source.text)
     used = {name for each in [built, *_parameter_lists(source, built)] for name in names.reads(source, each)}
     between = [each for each in siblings if source.start(built) < source.start(each) and source.end(each) <= until]
-    return next((each for each in reversed(between) if names.touches(names.binds(source, each), used)), None)
+    return next((each for each in reversed(between) if names.touches(_replaced(source, each), used)), None)
+
+
+def _replaced(source: Source, statement: Statement) -> set[str]:
+    """The names that it gives a new value, whole or, as in `net[2] = ...`, in part."""
+    assigned = (each for simple in source.simple_statements(statement) for each in names.targets(simple))
+    return {name for each in assigned if (name := names.dotted(names.root(each)))}
 
 
 def _parameter_lists(source: Source, built: Statement) -> list[Statement]:

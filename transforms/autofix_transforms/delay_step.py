@@ -1,4 +1,4 @@
-"""Moves an optimizer's step, with the statements that belong to it, behind a later backward call."""
+"""Moves a step or another write, with the statements that belong to it, behind a later backward call."""
 
 from __future__ import annotations
 

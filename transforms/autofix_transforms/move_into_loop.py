@@ -23,10 +23,9 @@ def move_into_loop(
 ) -> edits.Rewrite:
     """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it from the hoisted code."""
     block = source.common_block(*hoisted, entry)
-    siblings, last = source.body(block), source.member(block, entry)
-    earlier = siblings[: siblings.index(last)] if last else []
-    made = {member for each in hoisted if (member := source.member(block, each))}
-    if not made or not made <= set(earlier):
+    earlier = _ahead_of(source, entry, block)
+    made = {statement for statement in earlier if any(source.contains(statement, each) for each in hoisted)}
+    if not all(any(source.contains(statement, each) for statement in made) for each in hoisted):
         return Declined("it is not computed ahead of the loop")
     chain = slices.with_starting_values(source, _with_aliases(source, made, earlier, loop), earlier)
     drawn = keep_draws(source, chain)
@@ -36,9 +35,8 @@ def move_into_loop(
     first_use = _first_use(source, loop, uses, outputs)
     if first_use is None:
         return Declined("the loop does not use it")
-    around = [*earlier, *_before_use(source, entry, block, first_use)]
     elsewhere = source.scope(first_use) is not source.scope(chain[0])
-    staying = set(chain) if elsewhere else slices.still_needed(source, chain, around)
+    staying = set(chain) if elsewhere else slices.still_needed(source, chain, earlier)
     lines = [line for each in chain for line in statements.lift(source, each, drawn.uses, comments=each not in staying)]
     if elsewhere:
         lines += statements.written(*_hand_over(source, entry, source.scope(first_use), outputs))
@@ -48,6 +46,16 @@ def move_into_loop(
             statements.insert_before(source, first_use, lines),
         ]
     )
+
+
+def _ahead_of(source: Source, entry: cst.CSTNode, outermost: cst.CSTNode) -> list[Statement]:
+    """The statements that stand before the entry in each block around it, out to the given one."""
+    around = [
+        each for each in source.ancestry(entry) if isinstance(each, Statement) and source.contains(outermost, each)
+    ]
+    return [
+        other for each in reversed(around) for other in source.siblings(each) if source.end(other) <= source.start(each)
+    ]
 
 
 def _with_aliases(source: Source, made: set[Statement], earlier: list[Statement], loop: cst.CSTNode) -> set[Statement]:
@@ -70,13 +78,6 @@ def _first_use(source: Source, loop: Repeated, uses: Sequence[cst.CSTNode], outp
     using = {source.member(loop.body, use) for use in uses}
     body = source.body(loop.body)
     return next((each for each in body if each in using or names.touches(names.reads(source, each), outputs)), None)
-
-
-def _before_use(source: Source, entry: cst.CSTNode, block: cst.CSTNode, first_use: Statement) -> list[Statement]:
-    """Statements of outer loops that run before the new place does."""
-    outer = source.member(block, entry)
-    inside = source.simple_statements(outer) if outer else []
-    return [each for each in inside if source.start(each) < source.start(first_use)]
 
 
 def _hand_over(source: Source, call: cst.CSTNode, function: cst.CSTNode, outputs: set[str]) -> list[str]:
