@@ -59,7 +59,12 @@ def _growing_sums(evidence: Evidence, frontier: Frontier) -> list[tuple[Place, s
 def _is_gathered(grower: Place, name: str) -> bool:
     """Whether an inner loop adds up into zeros, and reads nothing back as it would from a state."""
     start, inner = _start(grower, name), next(iter(grower.loops), None)
-    if start is None or inner is None or grower.at(inner).calls("backward") or "zeros" not in grower.source.code(start):
+    if (
+        start is None
+        or inner is None
+        or grower.at(inner).calls("backward")
+        or "zeros" not in grower.source.code(start.node)
+    ):
         return False
     others = (each for each in grower.source.simple_statements(inner) if each is not grower.node)
     return not any(name in names.reads(grower.source, each) for each in others)
@@ -135,7 +140,7 @@ def _resets(evidence: Evidence, growing: list[tuple[Place, str]]) -> Iterator[Ca
             continue
         held = listed(f"`{name}`" for name in resets)
         assumes = f"each update is meant to use only what {held} gathered since the last one"
-        starts = [start for name in resets if "." not in name and (start := _start(update, name))]
+        starts = [start.statement for name in resets if "." not in name and (start := _start(update, name))]
         loop = update.loops[0] if update.loops else None
         if loop and len(starts) == len(resets) and update.source.block(update.node) is loop.body:
             rewrite = start_in_loop(update.source, list(dict.fromkeys(starts)), loop, list(resets))
@@ -164,7 +169,7 @@ def _reset_lines(evidence: Evidence, growing: list[tuple[Place, str]], update: P
             ]
             resets.update({each: f"{each}.clear()" for each in [local, *alongside] if each})
         elif local and (start := _start(grower, name)):
-            resets[local] = f"{local} = {grower.source.code(start.value)}"
+            resets[local] = f"{local} = {grower.source.code(start.node)}"
             resets.update(_counters(grower, update, in_loss))
         else:
             return {}
@@ -187,23 +192,23 @@ def _counters(grower: Place, update: Place, in_loss: set[str]) -> dict[str, str]
     for statement in grower.source.siblings(grower.statement) if grower.scope is update.scope else []:
         name = _extended_name(grower.at(statement))
         if name in in_loss and name and (start := _start(grower, name)) and _is_set_beside(grower, start):
-            found[name] = f"{name} = {grower.source.code(start.value)}"
+            found[name] = f"{name} = {grower.source.code(start.node)}"
     return found
 
 
-def _is_set_beside(grower: Place, start: cst.Assign) -> bool:
+def _is_set_beside(grower: Place, start: Place) -> bool:
     own = _start(grower, _extended_name(grower) or "")
-    is_zero = grower.source.code(start.value) in ("0", "0.0")
-    return own is not None and is_zero and grower.source.block(own) is grower.source.block(start)
+    is_zero = grower.source.code(start.node) in ("0", "0.0")
+    return own is not None and is_zero and grower.source.block(own.node) is grower.source.block(start.node)
 
 
-def _start(near: Place, name: str) -> cst.Assign | None:
-    """The one plain assignment that gives the accumulator its first value."""
-    source = near.source
-    home = near.scope if "." not in name else source.module
-    found = [
-        each
-        for each in source.find(home, cst.Assign)
-        if [names.dotted(target) for target in names.targets(each)] == [name] and name not in names.reads(source, each)
-    ]
-    return found[0] if len(found) == 1 else None
+def _start(near: Place, name: str) -> Place | None:
+    """The value that the accumulator is given at first, if all that set it agree on one."""
+    source, found = near.source, []
+    for each in source.find(near.scope if "." not in name else source.module, cst.Assign):
+        assigned = [names.dotted(target) for target in names.targets(each)]
+        values = names.unpack(each.value) if len(assigned) > len(each.targets) else [each.value] * len(assigned)
+        if name in assigned and name not in names.reads(source, each):
+            found.append(near.at(values[assigned.index(name)] if len(values) == len(assigned) else each))
+    is_plain = all(isinstance(each.node, cst.BaseExpression) for each in found)
+    return found[-1] if is_plain and len({source.code(each.node) for each in found}) == 1 else None

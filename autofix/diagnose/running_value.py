@@ -110,9 +110,10 @@ def _average(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -
 
 def _averages(update: Place) -> bool:
     feeding = [update.at(each) for each in slices.feeding(update.source, update.node)[:3]]
-    is_mixture = len(update.source.find(update.node, cst.Multiply)) + len(update.calls("lerp")) * 2 >= 2
+    weights = len(update.source.find(update.node, cst.Multiply)) + len(update.calls("mul_", "add_"))
+    is_mixture = weights >= 2 or update.calls("lerp", "lerp_")
     reads_itself = names.writes(update.source, update.node) & names.reads(update.source, update.node)
-    return is_mixture and bool(reads_itself) and any(each.calls("mean") for each in [update, *feeding])
+    return bool(is_mixture) and bool(reads_itself) and any(each.calls("mean") for each in [update, *feeding])
 
 
 def _restarted(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> Diagnosis | None:

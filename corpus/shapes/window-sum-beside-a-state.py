@@ -5,8 +5,7 @@ from torch import nn
 torch.manual_seed(1)
 net = nn.GRUCell(3, 4)
 opt = torch.optim.SGD(net.parameters(), lr=0.1)
-h = None
-loss = 0
+loss, h = 0, None
 for t in range(12):
     h = net(torch.randn(2, 3), h)
     loss += (h - 1).square().mean()
