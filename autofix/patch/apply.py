@@ -107,8 +107,8 @@ def _contents(path: Path) -> bytes | None:
 
 
 def _require_writable(path: Path) -> None:
-    # The mode counts too, since root may write to anything.
-    if not os.access(path, os.W_OK) or not path.stat().st_mode & 0o222:
+    # A rename would get past the file's own permissions.
+    if not os.access(path, os.W_OK):
         raise InputError(f"{path} is read-only. Nothing was written.")
 
 

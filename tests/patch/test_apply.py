@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from base64 import b64decode
 from pathlib import Path
 
@@ -132,11 +133,28 @@ def test_one_changed_file_stops_all(root):
     assert contents(root) == [OLD, b"old = 2\n", OLD]
 
 
-def test_one_read_only_file_stops_all(root):
+def test_one_read_only_file_stops_all():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        root, user = Path(folder), os.getuid()
+        root.chmod(0o755)
+        for name in NAMES:
+            (root / name).write_bytes(OLD)
+            (root / name).chmod(0o444 if name == "b.py" else 0o666)
+        os.setreuid(user or 65534, -1)  # no file is read-only to root
+        try:
+            with pytest.raises(InputError, match=r"b\.py is read-only"):
+                apply_changes(changes(root), root)
+        finally:
+            os.setreuid(user, -1)
+        assert contents(root) == [OLD] * 3
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="needs root")
+def test_root_repairs_a_file_without_write_bits_and_keeps_its_mode(root):
     (root / "b.py").chmod(0o444)
-    with pytest.raises(InputError, match=r"b\.py is read-only"):
-        apply_changes(changes(root), root)
-    assert contents(root) == [OLD] * 3
+    apply_changes(changes(root), root)
+    assert contents(root) == [NEW] * 3
+    assert (root / "b.py").stat().st_mode & 0o777 == 0o444
 
 
 def test_nothing_is_written_without_a_journal(root, state):
