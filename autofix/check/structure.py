@@ -12,6 +12,8 @@ from autofix.records.run import MANUAL, Run, Update
 _ROUNDING = 1e-6
 _UPDATES_COMPARED = 3
 """Per optimizer. Further on, two runs that learn different things may take different branches."""
+_RUNAWAY = 50
+"""Early stopping may come later after a repair, but hardly this many times later."""
 _BOOKKEEPING = ("Clone", "CopySlices", "Copy", "AsStrided", "Alias")
 
 
@@ -69,9 +71,11 @@ def untrained(candidate: Run, labels: Labels) -> str | None:
 
 def changed_count(reference: Run, candidate: Run, labels: Labels, same_numbers: bool) -> str | None:
     """With other numbers a run may stop at another time, so then only the proportions must stay."""
+    whole = reference.ending == "finished"
+    if whole and candidate.ending != "finished" and candidate.backward_count > _RUNAWAY * reference.backward_count > 0:
+        return f"the script would not end: it makes {reference.backward_count:,} backward calls as written"
     if candidate.ending != "finished" or not reference.counts:
         return None
-    whole = reference.ending == "finished"
     scale = 1.0 if same_numbers else max(candidate.counts.values(), default=0) / max(reference.counts.values())
     for optimizer, count in reference.counts.items():
         made = candidate.counts.get(optimizer, 0)

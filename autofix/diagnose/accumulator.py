@@ -153,11 +153,9 @@ def _reset_lines(evidence: Evidence, growing: list[tuple[Place, str]], update: P
     """By its name in this frame, the line that resets each accumulator and whatever grows in step with it."""
     lists = {each.text: each.length for each in evidence.variables("list", depth=depth)}
     reachable = [*lists, *detaching.shapes(evidence.variables("tensor", depth=depth))]
-    in_loss = {
-        name
-        for each in slices.feeding(update.source, evidence.code.place(evidence.fault.stack[depth]).node)
-        for name in names.reads(update.source, each)
-    }
+    call = evidence.code.place(evidence.fault.stack[depth]).node
+    feeding = slices.feeding(update.source, call)
+    in_loss = {name for each in feeding for name in names.reads(update.source, each)}
     resets: dict[str, str] = {}
     for grower, name in growing:
         ending = name.rsplit(".", 1)[-1]
@@ -170,7 +168,7 @@ def _reset_lines(evidence: Evidence, growing: list[tuple[Place, str]], update: P
             resets.update({each: f"{each}.clear()" for each in [local, *alongside] if each})
         elif local and (start := _start(grower, name)):
             resets[local] = f"{local} = {grower.source.code(start.node)}"
-            resets.update(_counters(grower, update, in_loss))
+            resets.update(_counters(grower, update, _divisors(update, [call, *feeding])))
         else:
             return {}
     return resets
@@ -186,12 +184,22 @@ def _restarts(update: Place, name: str) -> bool:
     return name in names.binds(update.source, repeated)
 
 
-def _counters(grower: Place, update: Place, in_loss: set[str]) -> dict[str, str]:
-    """Counts that grow beside a sum, and that the loss divides by."""
+def _divisors(near: Place, code: list[cst.CSTNode]) -> set[str]:
+    source = near.source
+    quotients = [source.parent(each) for node in code for each in source.find(node, cst.Divide)]
+    quotients += [source.parent(each) for node in code for each in source.find(node, cst.DivideAssign)]
+    sides = [getattr(each, "right", None) or getattr(each, "value", None) for each in quotients]
+    return {name for side in sides if side for name in names.reads(source, side)}
+
+
+def _counters(grower: Place, update: Place, divisors: set[str]) -> dict[str, str]:
+    """Counts that grow beside a sum, and that the loss divides by. One that ends a loop must go on counting."""
     found = {}
+    tests = [loop.test for loop in update.loops if isinstance(loop, cst.While)]
+    divisors = divisors - {name for test in tests for name in names.reads(update.source, test)}
     for statement in grower.source.siblings(grower.statement) if grower.scope is update.scope else []:
         name = _extended_name(grower.at(statement))
-        if name in in_loss and name and (start := _start(grower, name)) and _is_set_beside(grower, start):
+        if name in divisors and name and (start := _start(grower, name)) and _is_set_beside(grower, start):
             found[name] = f"{name} = {grower.source.code(start.node)}"
     return found
 

@@ -24,7 +24,7 @@ def otherwise(default: Diagnosis, fallback: Diagnosis) -> Diagnosis:
     """The second reading's repairs are tried only if none of the first passes."""
 
     def candidates() -> Iterator[Candidate]:
-        yield from default.candidates()
+        yield from (replace(each, meaning="") for each in default.candidates())
         yield from (replace(each, standard=fallback.standard) for each in fallback.candidates())
 
     return replace(default, candidates=candidates)

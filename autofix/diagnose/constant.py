@@ -74,7 +74,7 @@ def _finding(evidence: Evidence, frontier: Frontier, kind: str, message: str, no
 def _candidates(evidence: Evidence, frontier: Frontier) -> Iterator[Candidate]:
     made = _made(evidence, frontier)
     subjects = [evidence.code.forked(stack, evidence.fault.stack)[0].subject for stack in frontier.sources[1:]]
-    assumes = f"no gradient is meant to flow into {listed([made.subject, *subjects])}"
+    assumes = f"this loss is not meant to train anything through {listed([made.subject, *subjects])}"
     holders = frontier.holders()
     if any(not call.accumulates and call.index < evidence.call.index for call in evidence.run.backwards.values()):
         # `autograd.grad` may differentiate with respect to it, so it should go on requiring a gradient.

@@ -60,6 +60,9 @@ def at_use(evidence: Evidence, frontier: Frontier, assumes: str) -> Iterator[Can
             use, source = evidence.code.place(used[depth]), evidence.code.forked(used, made)[1]
             held = shapes(each for each in frontier.holders() if each.depth == depth or len(each.path) > 1)
             derived = slices.derived(source.source, source.statement, use.node) if level == 0 else set()
+            if level == 0 and source.node is not use.node and use.holds(source) and isinstance(source.node, cst.Call):
+                known[source] = ()
+                continue
             for load in operands(use):
                 name = names.dotted(load.node)
                 if (shape := shape_of(name, held)) is not None:
@@ -82,9 +85,12 @@ def operands(use: Place) -> list[Place]:
         is_cut = (
             names.last_name(outer) in ("detach", "item", "size", "backward") or names.last_name(load.node) == "data"
         )
+        taker = use.source.parent(outer) if isinstance(outer, cst.Arg) else None
+        gives_shape = isinstance(taker, cst.Call) and names.last_name(taker.func).endswith("_like")
         if (
             not is_called
             and not is_cut
+            and not gives_shape
             and names.dotted(load.node) not in ("torch", "F", "self", "True", "False", "None")
         ):
             found.append(load)

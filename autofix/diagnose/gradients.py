@@ -102,9 +102,10 @@ def diagnose_dead(evidence: Evidence) -> Diagnosis:
         raise NoEvidence("an optimizer gets no gradient, and the backward call is not in your own files")
     if evidence.fault.reached:
         return _cleared_too_late(evidence, backward)
-    # In a loss that reaches other parameters, a `.detach()` is there on purpose.
-    reaches_nothing = not evidence.call.feeds and not _replacement(evidence, backward, built)
-    return cut_graph.find(evidence, backward, reaches_nothing) or _detached_from_model(evidence, backward, built)
+    # In a loss that trains other parameters, a `.detach()` is there on purpose.
+    is_wasted = not evidence.call.feeds or not evidence.run.consumers(evidence.call.index)
+    detaches_count = is_wasted and not _replacement(evidence, backward, built)
+    return cut_graph.find(evidence, backward, detaches_count) or _detached_from_model(evidence, backward, built)
 
 
 def _replacement(evidence: Evidence, backward: Stack, built: Stack) -> tuple[Place, Place] | None:

@@ -15,7 +15,7 @@ from autofix.diagnose.code import NoEvidence, Place, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Stack, fork_depth
+from autofix.records.graph import Stack, below, fork_depth
 from autofix.records.report import Finding
 
 
@@ -27,7 +27,8 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     made = evidence.code.place(
         first[next(d for d in (memo, method, fork_depth(first, evidence.fault.stack)) if d is not None)]
     )
-    parameters = evidence.leaf_names(node for node in frontier.region if node.is_leaf)
+    behind = below(node for node in frontier.producers if node.stack == first)
+    parameters = evidence.leaf_names(node for node in behind if node.is_leaf)
     in_init = memo is None and method is not None and first[method].function == "__init__"
     is_trained = any(node.trainers for node in frontier.region)
     finding = Finding(
@@ -91,6 +92,8 @@ def _moved(evidence: Evidence, frontier: Frontier, first: Stack, assumes: str) -
     made, entry = chain[0], evidence.code.place(failing[top])
     if made.scope is not entry.scope:
         return
+    if any(names.random_draws(made.source, each.statement) for each in chain):
+        assumes += ", and that its random numbers are drawn once, as now"
     for depth in reversed(range(top, len(failing))):
         running = evidence.code.place(failing[depth])
         stacks = [node.stack for node in frontier.consumers if node.stack[:depth] == failing[:depth]]

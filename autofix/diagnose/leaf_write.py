@@ -11,6 +11,7 @@ from autofix_transforms.analysis import names, slices
 from autofix_transforms.analysis.source import Statement
 from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import written_by
+from autofix_transforms.rebuild_list import rebuild_list
 
 from autofix.diagnose import inplace
 from autofix.diagnose.code import Place, candidate, lines
@@ -47,8 +48,11 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     )
 
     def candidates() -> Iterator[Candidate]:
-        if is_local:
-            assumes = "the change is meant for this forward pass only, not for the parameter itself"
+        assumes = "the change is meant for this forward pass only, not for the parameter itself"
+        if is_local and (loop := _updates_each_entry(write, name)):
+            rewrite = rebuild_list(write.source, write.node, loop)
+            yield candidate(f"build a new list on line {write.at(loop).line}", [(write, rewrite)], assumes, _TEMPORARY)
+        elif is_local:
             temporary = itertools.chain(
                 inplace.flipped(writes),
                 inplace.out_of_place_writes(writes, assumes),
@@ -108,6 +112,15 @@ def _is_local_alias(evidence: Evidence, write: Place, name: str) -> bool:
     ):
         return False
     return name in names.parameters(write.scope) or any(isinstance(each, cst.Assign) for each in defined)
+
+
+def _updates_each_entry(write: Place, name: str | None) -> cst.For | None:
+    """The loop whose variable is written and not read again, so that only the sequence can show the write."""
+    loop = next((each for each in write.loops if name in map(names.dotted, names.targets(each))), None)
+    if not isinstance(loop, cst.For) or not isinstance(write.statement, (cst.Expr, cst.AugAssign)):
+        return None
+    later = (load for load in write.at(loop).loads() if write.at(write.statement).precedes(load))
+    return None if any(names.is_within(names.dotted(load.node) or "", name or "") for load in later) else loop
 
 
 def _carries_gradient(evidence: Evidence, write: Place, name: str | None) -> bool:

@@ -49,6 +49,13 @@ def _from_the_past(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     return carried.diagnose(evidence, frontier)
 
 
+def _was_read_for_others(evidence: Evidence, frontier: Frontier) -> bool:
+    """Whether the backward calls that went through these values so far trained other networks only."""
+    earlier = [evidence.backward(node.visitor) for node in frontier.producers]
+    own = trainers_below(frontier.producers)
+    return all(call and call.stack == evidence.call.stack and not evidence.owners(call) & own for call in earlier)
+
+
 def _made_once(evidence: Evidence, once: Frontier, trained: Frontier) -> Diagnosis:
     if not evidence.run.counts and not evidence.survey.counts:  # nothing is trained: the script reads the gradients
         return shared_graph.diagnose(evidence)
@@ -56,6 +63,9 @@ def _made_once(evidence: Evidence, once: Frontier, trained: Frontier) -> Diagnos
         return hoisted.diagnose(evidence, once)
     if not trained.edges:
         return otherwise(constant.diagnose_frozen(evidence, once), hoisted.diagnose(evidence, once))
+    peers = once.keeping(lambda node: node not in trained.producers)
+    if peers.edges and evidence.fault.symptom == "freed" and _was_read_for_others(evidence, trained):
+        return otherwise(shared_graph.diagnose_peers(evidence, peers), hoisted.diagnose(evidence, trained))
     if shared_graph.spans_an_update(evidence):
         if constant.is_old_value(evidence, trained):
             return constant.diagnose_old_value(evidence, once)

@@ -97,7 +97,7 @@ def delayed(evidence: Evidence, step: Step) -> Iterator[Candidate]:
     depth = fork_depth(step.stack, following[-1].stack)
     if _steps_with_backward(evidence, step, depth):
         return
-    restrictions = [_restricted(evidence, call, step) for call in following if step.optimizer in call.feeds]
+    restrictions = [_kept_out(evidence, call, step) for call in following if step.optimizer in call.feeds]
     for moved in escort_choices(evidence, step.optimizer, depth, stepping, holder, anchor):
         title = f"delay the step on line {stepping.line} until after line {anchor.line}"
         title += ", and keep later losses out of it with `inputs=`" if restrictions else ""
@@ -127,8 +127,13 @@ def _steps_with_backward(evidence: Evidence, step: Step, depth: int) -> bool:
     return any(call.stack[: depth + 1] == step.stack[: depth + 1] for call in evidence.run.backwards.values())
 
 
-def _restricted(evidence: Evidence, call: Backward, step: Step) -> Change:
-    """Keep a loss out of the delayed optimizer, whose step would otherwise use its gradient too."""
+def _kept_out(evidence: Evidence, call: Backward, step: Step) -> Change:
+    users = {update.optimizer for update in evidence.survey.consumers(call.index)}
+    return restricted_to(evidence, call, users - {step.optimizer})
+
+
+def restricted_to(evidence: Evidence, call: Backward, wanted: set[int]) -> Change:
+    """Keep a loss out of all other optimizers, whose steps would otherwise use its gradient too."""
     place = evidence.code.backward_call(call.stack)
     if place is None or not isinstance(place.node, cst.Call):
         return evidence.code.place(call.stack[-1]), Declined("the later backward call is not in your own files")
@@ -136,7 +141,6 @@ def _restricted(evidence: Evidence, call: Backward, step: Step) -> Change:
         return place, []
     depth = len(call.stack) - 1
     graph = evidence.fault.graph if call.stack[:-1] == evidence.fault.stack[:depth] else None
-    wanted = {update.optimizer for update in evidence.survey.consumers(call.index)} - {step.optimizer}
     variables = evidence.variables("network", "optimizer", "leaf", depth=depth) if graph else []
     groups = []
     for optimizer in sorted(wanted):

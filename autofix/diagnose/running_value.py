@@ -1,26 +1,20 @@
-"""Carried values that are no recurrent state: a running average, a snapshot, a state that should start afresh."""
+"""Carried values that are no recurrent state: a running average, a snapshot, an aliased starting value."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import libcst as cst
 from autofix_transforms.analysis import names, slices
 from autofix_transforms.clone import clone_value
 from autofix_transforms.drop_memo import memo_of
-from autofix_transforms.reset_accumulator import restart_after
 
-from autofix.diagnose import detaching
+from autofix.diagnose import detaching, restarting
 from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import Place, candidate
 from autofix.diagnose.evidence import Evidence
-from autofix.records.diagnosis import Candidate, Diagnosis, Standard
+from autofix.records.diagnosis import Diagnosis, Standard
 from autofix.records.graph import Variable, keys_of
-
-_RESETS = re.compile(r"reset|init_(hidden|state)|zero_state")
-_SHUFFLED = re.compile(r"shuffle\s*=\s*True|randperm")
 
 
 def refine(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> Diagnosis:
@@ -28,7 +22,7 @@ def refine(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> 
         _snapshot(evidence, carried, carriers)
         or _aliased(evidence, carried, carriers)
         or _average(evidence, carried, carriers)
-        or _restarted(evidence, carried, carriers)
+        or restarting.refine(evidence, carried, carriers)
         or carried
     )
 
@@ -114,34 +108,3 @@ def _averages(update: Place) -> bool:
     is_mixture = weights >= 2 or update.calls("lerp", "lerp_")
     reads_itself = names.writes(update.source, update.node) & names.reads(update.source, update.node)
     return bool(is_mixture) and bool(reads_itself) and any(each.calls("mean") for each in [update, *feeding])
-
-
-def _restarted(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> Diagnosis | None:
-    """Shuffled batches have nothing to do with each other, so a reset that runs once per epoch may be misplaced."""
-    held = detaching.shapes(carriers)
-    for depth in reversed(range(len(evidence.fault.stack))):
-        update = detaching.update_statement(evidence, depth)
-        loop = next(iter(update.loops), None)
-        if not isinstance(loop, cst.For):
-            continue
-        source = update.source
-        earlier = [update.at(each) for each in source.siblings(loop) if update.at(each).precedes(update.at(loop))]
-        resets = [each for each in earlier if _RESETS.search(source.code(each.node)) and not each.calls("zero_grad")]
-        resets = [each for each in resets if isinstance(each.node, cst.Expr) or set(each.assigned) & held.keys()]
-        data = [loop.iter, *slices.feeding(source, loop.iter)]
-        if resets and any(_SHUFFLED.search(source.code(each)) for each in data):
-            return _with_restart(evidence, carried, update, resets[-1])
-    return None
-
-
-def _with_restart(evidence: Evidence, carried: Diagnosis, update: Place, reset: Place) -> Diagnosis:
-    def candidates() -> Iterator[Candidate]:
-        rewrite = restart_after(update.source, update.statement, reset.statement)
-        yield candidate(
-            f"repeat line {reset.line} after every update", [(update, rewrite)], "the batches are independent"
-        )
-
-    restart = Diagnosis(carried.finding, Standard(evidence.plan, "open"), candidates)
-    return either(
-        restart, carried, ("every batch starts from a fresh state", "the state carries over to the next batch")
-    )

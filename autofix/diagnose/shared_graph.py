@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import libcst as cst
 from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
 from autofix_transforms.retain_graph import retain_graph
 
-from autofix.diagnose import carried, constant, detaching, second_order
+from autofix.diagnose import adversaries, carried, constant, detaching, second_order
 from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import NoEvidence, candidate, lines
 from autofix.diagnose.evidence import Evidence
@@ -19,6 +20,7 @@ from autofix.records.graph import Graph, Node, below, fork_depth, keys_of, lines
 from autofix.records.report import Finding, Related
 from autofix.records.run import Backward
 
+_COMPARES = re.compile(r"Loss|Entropy|KlDiv|Softmax|[mM]mBackward|Mv|Dot|Gather|Index|Cdist|Softplus|Sigmoid")
 _BOTH = "both losses train the part that they share"
 _OWN = "only the other loss trains the part that they share"
 
@@ -37,6 +39,8 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     freers = _freers(evidence)
     shared = trainers_below(evidence.fault.graph.broken)
     retaining = _retaining(evidence, freers)
+    if len(freers) == 1 and (opposed := adversaries.refine(evidence, retaining, freers[0])):
+        return opposed
     for offender in (evidence.call, *freers) if shared else ():
         other = freers[0] if offender is evidence.call else evidence.call
         frontier = _entry(evidence, offender, other)
@@ -46,6 +50,7 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             if not _may_be_wanted(evidence, offender, other, shared) or _advantages(frontier).edges:
                 return detached
             is_trunk = evidence.owners(other) - shared - owners or _passes_custom_function(frontier)
+            is_trunk = is_trunk or _is_only_a_penalty(evidence, _entry(evidence, other, offender))
             return either(retaining, detached) if is_trunk else either(detached, retaining)
         if offender.accumulates and (advantage := _advantages(frontier)).edges:
             return either(_missing_detach(evidence, offender, advantage, set()), retaining)
@@ -56,6 +61,12 @@ def diagnose_chain(evidence: Evidence, frontier: Frontier) -> Diagnosis:
     """A state runs through several backward calls that all feed one update."""
     meanings = ("gradients flow back through the steps of earlier backward calls", "they stop at the previous one")
     return either(_retaining(evidence, _freers(evidence)), carried.diagnose(evidence, frontier), meanings)
+
+
+def diagnose_peers(evidence: Evidence, peers: Frontier) -> Diagnosis:
+    """One loop trains several networks in turn, and each loss also reads the outputs of the others."""
+    found = _missing_detach(evidence, evidence.call, peers, trainers_below(peers.producers))
+    return replace(found, standard=replace(found.standard, reference=evidence.plan))
 
 
 def _freers(evidence: Evidence) -> list[Backward]:
@@ -113,6 +124,19 @@ def _may_be_wanted(evidence: Evidence, offender: Backward, other: Backward, shar
     """Whether the script, as written, steps the shared network on this loss too, and the two are no adversaries."""
     used = {update.optimizer for update in evidence.survey.consumers(offender.index)}
     return shared <= used and not evidence.owners(offender) & other.feeds
+
+
+def _is_only_a_penalty(evidence: Evidence, frontier: Frontier) -> bool:
+    """Whether a loss has no target, as a KL term or a norm has none, so that it cannot be all that trains a network."""
+
+    def meets_a_target(node: Node) -> bool:
+        if not node.name.startswith("Sub") or len(node.children) > 1 or not node.stack:
+            return node.is_leaf or bool(_COMPARES.search(node.name))
+        code = evidence.code.place(node.stack[-1]).node
+        return isinstance(code, cst.BinaryOperation) and not isinstance(code.right, cst.BaseNumber)
+
+    own = below(frontier.graph.roots, blocked=set(frontier.producers).__contains__)
+    return bool(frontier.edges) and not any(map(meets_a_target, own))
 
 
 def _passes_custom_function(frontier: Frontier) -> bool:

@@ -34,7 +34,7 @@ def grade_patch(patched: Program, chains: list[list[Link]]) -> Judgement:
         return judgement
     if any(_learns_the_same(final, run, standard) for final in ours):
         own = "it computes the same updates as a repair that autofix has checked"
-        return Judgement("sound", (*judgement.evidence, own))
+        return Judgement("sound", (*judgement.evidence, own, *_readings(chains, run, standard)))
     if judgement.grade == "refused":
         return judgement
     # Nothing says what the program meant past the fault, so our own repair is the yardstick, if there is one.
@@ -45,6 +45,13 @@ def grade_patch(patched: Program, chains: list[list[Link]]) -> Judgement:
         return Judgement("refused", reason=f"against the repair that autofix has checked, {detail}")
     reason = untrained(run, labels)
     return Judgement("refused", reason=reason) if reason else judgement
+
+
+def _readings(chains: list[list[Link]], run: Run, standard: Standard) -> list[str]:
+    """Where the patch takes another reading of a fault than the default, what that changes."""
+    taken = next(each for each in chains if is_complete(each) and _learns_the_same(_final_run(each), run, standard))
+    pairs = [(link.passed[link.picked].candidate, link.passed[0].candidate) for link in taken if link.picked]
+    return [f"with it, {other.meaning}; with autofix's default, {default.meaning}" for other, default in pairs]
 
 
 def _final_run(chain: list[Link]) -> Run:

@@ -29,6 +29,8 @@ class Standard:
     """The backward call at which the fault first has an effect, if that is before it shows."""
     any_scale: bool = False
     """Repairs that differ only in how they scale the loss are equally right."""
+    may_starve: bool = False
+    """A gradient that only the reference's cuts take away is no loss."""
 
 
 @dataclass(frozen=True)

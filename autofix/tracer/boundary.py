@@ -100,7 +100,6 @@ class Boundary:
     def _begin(self, given: dict[str, Any]) -> Call:
         recorder = self._recorder
         recorder.before_backward()
-        recorder.updates.notice_inner_step()
         for trainer in recorder.updates.trainers():
             trainer.drop_managed()
             trainer.drop_cleared()

@@ -28,6 +28,7 @@ _SYMPTOMS = (
     ("leaf Variable that requires grad has been used in an in-place", "leaf-write"),
     ("is a view and is being modified inplace", "view-write"),
     ("is a view and its base or another view of its base has been modified", "view-write"),
+    ("A view was created in no_grad mode and is being modified inplace", "view-write"),
     ("out=... arguments don't support automatic differentiation", "out-write"),
     ("can't optimize a non-leaf Tensor", "non-leaf"),
     ("Can't call numpy() on Tensor that requires grad", "numpy"),

@@ -32,6 +32,8 @@ class Silent:
         """By site and by the number of updates before it, a loss or a term of one whose graph is still alive."""
         self._last: Call | None = None
         self._last_was_used = False
+        self._useful: set[Site] = set()
+        """The places whose backward calls have given a step its gradient."""
         self._suspects: set[Trainer] = set()
         self.first_seen: float | None = None
 
@@ -63,6 +65,7 @@ class Silent:
             self._after_idle_step(trainer, site)
             return
         trainer.ever_fed, trainer.idle_steps, self._last_was_used = True, 0, True
+        self._useful.update(delivery.site for delivery in fresh)
         if trainer in self._suspects:
             self._suspects.remove(trainer)
             self._recorder.facts.write("acquittal", {"optimizer": trainer.number})
@@ -87,8 +90,10 @@ class Silent:
             return
         cleared = trainer in last.fed and trainer.lost_last
         elsewhere = not last.fed or shapes <= {leaf.rank[0] for leaf in last.loose if leaf.rank and not leaf.trainers}
-        trainer.idle_steps += cleared or (elsewhere and not trainer.ever_fed)
-        doubtful = cleared and self._last_was_used  # that gradient may have been meant for another optimizer alone
+        wasted = last.site not in self._useful
+        trainer.idle_steps += cleared or ((elsewhere or wasted) and not trainer.ever_fed)
+        # That gradient may have been meant for another optimizer alone, or this may be a warm-up.
+        doubtful = self._last_was_used if cleared else not elsewhere
         if trainer.idle_steps < _IDLE_STEPS or trainer in self._suspects or (doubtful and trainer.ever_fed):
             return
         details = {"optimizer": trainer.number, "suspects": [last.site, trainer.site], "reached": cleared}

@@ -32,7 +32,6 @@ class Updates:
         self.last_time = -1
         self.backwards = 0
         self.stepping: Trainer | None = None
-        self._step_began = -1
         wrap(Optimizer, "__init__", self._constructed)
 
     def trainers(self) -> list[Trainer]:
@@ -70,7 +69,10 @@ class Updates:
         rates = [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
         # A closure makes its gradients inside the step.
         fields = None if callable(closure) else self._describe(trainer, site, rates)
-        self.stepping, self._step_began = trainer, Clock.now
+        if callable(closure):
+            watched = self._noticing_inner_steps(closure, trainer)
+            args, kwargs = ((watched, *args[1:]), kwargs) if args else (args, {**kwargs, "closure": watched})
+        self.stepping = trainer
         try:
             if not self._plan.still:
                 result = step(optimizer, *args, **kwargs)
@@ -113,12 +115,18 @@ class Updates:
         self.total += 1
         self.last_time = max(self.last_time, time)
 
-    def notice_inner_step(self) -> None:
-        """Before a backward call: an optimizer such as L-BFGS moves the weights between the calls of its closure."""
-        if self.stepping is not None and Clock.now > self._step_began:
-            self.last_time = Clock.now - 1
-            for leaf in self.stepping.leaves:
-                leaf.updated = self.last_time
+    def _noticing_inner_steps(self, closure: Any, trainer: Trainer) -> Any:
+        """An optimizer such as L-BFGS moves the weights between the calls of its closure."""
+        began = Clock.now
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            if Clock.now > began:
+                self.last_time = Clock.now - 1
+                for leaf in trainer.leaves:
+                    leaf.updated = self.last_time
+            return closure(*args, **kwargs)
+
+        return watched
 
     def notice_manual(self, loose: list[Leaf], site: Site, accumulates: bool) -> None:
         """Before a backward call: look for changes in the leaves that it reaches and no optimizer holds."""

@@ -17,7 +17,7 @@ def install(facts: Facts) -> None:
     def sliced(real: Any, *args: Any, **kwargs: Any) -> Any:
         pieces = real(*args, **kwargs)
         whole: Any = args[0] if args else kwargs.get("input", kwargs.get("tensor"))
-        if not (torch.is_grad_enabled() and whole.requires_grad and pieces):
+        if not (torch.is_grad_enabled() and whole.is_floating_point() and pieces):
             return pieces
         site = here()
         if site not in seen:

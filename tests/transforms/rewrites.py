@@ -19,6 +19,7 @@ from autofix_transforms.move_into_loop import move_into_loop
 from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import copy_out, out_of_place
 from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
+from autofix_transforms.rebuild_list import rebuild_list
 from autofix_transforms.recompute import as_property, into_method
 from autofix_transforms.redo_forward import redo_forward
 from autofix_transforms.reduce_loss import reduce_loss
@@ -89,6 +90,11 @@ REWRITES = {
     "function": in_place("torch.relu_(x)", "x = torch.relu(x)"),
     "out": in_place("torch.add(x, 1, out=y)", "y = torch.add(x, 1)"),
     "out-copied": example(of(copy_out, "add(x, out=y[0])"), "add(x, out=y[0])", "y[0].copy_(add(x))"),
+    "list-rebuilt": example(
+        lambda source, find: rebuild_list(source, find("w -= a + g"), find.loop),
+        "for g, w in zip(gs, ws):\n    w -= a + g",
+        "ws = [w - (a + g) for g, w in zip(gs, ws)]",
+    ),
     "flag": example(of(flip_flag, "nn.ReLU(inplace=True)"), "a = nn.ReLU(inplace=True)", "a = nn.ReLU(inplace=False)"),
     "flag-positional": example(of(flip_flag, "Dropout(p, True)"), "Dropout(p, True)", "Dropout(p, False)"),
     "clone-value": example(of(clone_value, "a + b"), "f(a + b)", "f((a + b).clone())"),

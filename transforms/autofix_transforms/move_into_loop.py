@@ -27,7 +27,7 @@ def move_into_loop(
     made = {statement for statement in earlier if any(source.contains(statement, each) for each in hoisted)}
     if not all(any(source.contains(statement, each) for statement in made) for each in hoisted):
         return Declined("it is not computed ahead of the loop")
-    chain = slices.with_starting_values(source, _with_aliases(source, made, earlier, loop), earlier)
+    chain = slices.with_starting_values(source, _with_aliases(source, made, earlier, loop, uses), earlier)
     drawn = keep_draws(source, chain)
     if isinstance(drawn, Declined):
         return drawn
@@ -58,13 +58,17 @@ def _ahead_of(source: Source, entry: cst.CSTNode, outermost: cst.CSTNode) -> lis
     ]
 
 
-def _with_aliases(source: Source, made: set[Statement], earlier: list[Statement], loop: cst.CSTNode) -> set[Statement]:
-    """Add the assignments that only pass the value on to the loop, such as `weights = {"a": a}`."""
+def _with_aliases(
+    source: Source, made: set[Statement], earlier: list[Statement], loop: cst.CSTNode, uses: Sequence[cst.CSTNode]
+) -> set[Statement]:
+    """Add the assignments that only pass the value on to the loop: `weights = {"a": a}` or `prior = Normal(a, b)`."""
     chosen, passed = set(made), set[str]()
+    receivers = {names.dotted(names.root(use)) for use in uses if isinstance(use, cst.Call)}
     for statement in earlier:
+        wraps = not names.binds(source, statement).isdisjoint(receivers) and not names.random_draws(source, statement)
         passes_on = (
             isinstance(statement, cst.Assign)
-            and not source.find(statement, cst.Call)
+            and (wraps or not source.find(statement, cst.Call))
             and names.reads(source, statement) & passed
             and names.touches(names.reads(source, loop), names.binds(source, statement))
         )

@@ -64,13 +64,13 @@ def _operator(source: Source, statement: cst.AugAssign) -> Rewrite:
     symbol = source.code(statement.operator).strip().removesuffix("=")
     start = source.text.index(symbol, source.outer(statement.target)[1])
     rewrite = [Edit(start, start + len(symbol) + 1, f"= {source.code(statement.target)} {symbol}")]
-    if not _binds_tighter(source, statement.value, symbol):
+    if not binds_tighter(source, statement.value, symbol):
         first, last = source.outer(statement.value)
         rewrite += [Edit(first, first, "("), Edit(last, last, ")")]
     return rewrite
 
 
-def _binds_tighter(source: Source, value: cst.BaseExpression, symbol: str) -> bool:
+def binds_tighter(source: Source, value: cst.BaseExpression, symbol: str) -> bool:
     if isinstance(value, cst.BinaryOperation) and not value.lpar:
         return _STRENGTH[source.code(value.operator).strip()] > _STRENGTH[symbol]
     if isinstance(value, cst.UnaryOperation):
