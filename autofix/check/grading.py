@@ -37,7 +37,11 @@ def judge(trial: Trial) -> Judgement:
 def _with_every_gradient(trial: Trial) -> Run:
     """A reference that cuts may itself starve a parameter. Only then is the uncut one needed to tell."""
     plan = trial.standard.reference
-    if plan.cuts and not trial.standard.may_starve and structure.has_starved_parameter(trial.subject):
+    if (
+        plan.cuts
+        and not trial.standard.may_starve
+        and structure.has_starved_parameter(trial.subject, trial.fault.backward)
+    ):
         return trial.original(replace(plan, cut_past=False, constants=(), keep_out=()), 0)
     return trial.reference
 

@@ -39,9 +39,17 @@ def lost_gradient(reference: Run, candidate: Run, labels: Labels) -> str | None:
     return f"{labels.parameter(*min(lost))} would get no gradient" if lost else None
 
 
-def has_starved_parameter(run: Run) -> bool:
+def has_starved_parameter(run: Run, fault: int) -> bool:
+    """One that got only rounding noise before the fault too, as a bias ahead of a batch norm does, has lost nothing."""
     held = {(update.optimizer, place) for update in run.updates for place in range(len(update.gradients))}
-    return bool(held - _trained(run.updates))
+    earlier = (update for update in run.updates if update.backwards <= fault)
+    reached = {
+        (update.optimizer, place)
+        for update in earlier
+        for place, each in enumerate(update.gradients)
+        if each and each[0]
+    }
+    return bool(held - reached - _trained(run.updates))
 
 
 def idle_optimizer(candidate: Run, labels: Labels) -> str | None:
