@@ -105,6 +105,7 @@ def _reordered(trial: Trial) -> tuple[bool, list[str]]:
 
 def _recomputed(trial: Trial) -> tuple[bool, list[str]]:
     _need_reference(trial)
+    refuse(structure.new_optimizer(trial.reference, trial.subject))
     evidence = _unchanged_before(trial)
     still = _held_still(trial, may_draw_anew=False)
     if not still:

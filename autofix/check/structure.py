@@ -77,6 +77,13 @@ def untrained(candidate: Run, labels: Labels) -> str | None:
     return f"{labels.parameter(*min(idle))} would get no gradient" if idle else None
 
 
+def new_optimizer(reference: Run, candidate: Run) -> str | None:
+    """Moving a constructor into the loop ends the error too, by starting the training afresh each time."""
+    until = min(reference.backward_count, candidate.backward_count)
+    used = {update.optimizer for update in candidate.updates if update.backwards < until} - {MANUAL}
+    return "it would build an optimizer anew that the script builds once" if used - reference.counts.keys() else None
+
+
 def changed_count(reference: Run, candidate: Run, labels: Labels, same_numbers: bool) -> str | None:
     """With other numbers a run may stop at another time, so then only the proportions must stay."""
     whole = reference.ending == "finished"

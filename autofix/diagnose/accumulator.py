@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import libcst as cst
 from autofix_transforms.analysis import names, slices
-from autofix_transforms.reset_accumulator import reset_after, start_in_loop
+from autofix_transforms.reset_accumulator import reset_after, reset_first, start_in_loop
 
 from autofix.diagnose import carried, detaching, stored
 from autofix.diagnose.code import Place, candidate, listed
@@ -109,9 +109,14 @@ def _growing_lists(evidence: Evidence, frontier: Frontier) -> list[tuple[Place, 
     for entry in sorted(entries, key=lambda each: -each.depth):
         name = _list_name(entry)
         ending = name.rsplit(".", 1)[-1]
-        if ending not in found and (grower := _grower(evidence, entry, ending)):
+        if ending not in found and (grower := _grower(evidence, entry, _holder(name))):
             found[ending] = grower, name
     return list(found.values())
+
+
+def _holder(name: str) -> str:
+    """`memory` for `self.memory` and for `self.memory['rewards']`."""
+    return name.split("[")[0].rsplit(".", 1)[-1] if name.endswith("]") else name.rsplit(".", 1)[-1]
 
 
 def _list_name(entry: Variable) -> str:
@@ -145,6 +150,10 @@ def _resets(evidence: Evidence, growing: list[tuple[Place, str]]) -> Iterator[Ca
         if loop and len(starts) == len(resets) and update.source.block(update.node) is loop.body:
             rewrite = start_in_loop(update.source, list(dict.fromkeys(starts)), loop, list(resets))
             yield candidate(f"start {held} afresh in every iteration", [(update, rewrite)], assumes)
+        # A hook also fills it in passes that lead to no update, such as a validation.
+        if loop and any(each.at(each.source.module).calls("register_forward_hook") for each, _ in growing):
+            rewrite = reset_first(update.source, loop, list(resets.values()))
+            yield candidate(f"reset {held} at the start of every iteration", [(update, rewrite)], assumes)
         rewrite = reset_after(update.source, update.statement, list(resets.values()), list(resets))
         yield candidate(f"reset {held} after the update", [(update, rewrite)], assumes)
 
@@ -161,7 +170,8 @@ def _reset_lines(evidence: Evidence, growing: list[tuple[Place, str]], update: P
         ending = name.rsplit(".", 1)[-1]
         local = min((each for each in reachable if each.rsplit(".", 1)[-1] == ending), key=len, default=None)
         if local in lists:
-            alongside = [other for other, length in lists.items() if length == lists[local] and other in in_loss]
+            alongside = [other for other, length in lists.items() if length == lists[local]]
+            alongside = [other for other in alongside if other.split("['")[0] in in_loss]
             alongside = [
                 other for other in alongside if _is_appended_to(grower, update, other) and not _restarts(update, other)
             ]
@@ -176,7 +186,7 @@ def _reset_lines(evidence: Evidence, growing: list[tuple[Place, str]], update: P
 
 def _is_appended_to(grower: Place, update: Place, name: str) -> bool:
     calls = [call for place in (grower, update) for call in place.at(place.source.module).calls("append", "extend")]
-    return any(names.last_name(names.root(call)) == name.rsplit(".", 1)[-1] for call in calls)
+    return any(names.last_name(names.root(call)) == _holder(name) for call in calls)
 
 
 def _restarts(update: Place, name: str) -> bool:

@@ -200,7 +200,11 @@ def at_update(evidence: Evidence, holders: Sequence[Variable], assumes: str) -> 
         if not held or len(held) > 2 * _MOST_GUESSES or isinstance(anchor.node, cst.Return):
             continue
         title = f"detach {listed(f'`{name}`' for name in held)} after line {anchor.line}"
-        yield candidate(title, [(anchor, detach_after(anchor.source, anchor.statement, held, evidence.style))], assumes)
+        # The run does not tell a named tuple from a plain one, nor whether it also holds other things than tensors.
+        for kind in ("tuple", "namedtuple", "mixed-namedtuple") if ("tuple",) in held.values() else ("tuple",):
+            typed = {name: (kind,) if shape == ("tuple",) else shape for name, shape in held.items()}
+            rewrite = detach_after(anchor.source, anchor.statement, typed, evidence.style)
+            yield candidate(title, [(anchor, rewrite)], assumes)
 
 
 def is_carried(running: Place, name: str) -> bool:

@@ -25,7 +25,7 @@ def was_collected_for_later(evidence: Evidence, frontier: Frontier) -> bool:
         return False
     made, failing = evidence.code.forked(node.stack, evidence.fault.stack)
     gathered = {
-        each.path[0][1] for each in frontier.holders() if each.path[1:] and each.path[1][0] in ("list", "tuple")
+        each.path[0][1] for each in frontier.holders() if each.path[1:] and each.path[1][0] in ("list", "tuple", "dict")
     }
     if any(gathered & names.reads(made.source, loop.iter) for loop in failing.loops if isinstance(loop, cst.For)):
         return True

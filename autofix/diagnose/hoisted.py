@@ -15,7 +15,7 @@ from autofix.diagnose.code import NoEvidence, Place, candidate, lines
 from autofix.diagnose.evidence import Evidence
 from autofix.diagnose.frontier import Frontier
 from autofix.records.diagnosis import Candidate, Diagnosis, Standard
-from autofix.records.graph import Stack, below, fork_depth
+from autofix.records.graph import Stack, below, fork_depth, trainers_below
 from autofix.records.report import Finding
 
 
@@ -52,7 +52,11 @@ def diagnose(evidence: Evidence, frontier: Frontier) -> Diagnosis:
             yield from _recomputed(evidence, frontier, first, method, assumes)
         yield from _moved(evidence, frontier, first, assumes)
 
-    return Diagnosis(finding, Standard(evidence.plan, "recomputed"), candidates)
+    # A reader that detaches the value sees it go stale before any backward call does.
+    made_at, trainers = frontier.producers[0].time, trainers_below(frontier.producers)
+    steps = (each.backwards for each in evidence.run.updates if each.time >= made_at and each.optimizer in trainers)
+    since = min(evidence.fault.backward, next(steps, evidence.fault.backward))
+    return Diagnosis(finding, Standard(evidence.plan, "recomputed", since=since), candidates)
 
 
 def storing_method(evidence: Evidence, stack: Stack) -> int | None:

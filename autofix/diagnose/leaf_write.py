@@ -30,13 +30,15 @@ def diagnose(evidence: Evidence) -> Diagnosis:
     write = writes[0] if writes else writer
     target = written_by(write.node)
     name = names.dotted(names.root(target)) if target is not None else None
-    in_forward = _is_differentiable_update(evidence, write) or _is_in_forward(evidence, write)
+    is_copy = _is_untrained_copy(evidence, write, name)
+    in_forward = not is_copy and (_is_differentiable_update(evidence, write) or _is_in_forward(evidence, write))
     is_local = in_forward and (name is None or _is_local_alias(evidence, write, name))
     carries_gradient = in_forward and _carries_gradient(evidence, write, name)
     unclear = in_forward and not is_local and carries_gradient
     finding = Finding(
         kind="inplace-leaf",
-        message=f"{write.quote} writes straight into a tensor that is being trained",
+        message=f"{write.quote} writes straight into a tensor that "
+        + ("requires a gradient" if is_copy else "is being trained"),
         detail=(
             "The value written needs a gradient of its own. Only you can say whether the write should last"
             " (then nothing can learn from it) or hold for this forward pass alone."
@@ -70,6 +72,16 @@ def diagnose(evidence: Evidence) -> Diagnosis:
             )
 
     return Diagnosis(finding, Standard(evidence.plan, "open"), candidates)
+
+
+def _is_untrained_copy(evidence: Evidence, write: Place, name: str | None) -> bool:
+    """Whether a loop over two networks writes a trained one into one that no optimizer holds, as an average does."""
+    leaves = {each.text: each.optimizer for each in evidence.variables("leaf", depth=len(evidence.fault.stack) - 1)}
+    paired = {names.dotted(each) for loop in write.loops[:1] for each in names.targets(loop)}
+    sources = names.reads(write.source, write.statement) & paired
+    return (
+        name in paired and leaves.get(name or "", 0) is None and any(leaves.get(each) is not None for each in sources)
+    )
 
 
 def _is_differentiable_update(evidence: Evidence, write: Place) -> bool:
@@ -127,7 +139,15 @@ def _carries_gradient(evidence: Evidence, write: Place, name: str | None) -> boo
     depth = len(evidence.fault.stack) - 1
     live: list[Variable] = evidence.variables("tensor", "leaf", depth=depth)
     read = {each for each in names.reads(write.source, write.statement) if each not in (name, "self")}
+    read = {each for each in read if not _measures_only(write, each, name)}
     return any(names.is_within(variable.text, each) for variable in live for each in read)
+
+
+def _measures_only(write: Place, local: str, parameter: str | None) -> bool:
+    """Whether a local comes from the parameter alone, as the norm by which a projection divides does."""
+    made = slices.definitions(write.source, local, write.node)
+    sources = {name for each in made for name in names.reads(write.source, each)}
+    return "." not in local and sources - {"torch", "True", "False", "None"} == {parameter}
 
 
 def _with_following_writes(write: Place) -> list[Statement]:

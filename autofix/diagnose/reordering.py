@@ -108,12 +108,15 @@ def delayed(evidence: Evidence, step: Step) -> Iterator[Candidate]:
 def after_loop(evidence: Evidence, step: Step) -> Iterator[Candidate]:
     """One loop goes through several optimizers and their losses: let a second loop do the steps."""
     stepping, call = evidence.code.place(step.stack[-1]), evidence.code.backward_call(evidence.fault.stack)
-    optimizer = names.dotted(names.root(next(iter(stepping.calls("step")), stepping.node)))
+    method = next((each.func for each in stepping.calls("step")), None)
     loop = next(iter(stepping.loops), None)
-    if not isinstance(loop, cst.For) or optimizer not in map(names.dotted, names.targets(loop)):
+    if not isinstance(loop, cst.For) or not isinstance(method, cst.Attribute):
         return
+    if names.reads(stepping.source, method.value).isdisjoint(map(names.dotted, names.targets(loop))):
+        return
+    optimizer = stepping.source.code(method.value)
     if call and isinstance(call.node, cst.Call) and stepping.at(loop).holds(call):
-        own = restrict_backward(call.source, call.node, _as_list([_held_by(optimizer or "")]))
+        own = restrict_backward(call.source, call.node, _as_list([_held_by(optimizer)]))
         changes = [(stepping, step_after_loop(stepping.source, stepping.statement, loop)), (call, own)]
         yield candidate(f"do the steps of line {stepping.line} in a second loop", changes, _SAME_WEIGHTS, _OLD_WEIGHTS)
 

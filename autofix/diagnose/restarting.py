@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 import libcst as cst
 from autofix_transforms.analysis import names, slices
-from autofix_transforms.reset_accumulator import reset_after, restart_after
+from autofix_transforms.reset_accumulator import reset_after, reset_first, restart_after
 
 from autofix.diagnose import detaching
 from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import Change, Place, candidate, listed
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Diagnosis, Standard
-from autofix.records.graph import Variable, below, spell
+from autofix.records.graph import Variable, spell, trainers_below
 
 _RESETS = re.compile(r"reset|init_(hidden|state)|zero_state")
 _SHUFFLED = re.compile(r"shuffle\s*=\s*True|randperm")
 _FRESH, _CARRIED = "every batch starts from a fresh state", "the state carries over to the next batch"
+
+
+class _Resetter(NamedTuple):
+    method: Place
+    name: str
+    returns: bool
+    """It returns the first value, and does not store it."""
 
 
 def refine(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> Diagnosis | None:
@@ -37,9 +45,12 @@ def refine(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> 
             return offered(f"repeat line {reset.line} after every update", (update, rewrite), is_likelier=True)
         methods = {each: found for each in carriers if each.depth == depth and (found := _resetter(evidence, each))}
         if missing := _missing_calls(update, methods):
-            title = f"call {listed(f'`{call}`' for call in missing)} after every update"
-            rewrite = reset_after(update.source, update.statement, missing, [each.text for each in methods])
-            is_likelier = any(_is_meant_for_each_batch(evidence, update, each) for each in methods.values())
+            title, loop = f"run {listed(f'`{call}`' for call in missing)} for every batch", update.loops[0]
+            if update.source.block(update.node) is loop.body:  # ahead of it, since a validation leaves a state too
+                rewrite = reset_first(update.source, loop, missing)
+            else:
+                rewrite = reset_after(update.source, update.statement, missing, [each.text for each in methods])
+            is_likelier = any(_is_meant_for_each_batch(evidence, update, each.name) for each in methods.values())
             return offered(title, (update, rewrite), is_likelier)
     return None
 
@@ -56,60 +67,64 @@ def _ahead_of_shuffled_batches(update: Place, carriers: list[Variable]) -> Place
 def _is_shuffled(update: Place) -> bool:
     source, loop = update.source, update.loops[0]
     data = [loop.iter, *slices.feeding(source, loop.iter)] if isinstance(loop, cst.For) else []
+    called = {names.dotted(call.func) for each in data for call in source.find(each, cst.Call)}
+    data += [each for each in source.find(source.module, cst.FunctionDef) if each.name.value in called]
     return any(_SHUFFLED.search(source.code(each)) for each in data)
 
 
-def _resetter(evidence: Evidence, carrier: Variable) -> Place | None:
-    """The method that does nothing but set this attribute afresh, in the class whose forward pass advances it."""
+def _resetter(evidence: Evidence, carrier: Variable) -> _Resetter | None:
+    """The method that gives this attribute its first value, in the class whose forward pass advances it."""
     attributes = [key for kind, key in carrier.path if kind == "attribute"]
     state = f"self.{attributes[-1]}" if attributes else ""
     for made in map(evidence.code.place, reversed(carrier.stack if state else ())):
-        owner = next((each for each in made.source.ancestry(made.node) if isinstance(each, cst.ClassDef)), None)
-        for method in made.source.find(owner, cst.FunctionDef) if owner else ():
-            written, read = names.writes(made.source, method.body), names.reads(made.source, method.body)
-            is_other_work = method is made.scope or method.name.value == "__init__"
-            if state in written and state not in read and not is_other_work:
-                return made.at(method)
+        source = made.source
+        owner = next((each for each in source.ancestry(made.node) if isinstance(each, cst.ClassDef)), None)
+        methods = [each for each in source.find(owner, cst.FunctionDef) if each is not made.scope] if owner else []
+        setters = [
+            each for each in methods if state in names.writes(source, each.body) - names.reads(source, each.body)
+        ]
+        if setter := next((each for each in setters if each.name.value != "__init__"), None):
+            return _Resetter(made.at(setter), setter.name.value, returns=False)
+        starts = [
+            each for method in setters for each in source.find(method, cst.Assign) if state in names.binds(source, each)
+        ]
+        makers = {names.dotted(each.value.func) for each in starts if isinstance(each.value, cst.Call)}
+        if maker := next((each for each in methods if f"self.{each.name.value}" in makers), None):
+            return _Resetter(made.at(maker), maker.name.value, returns=True)
     return None
 
 
-def _missing_calls(update: Place, methods: dict[Variable, Place]) -> list[str]:
-    """The calls that would reset the carriers. One that a loop already makes stands where its author wants it."""
-    made = {update.source.code(call.func) for call in update.source.find(update.loops[-1], cst.Call)}
-    calls: dict[str, None] = {}
-    for carrier, method in methods.items():
+def _missing_calls(update: Place, resetters: dict[Variable, _Resetter]) -> list[str]:
+    """The lines that would reset the carriers. One that a loop around the update has stands where it is wanted."""
+    source = update.source
+    existing = update.at(update.loops[-1]).calls(*(each.name for each in resetters.values()))
+    if any(source.loops(call)[:1] == [loop] for call in existing for loop in update.loops[1:]):
+        return []
+    made = {source.code(call.func) for call in existing if source.contains(update.loops[0], call)}
+    lines: dict[str, None] = {}
+    for carrier, resetter in resetters.items():
         last = max(place for place, (kind, _) in enumerate(carrier.path) if kind == "attribute")
-        called = f"{spell(carrier.path[:last])}.{_name(method)}"
-        arguments = _arguments(method)
+        called, arguments = f"{spell(carrier.path[:last])}.{resetter.name}", _arguments(resetter)
         if arguments is None:
             return []
+        target = f"{spell(carrier.path[: last + 1])} = " if resetter.returns else ""
         if called not in made:
-            calls[f"{called}({arguments})"] = None
-    is_reset_further_out = update.at(update.loops[-1]).calls(*map(_name, methods.values())) and not any(
-        update.at(update.loops[0]).calls(_name(each)) for each in methods.values()
-    )
-    return [] if is_reset_further_out else list(calls)
+            lines[f"{target}{called}({arguments})"] = None
+    return list(lines)
 
 
-def _name(method: Place) -> str:
-    return names.last_name(getattr(method.node, "name", None))
-
-
-def _arguments(method: Place) -> str | None:
+def _arguments(resetter: _Resetter) -> str | None:
     """What the script passes to the method elsewhere, if that reads no `self`."""
+    method = resetter.method
     if len(names.parameters(method.node)) <= 1:
         return ""
-    for call in method.at(method.source.module).calls(_name(method)):
+    for call in method.at(method.source.module).calls(resetter.name):
         if not any(names.touches(names.reads(method.source, arg), ["self"]) for arg in call.args):
             return ", ".join(method.source.code(arg).rstrip(", ") for arg in call.args)
     return None
 
 
-def _is_meant_for_each_batch(evidence: Evidence, update: Place, method: Place) -> bool:
+def _is_meant_for_each_batch(evidence: Evidence, update: Place, name: str) -> bool:
     """Other objects are reset in the loop, or the batches are shuffled, or the first state is learned."""
-    first_state = [
-        node
-        for node in evidence.fault.graph.nodes
-        if node.stack and node.stack[-1].function == _name(method) and any(each.trainers for each in below([node]))
-    ]
-    return bool(update.at(update.loops[0]).calls(_name(method)) or _is_shuffled(update) or first_state)
+    first_state = [node for node in evidence.fault.graph.nodes if node.stack and node.stack[-1].function == name]
+    return bool(update.at(update.loops[0]).calls(name) or _is_shuffled(update) or trainers_below(first_state))

@@ -14,7 +14,7 @@ from autofix.diagnose.alternatives import either
 from autofix.diagnose.code import Place, candidate
 from autofix.diagnose.evidence import Evidence
 from autofix.records.diagnosis import Diagnosis, Standard
-from autofix.records.graph import Variable, keys_of
+from autofix.records.graph import Graph, Node, Variable, below, keys_of
 
 
 def refine(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -> Diagnosis:
@@ -90,6 +90,8 @@ def _average(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -
         return None
     if not all(Place.precedes(*evidence.code.forked(stack, evidence.fault.stack)) for stack in stacks):
         return None
+    if _is_a_whole_term(evidence.fault.graph, {each.node for each in fresh if each.node}):
+        return None
     plan = replace(carried.standard.reference, constants=keys_of(each.node for each in fresh if each.node))
     assumes = "the running average is a statistic, not something to train through"
     whole = Diagnosis(
@@ -100,6 +102,15 @@ def _average(evidence: Evidence, carried: Diagnosis, carriers: list[Variable]) -
         carried,
         ("no gradient flows through the average", "the current batch's share of the average is trained through"),
     )
+
+
+def _is_a_whole_term(graph: Graph, averages: set[Node]) -> bool:
+    """Whether a term of the loss would train nothing without the averages' gradient."""
+    terms = list(graph.roots)
+    for node in terms:
+        if node.name.startswith("Add") or (len(node.children) == 1 and node.name.startswith(("Mul", "Div", "Neg"))):
+            terms += [child for child in node.children if child not in terms and node not in averages]
+    return any(not any(each.is_leaf for each in below([term], blocked=averages.__contains__)) for term in terms)
 
 
 def _averages(update: Place) -> bool:

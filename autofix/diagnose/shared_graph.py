@@ -45,6 +45,8 @@ def diagnose(evidence: Evidence) -> Diagnosis:
         other = freers[0] if offender is evidence.call else evidence.call
         frontier = _entry(evidence, offender, other)
         owners = evidence.owners(offender)
+        if offender.accumulates and _has_discarded_detach(evidence, frontier):
+            return _missing_detach(evidence, offender, frontier, shared)
         if offender.accumulates and frontier.edges and not shared & owners:
             detached = _missing_detach(evidence, offender, frontier, shared)
             if not _may_be_wanted(evidence, offender, other, shared) or _advantages(frontier).edges:
@@ -137,6 +139,17 @@ def _is_only_a_penalty(evidence: Evidence, frontier: Frontier) -> bool:
 
     own = below(frontier.graph.roots, blocked=set(frontier.producers).__contains__)
     return bool(frontier.edges) and not any(map(meets_a_target, own))
+
+
+def _has_discarded_detach(evidence: Evidence, frontier: Frontier) -> bool:
+    """`x.detach()` on a line of its own does nothing, but shows that the loss after it should stop at `x`."""
+    for consumer, producer in (edge for edge in frontier.edges if edge[0].stack and edge[1].stack):
+        use, made = evidence.code.forked(consumer.stack, producer.stack)
+        earlier = (use.at(each) for each in use.source.siblings(use.statement) if isinstance(each, cst.Expr))
+        between = {use.source.code(each.node) for each in earlier if made.precedes(each) and each.precedes(use)}
+        if any(f"{name}.detach()" in between for name in made.assigned):
+            return True
+    return False
 
 
 def _passes_custom_function(frontier: Frontier) -> bool:

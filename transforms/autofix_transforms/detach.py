@@ -27,7 +27,11 @@ def detached(name: str, shape: Shape, style: str) -> str:
     inner = detached(member, shape[1:], style)
     if shape[0] == "dict":
         return f"{{key: {inner} for key, {member} in {name}.items()}}"
+    if shape[0] == "mixed-namedtuple":
+        inner += f' if hasattr({member}, "grad_fn") else {member}'
     loop = f"{inner} for {member} in {name}"
+    if shape[0].endswith("namedtuple"):
+        return f"{name}._make({loop})"
     return f"tuple({loop})" if shape[0] == "tuple" else f"[{loop}]"
 
 
