@@ -49,6 +49,13 @@ def writes_at(place: Place) -> list[Place]:
     return [place.at(each) for each in [*stores, *calls]]
 
 
+def refused_writes(evidence: Evidence) -> tuple[Place, list[Place]]:
+    """For an error that is raised at the write itself: the culprit, and every write that its position can mean."""
+    writer = evidence.code.place(evidence.fault.stack[-1])
+    writes = writes_at(writer)
+    return writes[0] if writes else writer, writes
+
+
 def _flags(evidence: Evidence, write: Write, writes: list[Place]) -> list[Place]:
     constructors = [evidence.code.place(frame) for frame in reversed(write.constructed)]
     calls = [place.at(call) for place in [*constructors, *writes] for call in place.source.find(place.node, cst.Call)]
@@ -155,8 +162,12 @@ def _is_only_for_its_effect(write: Place, name: str | None) -> bool:
     loop_variables = {names.dotted(each) for loop in write.loops for each in names.targets(loop)}
     if isinstance(write.scope, cst.Module) or (write.loops and name not in loop_variables):
         return False
-    later = (load for load in write.at(write.scope).loads() if write.at(write.statement).precedes(load))
-    return not any(names.is_within(names.dotted(load.node) or "", name) for load in later)
+    return not is_read_after(write, name, write.scope)
+
+
+def is_read_after(write: Place, name: str, within: cst.CSTNode) -> bool:
+    later = (load for load in write.at(within).loads() if write.at(write.statement).precedes(load))
+    return any(names.is_within(names.dotted(load.node) or "", name) for load in later)
 
 
 def _is_slice_of_tensor(target: cst.CSTNode) -> bool:

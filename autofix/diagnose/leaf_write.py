@@ -25,9 +25,7 @@ _TEMPORARY = "the write only affects this forward pass"
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
-    writer = evidence.code.place(evidence.fault.stack[-1])
-    writes = inplace.writes_at(writer)
-    write = writes[0] if writes else writer
+    write, writes = inplace.refused_writes(evidence)
     target = written_by(write.node)
     name = names.dotted(names.root(target)) if target is not None else None
     is_copy = _is_untrained_copy(evidence, write, name)
@@ -131,8 +129,7 @@ def _updates_each_entry(write: Place, name: str | None) -> cst.For | None:
     loop = next((each for each in write.loops if name in map(names.dotted, names.targets(each))), None)
     if not isinstance(loop, cst.For) or not isinstance(write.statement, (cst.Expr, cst.AugAssign)):
         return None
-    later = (load for load in write.at(loop).loads() if write.at(write.statement).precedes(load))
-    return None if any(names.is_within(names.dotted(load.node) or "", name or "") for load in later) else loop
+    return None if inplace.is_read_after(write, name or "", loop) else loop
 
 
 def _carries_gradient(evidence: Evidence, write: Place, name: str | None) -> bool:

@@ -18,12 +18,10 @@ from autofix.records.report import Finding
 
 def diagnose_view(evidence: Evidence) -> Diagnosis:
     stack = evidence.fault.stack
-    writer = evidence.code.place(stack[-1])
-    writes = inplace.writes_at(writer)
+    culprit, writes = inplace.refused_writes(evidence)
     splits = evidence.survey.splits
     nearest = sorted(filter(None, splits), key=lambda each: fork_depth(each, stack))[::-1]
     takings = [evidence.code.place(each[-1]) for each in nearest]
-    culprit = writes[0] if writes else writer
     finding = Finding(
         kind="inplace-view",
         message=f"{culprit.quote} {'writes to' if writes else 'meets a change to'} one piece of a split tensor",
@@ -57,9 +55,7 @@ def _taken_apart(place: Place) -> cst.CSTNode:
 
 
 def diagnose_out(evidence: Evidence) -> Diagnosis:
-    writer = evidence.code.place(evidence.fault.stack[-1])
-    writes = inplace.writes_at(writer)
-    culprit = writes[0] if writes else writer
+    culprit, writes = inplace.refused_writes(evidence)
     finding = Finding(
         kind="inplace-method",
         message=f"{culprit.quote} puts a result that needs a gradient into an existing tensor",
