@@ -23,6 +23,7 @@ EXIT_CODES: Mapping[Outcome, int] = {
     "applied": 0,
     "proposed": 1,
     "explained": 3,
+    "undecided": 3,
     "other-failure": 4,
     "not-reproduced": 4,
 }

@@ -9,7 +9,7 @@ from typing import Literal
 from autofix.records.job import Layer, Sources
 
 Grade = Literal["exact", "sound", "unchecked", "refused"]
-Outcome = Literal["healthy", "proposed", "applied", "explained", "other-failure", "not-reproduced"]
+Outcome = Literal["healthy", "proposed", "applied", "explained", "undecided", "other-failure", "not-reproduced"]
 
 KINDS = (
     "inplace-flag",
