@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 
-from autofix.check import compare
-from autofix.check.numbers import gap
+from autofix.judge import compare
+from autofix.judge.numbers import gap
 from autofix.records.run import Run, Update
 from autofix.tracer.sketch import sketch
 

@@ -26,7 +26,7 @@ class Replayed:
     why_unchecked: str
 
     def propose(self, picks: Mapping[int, int] | None = None) -> Report:
-        report = self.replay.report((picks or {}).get(0, 0))
+        report = self.replay.report((picks or {}).get(0))
         return replace(report, notes=(*report.notes, self.why_unchecked)) if report.findings else report
 
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:

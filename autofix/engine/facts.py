@@ -93,7 +93,7 @@ class _Reader:
             len(text.encode(errors="replace")[:count].decode(errors="ignore"))
             for text, count in ((first, column), (last, end_column))
         )
-        return Frame(Span(Path(file), line, start + 1, end_line, end + 1), function)
+        return Frame(Span(Path(file), line, start + 1, end_line, end + 1), function, offsets=(column, end_column))
 
     def _stack(self, number: int | None) -> Stack:
         return () if number is None else self._stacks[number]
@@ -119,6 +119,10 @@ class _Reader:
             write=next(map(self._write, self.of("write")), None),
             splits=tuple(self._stack(fact["site"]) for fact in self.of("split")),
             escapes=tuple(self._stack(fact["site"]) for fact in self.of("escape")),
+            hidden_writes=tuple(self._stack(fact["site"]) for fact in self.of("hidden-write")),
+            saved_hooks=tuple(self._stack(fact["site"]) for fact in self.of("saved-hooks")),
+            never_stepped=tuple(map(self._stack, end.get("never_stepped", ()) if end else ())),
+            outputs=next((fact["files"] for fact in self.of("outputs")), {}),
         )
 
     def _graphs_and_faults(self) -> tuple[dict[int, Graph], tuple[Fault, ...]]:
@@ -131,7 +135,7 @@ class _Reader:
             elif fact["fact"] == "fault" and self._stands(fact):
                 own = (each for each in reversed(seen) if each["call"] and each["call"]["site"] == fact["site"])
                 faults.append(self._fault(fact, next(own, seen[-1]) if fact["symptom"] == "stale" else seen[-1]))
-        return {each["call"]["index"]: self._graph(each) for each in seen if each["call"] and not faults}, tuple(faults)
+        return {each["call"]["index"]: self._graph(each) for each in seen if each["call"]}, tuple(faults)
 
     def _stands(self, fault: Fact) -> bool:
         if not fault.get("tentative"):
@@ -149,6 +153,10 @@ class _Reader:
             operations={number: frozenset(names) for number, names in fact["operations"]},
             loss=_sketch(fact.get("loss")),
             gradient=_sketch(fact.get("gradient")),
+            random=fact.get("random", 0),
+            repeats=frozenset(fact.get("repeats", ())),
+            oldest=fact.get("oldest", -1),
+            misses_input=fact.get("misses_input", False),
         )
 
     def _update(self, fact: Fact) -> Update:
@@ -160,6 +168,7 @@ class _Reader:
             gradients=tuple(map(_sketch, fact.get("gradients", ()))),
             values=tuple(map(_sketch, fact.get("values", ()))),
             random=fact.get("random", 0),
+            reached=frozenset(fact.get("reached", ())),
         )
 
     @staticmethod
@@ -176,7 +185,10 @@ class _Reader:
             fields = dict(entries[number])
             children = tuple(nodes[child] for child in fields.pop("children", ()))
             stack, trainers = self._stack(fields.pop("site", None)), tuple(fields.pop("trainers", ()))
-            nodes[number] = Node(**fields, children=children, stack=stack, trainers=trainers)
+            module, built = fields.pop("built", None) or ("", None)
+            nodes[number] = Node(
+                **fields, children=children, stack=stack, trainers=trainers, module=module, built=self._stack(built)
+            )
         variables = []
         for fields in map(dict, fact["variables"]):
             path, stack = tuple(map(tuple, fields.pop("path"))), self._stack(fields.pop("site", None))

@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
-from autofix.engine.attempt import Attempt
+from autofix.engine.deciding import Behaviour
 from autofix.engine.program import Program
 from autofix.engine.rounds import Link
+from autofix.judge import parting
 from autofix.patch.lines import rebase
 from autofix.records.job import Sources
-from autofix.records.report import FileChange, Finding, Repair
+from autofix.records.report import FileChange, Finding, Question, Repair
 
 _MOST_REFUSALS = 4
 
 
 def findings_of(chain: list[Link]) -> tuple[Finding, ...]:
-    return tuple(_finding(list(links)) for _, links in itertools.groupby(chain, key=lambda link: link.identity))
+    return tuple(map(_finding, chain))
 
 
 def final_program(chain: list[Link]) -> Program:
     last = chain[-1]
-    return last.passed[last.picked].program if last.passed else last.case.program
+    return last.attempt.program if last.attempt else last.case.program
 
 
 def sources_of(findings: Iterable[Finding], program: Program) -> Sources:
@@ -30,28 +30,33 @@ def sources_of(findings: Iterable[Finding], program: Program) -> Sources:
     return {span.file: program.files.read(span.file) for span in spans}
 
 
-def _finding(links: list[Link]) -> Finding:
-    """Several links make one finding where one culprit took several edits."""
-    first, program = links[0], links[0].case.program
-    finding = first.case.diagnosis.finding
-    repairs = [_repair(first, attempt) for attempt in first.passed] if links[-1].passed else []
-    if repairs and len(links) > 1:
-        repairs[first.picked] = _joined(links, repairs[first.picked])
-    related = (replace(each, span=program.span_in(program.original, each.span)) for each in finding.related)
-    refused = {each.title: each for link in links for each in link.refused}
+def _finding(link: Link) -> Finding:
+    """The kind and the culprit are those of the edit that is taken, or else of the likeliest."""
+    program, decision = link.case.program, link.decision
+    shown = link.behaviour or next(iter(decision.written), None)
+    finding = (
+        (shown.attempt and shown.attempt.candidate.finding) or shown.option.finding
+        if shown
+        else decision.option.finding
+    )
+    repairs = tuple(_repair(link, behaviour) for behaviour in decision.written)
+    refused = {
+        each.title: each for each in decision.refused if all(each.title not in repair.title for repair in repairs)
+    }
     return replace(
         finding,
-        culprit=first.identity[1],
-        related=tuple(related),
-        repairs=tuple(repairs),
-        refused=tuple(each for title, each in refused.items() if all(title not in repair.title for repair in repairs))[
-            :_MOST_REFUSALS
-        ],
-        picked=first.picked if repairs else 0,
+        culprit=program.span_in(program.original, finding.culprit),
+        related=tuple(replace(each, span=program.span_in(program.original, each.span)) for each in finding.related),
+        repairs=repairs,
+        refused=tuple(refused.values())[:_MOST_REFUSALS],
+        picked=link.picked if repairs else 0,
+        question=_question(link) if decision.asks else None,
     )
 
 
-def _repair(link: Link, attempt: Attempt) -> Repair:
+def _repair(link: Link, behaviour: Behaviour) -> Repair:
+    attempt, decision = behaviour.attempt, link.decision
+    assert attempt is not None
     judgement = attempt.judgement
     return Repair(
         title=attempt.candidate.title,
@@ -59,30 +64,24 @@ def _repair(link: Link, attempt: Attempt) -> Repair:
         assumes=attempt.candidate.assumes,
         evidence=judgement.evidence or (judgement.reason,),
         changes=_on_original(link.case.program, attempt.program),
-        choice=_choice(link, attempt),
+        choice=behaviour.option.answer if decision.asks or len(decision.written) > 1 else "",
     )
 
 
-def _joined(links: list[Link], first: Repair) -> Repair:
-    attempts = [link.passed[link.picked] for link in links]
-    return replace(
-        first,
-        title=", and ".join(each.candidate.title for each in attempts),
-        grade=max(each.judgement.grade for each in attempts),  # alphabetical order is also from best to worst
-        evidence=attempts[-1].judgement.evidence,
-        changes=_on_original(links[0].case.program, attempts[-1].program),
+def _question(link: Link) -> Question:
+    decision, fault = link.decision, link.case.fault
+    first, *others = decision.written
+    unwritten = [each for each in decision.behaviours if not any(each is answer for answer in decision.written)]
+    rivals = [(f"Answers 1 and {number}", each) for number, each in enumerate(others, 2)]
+    rivals = rivals or [("The answers", each) for each in unwritten[:1]]
+    partings = ((name, parting(first.run, each.run, fault)) for name, each in rivals if first.run and each.run)
+    return Question(
+        text=next(filter(None, (each.option.question for each in decision.behaviours)), "What should be trained?"),
+        difference=" ".join(f"{name} part {where}." for name, where in partings if where),
+        unwritten=tuple(
+            each.option.answer or "Compute the value again, with the current weights." for each in unwritten
+        ),
     )
-
-
-def _choice(link: Link, attempt: Attempt) -> str:
-    if len(link.passed) < 2:
-        return ""
-    default, meaning = link.passed[0], attempt.candidate.meaning
-    if attempt is not default:
-        return f"Here {meaning}; in the default, {default.candidate.meaning}."
-    is_best = all(each.judgement.grade != default.judgement.grade for each in link.passed[1:])
-    why = "it computes exactly what the script says" if is_best else "it is what such code usually means"
-    return f"The default, because {why}: {meaning}."
 
 
 def _on_original(before: Program, after: Program) -> tuple[FileChange, ...]:

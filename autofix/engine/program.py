@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from autofix.patch.lines import LineMap
 from autofix.records.job import InputError, Sources
-from autofix.records.plan import Lines, Plan
 from autofix.records.report import FileChange, Span
 
 _line_map = functools.lru_cache(maxsize=64)(LineMap)
@@ -64,19 +63,3 @@ class Program:
     def line_in(self, other: Program, path: Path, line: int) -> int:
         theirs, ours = other.read(path), self.read(path)
         return line if theirs == ours else _line_map(theirs, ours).back(line)
-
-    def plan_for(self, other: Program, plan: Plan) -> Plan:
-        """A reference plan for this program, made to fit another version of it."""
-
-        def moved(lines: Lines) -> Lines:
-            return tuple((file, self.line_in(other, Path(file), line)) for file, line in lines)
-
-        return replace(
-            plan,
-            constants=tuple((moved(lines), name) for lines, name in plan.constants),
-            constants_in=moved(plan.constants_in),
-            keep_out=tuple((moved(lines), barred) for lines, barred in plan.keep_out),
-            watch=None,
-            snapshots=(),
-            escapes=False,
-        )

@@ -8,18 +8,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autofix.diagnose import Code, Evidence, NoEvidence, diagnose
 from autofix.engine import facts, recording_file
 from autofix.engine.recording_file import MALFORMED, Take, damaged, plan_key
-from autofix.records.diagnosis import Candidate
+from autofix.flow.evidence import NoEvidence
+from autofix.readings import conflict_of
+from autofix.records.edit import Candidate, Option
 from autofix.records.job import DetachStyle, InputError
 from autofix.records.plan import Plan
-from autofix.records.report import FileChange, Finding, Outcome, Refusal, Repair, Report
+from autofix.records.report import FileChange, Finding, Outcome, Question, Refusal, Repair, Report
 from autofix.records.run import Run
+from autofix.repair import Code, Context, option_for
+from autofix.repair.code import NOTHING_TO_CHANGE
 
 Read = Callable[[Path], bytes]
 
 _MOST_CANDIDATES = 16
+_MOST_ANSWERS = 3
 _UNCHECKED = (
     "The repair is unchecked: it is the likeliest edit for this cause, and was never run. "
     "It may change what the model learns, and another fault may lie behind this one."
@@ -42,32 +46,54 @@ def run_of(take: Take, read: Read) -> Run:
 def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: DetachStyle) -> Finding:
     """Recording calls this too, and so makes exactly the runs that a replay will ask for."""
     assert run.fault is not None
-    diagnosis = diagnose(Evidence(run, run.fault, Code(read, lambda _, line: line), style, rerun))
-    by_meaning: dict[str, Candidate] = {}
-    refused = []
+    context = Context(run, run.fault, rerun, Code(read, lambda _, line: line), style)
+    conflict = conflict_of(context)
+    options = [(reading, option_for(context, conflict, reading)) for reading in conflict.readings]
+    refused: list[Refusal] = []
+    edits: dict[object, tuple[Option, Candidate]] = {}
+    unwritten = []
+    for reading, option in options:
+        if candidate := _first_edit(option, refused):
+            edits.setdefault(frozenset(candidate.sources.items()), (option, candidate))
+        elif not reading.needs_edit:
+            unwritten.append(option)
+    answers = list(edits.values())[:_MOST_ANSWERS]
+    finding = (answers[0][1].finding or answers[0][0].finding) if answers else options[0][1].finding
+    is_default = conflict.has_default and not any(option is options[0][1] for option in unwritten)
+    asks = bool(answers) and len(answers) + len(unwritten) > 1 and not is_default
+    risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
+    text = next(filter(None, (option.question for _, option in options)), "What should be trained?")
+    return replace(
+        finding,
+        repairs=tuple(
+            _repair(edit, read, risk, option.answer * (asks or len(answers) > 1)) for option, edit in answers
+        ),
+        refused=tuple(refused),
+        picked=None if asks else 0,
+        question=Question(text, unwritten=tuple(filter(None, (each.answer for each in unwritten)))) if asks else None,
+    )
+
+
+def _first_edit(option: Option, refused: list[Refusal]) -> Candidate | None:
     try:
-        for candidate in itertools.islice(diagnosis.candidates(), _MOST_CANDIDATES):
-            if candidate.declined and candidate.meaning not in by_meaning:
+        for candidate in itertools.islice(option.candidates(), _MOST_CANDIDATES):
+            if candidate.sources:
+                return candidate
+            if candidate.declined != NOTHING_TO_CHANGE:
                 refused.append(Refusal(candidate.title, candidate.declined))
-            elif candidate.sources:
-                by_meaning.setdefault(candidate.meaning, candidate)
-                if not candidate.meaning:
-                    break
     except NoEvidence as missing:
         refused.append(Refusal("a rewrite", str(missing)))
-    risk = _LOST_WRITE if diagnosis.finding.kind.startswith("inplace-") else _OTHER_READERS
-    repairs = tuple(_repair(each, read, risk, has_rivals=len(by_meaning) > 1) for each in by_meaning.values())
-    return replace(diagnosis.finding, repairs=repairs, refused=tuple(refused))
+    return None
 
 
-def _repair(candidate: Candidate, read: Read, risk: str, has_rivals: bool) -> Repair:
+def _repair(candidate: Candidate, read: Read, risk: str, choice: str) -> Repair:
     return Repair(
         title=candidate.title,
         grade="unchecked",
         assumes=", and that ".join(filter(None, (candidate.assumes, risk))),
         evidence=(),
         changes=tuple(FileChange(path, read(path), after) for path, after in sorted(candidate.sources.items())),
-        choice=f"Here {candidate.meaning}." if has_rivals and candidate.meaning else "",
+        choice=choice,
     )
 
 
@@ -82,18 +108,19 @@ class Replay:
                 f"Rank {recording.rank} saw no fault, and rank {recording.failed_ranks[0]} did. Pass that rank's trace."
             )
 
-    def report(self, pick: int = 0) -> Report:
+    def report(self, pick: int | None = None) -> Report:
         recording = self._recording
         if self.finding is None:
             outcome, note = _WITHOUT_FAULT.get(self._first.ending, _WITHOUT_FAULT["timeout"])
             return Report(outcome, recording.sandbox, notes=(note,))
         repairs, ranks = self.finding.repairs, recording.failed_ranks
+        pick = self.finding.picked if pick is None else pick
         others = f" Ranks {', '.join(map(str, ranks))} failed, and this is rank {recording.rank}." if ranks[1:] else ""
         return Report(
-            outcome="proposed" if repairs else "explained",
+            outcome="undecided" if pick is None else "proposed" if repairs else "explained",
             sandbox=recording.sandbox,
             findings=(replace(self.finding, picked=pick),),
-            changes=repairs[pick].changes if repairs else (),
+            changes=repairs[pick].changes if repairs and pick is not None else (),
             notes=(f"Diagnosed from {self._file}.{others}", *([_UNCHECKED] if repairs else [])),
             sources=recording.sources,
         )

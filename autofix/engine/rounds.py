@@ -1,118 +1,122 @@
-"""Repairs one fault after another, until the script is through or a fault has no repair."""
+"""Repairs one fault after another, until the script is through, a question is open or a fault has no repair."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
-from autofix.check import compare
-from autofix.diagnose import NoEvidence
-from autofix.engine.attempt import Attempt, Case
+from autofix.engine.case import Case
+from autofix.engine.deciding import Behaviour, Decision, decide
 from autofix.engine.program import Program
 from autofix.engine.runner import Runner
-from autofix.records.diagnosis import Candidate
+from autofix.engine.search import Attempt, Search
+from autofix.judge import judge
+from autofix.patch.lines import rebase
+from autofix.readings import unseen_fault
 from autofix.records.job import InputError, Options
-from autofix.records.report import Refusal, Span
-from autofix.records.run import Run
+from autofix.records.reading import Reading
+from autofix.records.run import Fault, Run
 
 MOST_FAULTS = 24
-_MOST_CANDIDATES = 16
-_MOST_DEAD_ENDS = 3
-_MOST_RUNS = 400
-_GRADES = ("exact", "sound", "unchecked")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Link:
-    """One fault, with the repairs that passed: the default first."""
+    """One fault, with what was decided about it."""
 
     case: Case
-    passed: list[Attempt] = field(default_factory=list)
-    refused: list[Refusal] = field(default_factory=list)
-    picked: int = 0
+    decision: Decision
+    picked: int | None
+    """Among the behaviours that have an edit."""
 
     @property
-    def identity(self) -> tuple[str, Span]:
-        program, finding = self.case.program, self.case.diagnosis.finding
-        return finding.kind, program.span_in(program.original, finding.culprit)
+    def behaviour(self) -> Behaviour | None:
+        return None if self.picked is None else self.decision.written[self.picked]
 
-    def is_like(self, other: Link) -> bool:
-        """Whether it is the same fault again: at the same place, or at a copy of it."""
-        ours, theirs = self.case.diagnosis, other.case.diagnosis
-        if theirs.standard.rule == "recomputed" and ours.finding.message == theirs.finding.message:
-            return True
-        return self.identity == other.identity or (
-            self.identity[1] == other.identity[1] and theirs.standard.rule != "open"
-        )
+    @property
+    def attempt(self) -> Attempt | None:
+        return self.behaviour.attempt if self.behaviour else None
+
+    @property
+    def is_open(self) -> bool:
+        return self.decision.asks and self.picked is None
 
 
 def is_complete(chain: list[Link]) -> bool:
-    return all(link.passed and link.passed[link.picked].judgement.grade != "unchecked" for link in chain)
+    return all(link.attempt and link.attempt.judgement.passes for link in chain)
 
 
 class Rounds:
     def __init__(self, runner: Runner, options: Options, progress: Callable[[str], None]) -> None:
         self._runner, self._options, self._progress = runner, options, progress
-        self._links: dict[Program, Link] = {}
+        self._cases: dict[tuple[Program, str], Case] = {}
+        self._decisions: dict[Case, Decision] = {}
 
     def mend(self, program: Program, run: Run, picks: Mapping[int, int], earlier: tuple[Link, ...] = ()) -> list[Link]:
-        """`picks` count findings, and the links of one culprit make one finding."""
-        if run.fault is None:
+        fault = run.fault or (self._unseen(program, run, earlier) if earlier else None)
+        if fault is None:
             return []
-        if program not in self._links:
+        case = self._case(program, run, fault)
+        decision = self._decision(case, earlier)
+        picked = picks.get(len(earlier), None if decision.asks or not decision.written else 0)
+        if picked is not None and picked >= len(decision.written):
+            raise InputError(f"finding {len(earlier) + 1} has no repair {picked + 1}")
+        link = Link(case, decision, picked)
+        if link.attempt is None:
+            return [link]
+        rest = self.mend(link.attempt.program, link.attempt.run, picks, (*earlier, link))
+        return [_checked_again(link, rest), *rest]
+
+    def _case(self, program: Program, run: Run, fault: Fault) -> Case:
+        return self._cases.setdefault((program, fault.symptom), Case(program, run, fault, self._runner, self._options))
+
+    def _case_after(self, program: Program, run: Run) -> Case | None:
+        return self._case(program, run, run.fault) if run.fault else None
+
+    def _unseen(self, program: Program, run: Run, earlier: tuple[Link, ...]) -> Fault | None:
+        conflicts = [link.case.conflict for link in earlier]
+        settled = {each for conflict in conflicts for each in (conflict.kind, *conflict.settles)}
+        return unseen_fault(run, partial(self._runner.run, program), settled)
+
+    def _decision(self, case: Case, earlier: tuple[Link, ...]) -> Decision:
+        def is_dead_end(attempt: Attempt) -> bool:
+            """Moving statements can cause the fault that follows. An edit that keeps every value cannot."""
+            finding = attempt.candidate.finding
+            if not (finding and finding.kind == "early-step" and attempt.run.fault):
+                return False
+            standing_in = Link(case, Decision(case.option(case.conflict.readings[0]), (), False, ()), None)
+            rest = self.mend(attempt.program, attempt.run, {}, (*earlier, standing_in))
+            return not (is_complete(rest) or rest[-1].is_open)
+
+        def searching(reading: Reading) -> Search:
+            return Search(case, reading, self._case_after, is_dead_end, self._progress)
+
+        if case not in self._decisions:
             self._progress("Looking for the cause")
-            link = self._links[program] = Link(Case(program, run, run.fault, self._runner, self._options))
-            if len(earlier) < MOST_FAULTS:
-                self._search(link, earlier)
-        known = self._links[program]
-        identities = [each.identity for each in earlier]
-        picked = 0 if known.identity in identities[-1:] else picks.get(len(set(identities)), 0)
-        if picked and picked >= len(known.passed):
-            raise InputError(f"finding {len(set(identities)) + 1} has no repair {picked + 1}")
-        link = Link(known.case, known.passed, known.refused, picked)
-        return [link, *(self._after(link.passed[picked], (*earlier, link), picks) if link.passed else [])]
+            is_too_many = len(earlier) >= MOST_FAULTS
+            option = case.option(case.conflict.readings[0]) if is_too_many else None
+            self._decisions[case] = Decision(option, (), False, ()) if option else decide(case, searching)
+        return self._decisions[case]
 
-    def _after(self, attempt: Attempt, links: tuple[Link, ...], picks: Mapping[int, int]) -> list[Link]:
-        return self.mend(attempt.program, attempt.run, picks, links)
 
-    def _search(self, link: Link, earlier: tuple[Link, ...]) -> None:
-        """Find the first candidate of each meaning that passes and leaves the rest of the script repairable."""
-        by_meaning: dict[str, Attempt] = {}
-        fallbacks: list[tuple[bool, Attempt]] = []
-        for candidate in self._candidates(link, lambda each: each.meaning not in by_meaning):
-            self._progress(f"Checking: {candidate.title}")
-            attempt = link.case.attempt(candidate)
-            if attempt.judgement.grade == "refused":
-                link.refused.append(Refusal(candidate.title, attempt.judgement.reason))
-                continue
-            rest = self._after(attempt, (*earlier, link), {})
-            is_partial = bool(rest) and rest[0].is_like(link)
-            # Moving statements can cause the fault that follows. An edit that keeps every number cannot.
-            is_dead_end = not is_complete(rest) and link.case.diagnosis.standard.rule == "reordered"
-            if not is_partial and not is_dead_end:
-                by_meaning[candidate.meaning] = attempt
-                continue
-            fallbacks.append((is_complete(rest), attempt))
-            if len(fallbacks) >= _MOST_DEAD_ENDS:
-                break
-        ranked = sorted(by_meaning.values(), key=lambda attempt: _GRADES.index(attempt.judgement.grade))
-        for attempt in ranked or [attempt for _, attempt in sorted(fallbacks, key=lambda each: not each[0])[:1]]:
-            if all(compare(other.run, attempt.run).difference or attempt.run.fault for other in link.passed):
-                link.passed.append(attempt)
-
-    def _candidates(self, link: Link, wanted: Callable[[Candidate], bool]) -> Iterator[Candidate]:
-        tried: set[object] = set()
-        try:
-            for candidate in filter(wanted, link.case.diagnosis.candidates()):
-                key = frozenset(candidate.sources.items()), candidate.standard
-                if candidate.declined:
-                    link.refused.append(Refusal(candidate.title, candidate.declined))
-                elif candidate.sources and key not in tried:
-                    tried.add(key)
-                    yield candidate
-                if len(tried) >= _MOST_CANDIDATES or self._runner.count >= _MOST_RUNS:
-                    return
-                if not candidate.meaning and not wanted(candidate):
-                    return
-        except NoEvidence as missing:
-            link.refused.append(Refusal("a rewrite", str(missing)))
+def _checked_again(link: Link, rest: list[Link]) -> Link:
+    """A reference that a later fault cut short can go on, once that fault's repair is made to it too."""
+    behaviour, attempt, last = link.behaviour, link.attempt, rest[-1].attempt if rest else None
+    if not (behaviour and attempt and last) or attempt.judgement.passes or behaviour.reading.meaning != "as-written":
+        return link
+    case = link.case
+    later = {
+        change.path: rebase(case.program.read(change.path), change.before, change.after)
+        for change in last.program.changes_from(attempt.program)
+    }
+    sources = {path: source for path, source in later.items() if source is not None}
+    if len(sources) < len(later):
+        return link
+    trial = replace(case.trial(last.program), original=partial(case.runner.run, case.program.with_(sources)))
+    judgement = judge(trial, behaviour.reading)
+    if not judgement.passes:
+        return link
+    checked = replace(behaviour, attempt=replace(attempt, judgement=replace(judgement, grade="sound")))
+    behaviours = tuple(checked if each is behaviour else each for each in link.decision.behaviours)
+    return replace(link, decision=replace(link.decision, behaviours=behaviours))

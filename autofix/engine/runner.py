@@ -87,7 +87,8 @@ class Runner:
             for unwanted in list(self._started)[:-1]:
                 self._started.pop(unwanted).process.close()
             program, plan, _ = key
-            plan = replace(plan, budget=self._options.budget, seeds=self._first.seeds if self._first else ())
+            seeds = self._first.seeds if self._first else ()
+            plan = replace(plan, budget=self._options.budget, seeds=seeds, outputs=True)
             self._started[key] = _Started(self._sandbox.start(program.sources, plan.as_json()), time.monotonic())
         return self._started[key]
 

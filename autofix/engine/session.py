@@ -59,13 +59,13 @@ class Session:
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
-        last = chain[-1]
+        last = chain[-1].attempt
         return Report(
-            outcome="proposed" if is_complete(chain) else "explained",
+            outcome="undecided" if chain[-1].is_open else "proposed" if is_complete(chain) else "explained",
             sandbox=self._sandbox.layer,
             findings=findings,
             changes=tuple(final_program(chain).changes_from(self._program)),
-            notes=_after_repair(last.passed[last.picked].run) if last.passed else (),
+            notes=_after_repair(last.run) if last else (),
             sources=sources_of(findings, self._program),
         )
 
@@ -78,17 +78,14 @@ class Session:
             notes = " ".join(self._without_fault(self._trace()).notes)
             return Verdict("unchecked", layer, reason=f"without the patch, the script shows no autograd fault. {notes}")
         findings = findings_of(chain)
-        others = [{index: pick} for index, each in enumerate(findings) for pick in range(1, len(each.repairs))]
-        chains = [chain, *map(self._mend, others)]
         self._progress("Checking the patch")
-        judgement = grade_patch(self._program.with_({change.path: change.after for change in changes}), chains)
+        patched = self._program.with_({change.path: change.after for change in changes})
+        judgement, assumes = grade_patch(patched, self._mend)
         return Verdict(
             grade=judgement.grade,
             sandbox=layer,
             evidence=judgement.evidence,
-            assumes="the patch's author knows what the script should learn past the fault"
-            if judgement.grade == "sound"
-            else "",
+            assumes=assumes if judgement.grade == "sound" else "",
             reason=judgement.reason,
             findings=findings,
             sources=sources_of(findings, self._program),

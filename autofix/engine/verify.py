@@ -1,93 +1,88 @@
-"""Puts someone else's patch through the same check as our own candidates."""
+"""Puts someone else's patch before the same judge as our own edits, under every reading that survives."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
-from autofix.check import Judgement, compare, same_direction, silencer
-from autofix.check.labels import Labels
-from autofix.check.numbers import paired
-from autofix.check.progress import describe
-from autofix.check.structure import untrained
+from autofix.engine.deciding import Behaviour
 from autofix.engine.program import Program
-from autofix.engine.rounds import Link, is_complete
-from autofix.records.diagnosis import Rule, Standard
-from autofix.records.run import SILENT, Run
+from autofix.engine.rounds import Link
+from autofix.judge import Judgement, hidden_write, judge
+from autofix.judge.progress import describe
+from autofix.records.report import worst
+from autofix.records.run import SILENT
 
-_LOOSEST_FIRST: tuple[Rule, ...] = ("open", "recomputed", "reordered", "equal")
+_MOST_CHAINS = 9
 
-
-def grade_patch(patched: Program, chains: list[list[Link]]) -> Judgement:
-    """`chains` are our own ways through the program's faults: the default first."""
-    chain = chains[0]
-    case = chain[0].case
-    if reason := silencer(patched.changes_from(case.program)):
-        return Judgement("refused", reason=reason)
-    run = case.run_strictly(patched)
-    diagnosed = {"stale", *(link.case.fault.symptom for link in chain)}
-    if remaining := [fault for fault in run.faults if fault.symptom not in SILENT or fault.symptom in diagnosed]:
-        return Judgement("refused", reason=describe(remaining[-1]))
-    standard = _together(chain)
-    judgement, _ = case.grade(patched, standard)
-    ours = [final for each in chains if is_complete(each) and (final := _final_run(each))]
-    if judgement.grade == "unchecked" or (judgement.grade != "refused" and standard.rule != "open"):
-        return judgement
-    if any(_learns_the_same(final, run, standard) for final in ours):
-        own = "it computes the same updates as a repair that autofix has checked"
-        return Judgement("sound", (*judgement.evidence, own, *_readings(chains, run, standard)))
-    if judgement.grade == "refused":
-        return judgement
-    # Nothing says what the program meant past the fault, so our own repair is the yardstick, if there is one.
-    labels = Labels(case.fault.graph.variables)
-    if ours:
-        difference = compare(ours[0], run).difference
-        detail = labels.difference(difference) if difference else "it would make other updates"
-        return Judgement("refused", reason=f"against the repair that autofix has checked, {detail}")
-    reason = untrained(run, labels)
-    return Judgement("refused", reason=reason) if reason else judgement
+Mend = Callable[[Mapping[int, int]], list[Link]]
 
 
-def _readings(chains: list[list[Link]], run: Run, standard: Standard) -> list[str]:
-    """Where the patch takes another reading of a fault than the default, what that changes."""
-    taken = next(each for each in chains if is_complete(each) and _learns_the_same(_final_run(each), run, standard))
-    pairs = [(link.passed[link.picked].candidate, link.passed[0].candidate) for link in taken if link.picked]
-    return [f"with it, {other.meaning}; with autofix's default, {default.meaning}" for other, default in pairs]
+def grade_patch(patched: Program, mend: Mend) -> tuple[Judgement, str]:
+    """The judgement, and what the reading that the patch matches takes the script to mean."""
+    chains = list(_chains(mend, {}))[:_MOST_CHAINS]
+    first = chains[0][0].case
+    trial = first.trial(patched)
+    diagnosed = {"stale", *(link.case.fault.symptom for chain in chains for link in chain)}
+    if remaining := [
+        fault for fault in trial.strict.faults if fault.symptom not in SILENT or fault.symptom in diagnosed
+    ]:
+        return Judgement("refused", reason=describe(remaining[-1])), ""
+    misses: list[Judgement] = []
+    for *earlier, last in chains:
+        for behaviour in sorted(last.decision.behaviours, key=lambda each: each.reading.check != "reference"):
+            judgement = _under(patched, last, behaviour)
+            if judgement.passes:
+                return _passed(judgement, earlier, last, behaviour)
+            misses.append(judgement)
+    if reason := hidden_write(trial):
+        return Judgement("refused", reason=reason), ""
+    return _nearest(misses), ""
 
 
-def _final_run(chain: list[Link]) -> Run:
-    last = chain[-1]
-    return last.passed[last.picked].run
+def _chains(mend: Mend, picks: dict[int, int]) -> Iterator[list[Link]]:
+    """Our own ways through the program's faults, likeliest first."""
+    chain = mend(picks)
+    index = next((index for index, link in enumerate(chain) if index not in picks and _forks(link)), None)
+    if index is None:
+        yield chain
+        return
+    link = chain[index]
+    ways = [list(_chains(mend, {**picks, index: pick})) for pick in range(len(link.decision.written))]
+    yield from (way for each in ways for way in each if len(way) > index + 1)
+    yield chain[: index + 1]
 
 
-def _together(chain: list[Link]) -> Standard:
-    """One standard for all the faults, in terms of the unedited program."""
-    first = chain[0].case
-    standards = [link.case.diagnosis.standard for link in chain]
-    if len(chain) == 1:
-        return standards[0]
-    plans = [link.case.program.plan_for(first.program, link.case.diagnosis.standard.reference) for link in chain]
-    reference = replace(
-        plans[0],
-        slice_views=any(plan.slice_views for plan in plans),
-        copy_out=tuple(each for plan in plans for each in plan.copy_out),
-        cut_past=any(plan.cut_past for plan in plans),
-        constants=tuple(each for plan in plans for each in plan.constants),
-        constants_in=max(plan.constants_in for plan in plans),
-        keep_out=tuple(each for plan in plans for each in plan.keep_out),
-    )
-    return Standard(
-        reference,
-        rule=min((each.rule for each in standards), key=_LOOSEST_FIRST.index),
-        may_be_exact=all(each.may_be_exact for each in standards),
-        since=min((each.since for each in standards if each.since is not None), default=None),
-        any_scale=any(each.any_scale for each in standards),
+def _forks(link: Link) -> bool:
+    return link.is_open or len(link.decision.behaviours) > 1
+
+
+def _under(patched: Program, link: Link, behaviour: Behaviour) -> Judgement:
+    if behaviour.reading.check == "edit" and behaviour.attempt is None:
+        invariants = judge(link.case.trial(patched), behaviour.reading)
+        reason = "it keeps the invariants, but no run shows what the script should learn past the fault"
+        return Judgement("unchecked", reason=reason) if invariants.passes else invariants
+    return judge(
+        link.case.trial(patched), behaviour.reading, behaviour.run if behaviour.reading.check == "edit" else None
     )
 
 
-def _learns_the_same(ours: Run, theirs: Run, standard: Standard) -> bool:
-    pairs = list(paired(ours, theirs))
-    if not pairs or theirs.ending == "crashed" != ours.ending:
-        return False
-    if ours.ending == theirs.ending == "finished" and ours.counts != theirs.counts:
-        return False
-    return same_direction(*pairs[0]) if standard.any_scale else not compare(ours, theirs).difference
+def _passed(judgement: Judgement, earlier: list[Link], last: Link, behaviour: Behaviour) -> tuple[Judgement, str]:
+    taken = [(link, link.behaviour) for link in earlier if link.behaviour] + [(last, behaviour)]
+    attempts = [link.attempt for link in earlier if link.attempt]
+    is_certain = all(not link.decision.asks and each is link.decision.behaviours[0] for link, each in taken)
+    grade = worst([judgement.grade, "exact" if is_certain else "sound", *(each.judgement.grade for each in attempts)])
+    named = [f"{each.option.question} {each.option.answer}".strip() for link, each in taken if _forks(link)]
+    evidence = (*judgement.evidence, *(f"it takes this reading: {each}" for each in named))
+    assumed = dict.fromkeys(each.attempt.candidate.assumes for _, each in taken if each.attempt)
+    reason = "the repair of an earlier fault could not be checked" if grade == "unchecked" else ""
+    return replace(judgement, grade=grade, evidence=evidence, reason=reason), ", and that ".join(filter(None, assumed))
+
+
+def _nearest(misses: list[Judgement]) -> Judgement:
+    """A patch is refused if it breaks an invariant under every reading, or under one that it follows until then."""
+    refusals = [each for each in misses if each.grade == "refused"]
+    if certain := [each for each in refusals if each.after_matching or len(refusals) == len(misses)]:
+        return certain[0]
+    doubts = (each for each in misses if each.grade != "refused")
+    return next(doubts, Judgement("unchecked", reason="no reading of the fault keeps the invariants"))

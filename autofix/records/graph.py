@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from autofix.records.plan import Lines
+from autofix.records.plan import Key, Lines
 from autofix.records.report import Span
 
 
@@ -17,6 +17,8 @@ class Frame:
     function: str
     precise: bool = True
     """False where the interpreter gives lines but no columns."""
+    offsets: tuple[int, int] = (-1, -1)
+    """Its columns as the interpreter gives them."""
 
 
 Stack = tuple[Frame, ...]
@@ -52,10 +54,26 @@ class Node:
     trainers: tuple[int, ...] = ()
     """For a leaf: the optimizers that hold it."""
     children: tuple[Node, ...] = field(default=(), repr=False)
+    module: str = ""
+    """For a parameter: the class of its module."""
+    built: Stack = ()
+    """For a parameter: where its module was constructed."""
+
+    @cached_property
+    def key(self) -> Key:
+        return tuple((str(frame.span.file), frame.span.line, *frame.offsets) for frame in self.stack), self.name
+
+    def operand(self, place: int) -> int | None:
+        """None for an operation on a list of tensors, in which a value has no fixed place."""
+        return None if self.name.startswith(("Stack", "Cat")) else place
 
     @property
     def is_leaf(self) -> bool:
         return self.name == "Leaf"
+
+
+Edge = tuple[Node, Node]
+"""A consumer, and the producer that it reads."""
 
 
 def below(starts: Iterable[Node], blocked: Callable[[Node], bool] = lambda node: False) -> set[Node]:
@@ -68,11 +86,6 @@ def below(starts: Iterable[Node], blocked: Callable[[Node], bool] = lambda node:
             seen.add(node)
             pending.extend(node.children)
     return seen
-
-
-def keys_of(nodes: Iterable[Node]) -> tuple[tuple[Lines, str], ...]:
-    """What tells these nodes apart in another run."""
-    return tuple(sorted({(lines_of(node.stack), node.name) for node in nodes}))
 
 
 def trainers_below(starts: Iterable[Node]) -> set[int]:
@@ -127,7 +140,7 @@ class Graph:
                 found.add(node)
         return found
 
-    def edges_into(self, inside: Callable[[Node], bool]) -> list[tuple[Node, Node]]:
-        """The (consumer, producer) pairs by which the roots first enter a region."""
+    def edges_into(self, inside: Callable[[Node], bool]) -> list[Edge]:
+        """The edges by which the roots first enter a region."""
         outside = below(self.roots, blocked=inside)
         return [(node, child) for node in self.nodes if node in outside for child in node.children if inside(child)]

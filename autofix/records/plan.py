@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 Lines = tuple[tuple[str, int], ...]
 """A stack as (file, line) pairs, outermost first."""
+Key = tuple[tuple[tuple[str, int, int, int], ...], str]
+"""Tells a node apart in another run of the same source: its stack, with columns in bytes, and its name."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Let no gradient into these nodes."""
+
+    producer: Key
+    consumer: Key | None = None
+    """Only from this node."""
+    operand: int | None = None
+    past: bool = False
+    """Only if the producer is from an earlier iteration."""
+    call: Lines = ()
+    """Only in the backward calls from this stack."""
 
 
 @dataclass(frozen=True)
@@ -39,24 +55,32 @@ class Plan:
     """Functions of torch whose `out=` is done as a copy."""
     still: bool = False
     """Skip every optimizer step and all dropout."""
-    cut_past: bool = False
-    """Let no gradient into nodes from an earlier iteration."""
-    constants: tuple[tuple[Lines, str], ...] = ()
-    """Let no gradient into the nodes of these stacks and names."""
-    constants_in: Lines = ()
-    """If given, only the backward calls from this stack treat them so."""
+    strictly_still: bool = False
+    """Also let no write reach a weight, and have each random operation give the same numbers at every call."""
+    cuts: tuple[Cut, ...] = ()
+    differentiable: tuple[Lines, ...] = ()
+    """Stacks that call `autograd.grad`, as if with `create_graph=True`."""
+    nudged: Lines = ()
+    """A stack at which NumPy is handed other values than the tensor's."""
+    audit: bool = False
+    """Note saved tensors whose contents change while their version does not."""
     keep_out: tuple[tuple[Lines, tuple[int, ...]], ...] = ()
     """Stacks that call backward, each with the optimizers that it must not feed."""
 
     watch: Watch | None = None
     snapshots: tuple[int, ...] = ()
     """Backward calls whose graphs to write out."""
+    repeats: int = 0
+    """Also those of this many later calls from the same stack as the fault."""
     escapes: bool = False
     """Note where `.item()` and the like take a value out of the graph."""
+    outputs: bool = False
+    """Describe the files that a measured run writes."""
 
     @property
-    def cuts(self) -> bool:
-        return bool(self.cut_past or self.constants or self.keep_out)
+    def bare(self) -> Plan:
+        """Without what only serves to find the cause."""
+        return replace(self, watch=None, snapshots=(), repeats=0, escapes=False)
 
     def as_json(self) -> dict[str, object]:
         return asdict(self)

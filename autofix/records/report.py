@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from autofix.records.job import Layer, Sources
 
@@ -35,9 +36,14 @@ KINDS = (
     "kept-graph",
     "missing-zero-grad",
     "dead-optimizer",
+    "leaked-gradient",
     "unknown",
 )
 """`unknown` is an autograd error whose cause the runs did not show."""
+
+
+def worst(grades: Iterable[Grade]) -> Grade:
+    return max(grades, key=get_args(Grade).index)
 
 
 @dataclass(frozen=True, order=True)
@@ -78,13 +84,24 @@ class Repair:
     changes: tuple[FileChange, ...]
     """This repair alone, on the user's source. Where it rewrites an earlier repair's lines, it includes that one."""
     choice: str = ""
-    """Where a finding has several repairs: why this one is the default, or how it differs from the default."""
+    """Where a finding has several readings: what the model learns under this one."""
 
 
 @dataclass(frozen=True)
 class Refusal:
     title: str
     reason: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """Asked where the runs cannot tell what the script means. The finding's repairs are its answers."""
+
+    text: str
+    difference: str = ""
+    """Where the answers were measured to part."""
+    unwritten: tuple[str, ...] = ()
+    """Further answers, for which no edit passed."""
 
 
 @dataclass(frozen=True)
@@ -98,10 +115,11 @@ class Finding:
     culprit_note: str
     related: tuple[Related, ...] = ()
     repairs: tuple[Repair, ...] = ()
-    """The default first, then those that also pass and learn something else."""
+    """The likeliest first, then those that also pass and learn something else."""
     refused: tuple[Refusal, ...] = ()
-    picked: int = 0
-    """The index of the repair that the report's `changes` hold."""
+    picked: int | None = 0
+    """The index of the repair that the report's `changes` hold. None while the question is open."""
+    question: Question | None = None
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,9 @@ Symptom = Literal[
     "kept",
     "unzeroed",
     "dead",
+    "leak",
+    "twice",
+    "old-input",
 ]
 SILENT: tuple[Symptom, ...] = ("dead", "stale", "unzeroed", "kept")
 """Symptoms that raise no error, gravest first."""
@@ -53,6 +56,13 @@ class Backward:
     operations: Mapping[int, frozenset[str]]
     loss: Sketch | None = None
     gradient: Sketch | None = None
+    random: int = 0
+    repeats: frozenset[int] = frozenset()
+    """Earlier calls whose whole loss is a term of this one."""
+    oldest: int = -1
+    """The clock when its oldest node was made, if it revisits any."""
+    misses_input: bool = False
+    """Through an old graph it reaches an input that another of the same shape has succeeded."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,9 @@ class Update:
     gradients: tuple[Sketch | None, ...] = ()
     values: tuple[Sketch | None, ...] = ()
     random: int = 0
-    """A hash of the random generator's state."""
+    """Differs between runs that have drawn more or fewer random numbers."""
+    reached: frozenset[int] = frozenset()
+    """The places of the parameters that its backward calls led to."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +132,11 @@ class Write:
     constructed: Stack = ()
     library: Frame | None = None
 
+    @property
+    def is_update(self) -> bool:
+        """By an optimizer, or by hand after a backward call."""
+        return self.optimizer is not None or (self.trainable and self.time > self.saved_at)
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -147,6 +164,14 @@ class Run:
     write: Write | None = None
     splits: tuple[Stack, ...] = ()
     escapes: tuple[Stack, ...] = ()
+    hidden_writes: tuple[Stack, ...] = ()
+    """Where a tensor was saved whose contents then changed without autograd's noticing."""
+    saved_hooks: tuple[Stack, ...] = ()
+    """Where the script set saved-tensor hooks."""
+    never_stepped: tuple[Stack, ...] = ()
+    """Where optimizers were made that got gradients, though nothing changed their parameters."""
+    outputs: Mapping[str, str | int] = field(default_factory=dict)
+    """The files that it wrote: the end of a text, or a checksum."""
     seeds: tuple[int, ...] = ()
     stdout: str = ""
     stderr: str = ""

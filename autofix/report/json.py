@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autofix.patch.diff import relative_name, unified_diff
-from autofix.records.report import FileChange, Finding, Repair, Report, Span, Verdict
+from autofix.records.report import FileChange, Finding, Question, Repair, Report, Span, Verdict
 
 SCHEMA = 1
 
@@ -58,8 +58,15 @@ def _finding(finding: Finding, root: Path) -> Object:
         "related": [{"role": each.role, **_span(each.span, root), "note": each.note} for each in finding.related],
         "repairs": [_repair(repair, root) for repair in finding.repairs],
         "picked": finding.picked if finding.repairs else None,
+        **_question(finding.question),
         "refused": [{"title": refusal.title, "reason": refusal.reason} for refusal in finding.refused],
     }
+
+
+def _question(question: Question | None) -> Object:
+    if question is None:
+        return {"question": None}
+    return {"question": question.text, "difference": question.difference, "unwritten": question.unwritten}
 
 
 def _repair(repair: Repair, root: Path) -> Object:

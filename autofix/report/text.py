@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autofix.records.job import Layer, Sources
-from autofix.records.report import Finding, Report, Verdict
+from autofix.records.report import Finding, Question, Report, Verdict
 from autofix.report.escape import printable_lines
 from autofix.report.page import Page
 from autofix.report.snippet import show_changes, show_places
-from autofix.report.wording import FAILURES, VERDICTS, assumption
+from autofix.report.wording import FAILURES, VERDICTS, assumption, unwritten
 from autofix.sandbox import LIMITS
 
 _GRADE_STYLES = {"exact": "bold green", "sound": "bold green", "unchecked": "bold yellow", "refused": "bold red"}
@@ -19,11 +19,16 @@ _GRADE_STYLES = {"exact": "bold green", "sound": "bold green", "unchecked": "bol
 def show_report(page: Page, report: Report, root: Path) -> None:
     for number, finding in enumerate(report.findings, 1):
         _show_cause(page, report.findings, number, report.sources, root)
+        if finding.question:
+            page.heading("Question", "bold yellow", finding.question.text)
+            page.line()
         for index in range(len(finding.repairs)):
             _show_repair(page, report.findings, number, index, root)
+        if finding.question:
+            _show_rest_of_question(page, finding.question)
         if not finding.repairs:
             page.say("No repair passed the checks." if finding.refused else "No repair is offered.", "bold yellow")
-        elif len(finding.repairs) > 1 and finding.refused:
+        elif (finding.question or len(finding.repairs) > 1) and finding.refused:
             page.line()
         for refusal in finding.refused:
             page.say(f"Refused ({refusal.title}): {refusal.reason}", lead="  ✗ ", lead_style="red")
@@ -69,21 +74,33 @@ def _show_repair(page: Page, findings: Sequence[Finding], number: int, index: in
     finding = findings[number - 1]
     repair, has_alternatives = finding.repairs[index], len(finding.repairs) > 1
     name, remarks = "Repair", [str(repair.grade)]
-    if has_alternatives:
+    if finding.question:
+        name = f"Answer {index + 1}"
+        remarks += ["picked"] * (index == finding.picked)
+    elif has_alternatives:
         name += f" {index + 1} of {len(finding.repairs)}"
         if index == finding.picked:
             remarks.append("picked" if index else "the default")
     if index:
         page.line()
-    page.heading(f"{name} ({', '.join(remarks)})", _GRADE_STYLES[repair.grade], repair.title)
+    title = repair.choice if finding.question else repair.title
+    page.heading(f"{name} ({', '.join(remarks)})", _GRADE_STYLES[repair.grade], title)
+    if finding.question:
+        page.say(f"{repair.title[:1].upper()}{repair.title[1:]}.", lead="  ")
     show_changes(page, repair.changes, root)
     page.line()
-    _show_grounds(page, repair.evidence, repair.assumes)
-    if repair.choice:
+    _show_grounds(page, repair.evidence, "" if finding.question else repair.assumes)
+    if repair.choice and not finding.question:
         page.say(repair.choice, lead="  ")
     if index != finding.picked:
-        pick = f"{number}:{index + 1}" if len(findings) > 1 else index + 1
+        pick = f"{number}:{index + 1}" if len(findings) > 1 or finding.question else index + 1
         page.say(f"Choose it with `--pick {pick}`.", lead="  ")
+
+
+def _show_rest_of_question(page: Page, question: Question) -> None:
+    if rest := [*map(unwritten, question.unwritten), *filter(None, [question.difference])]:
+        page.line()
+        page.say("\n".join(rest))
 
 
 def _show_grounds(page: Page, evidence: Sequence[str], assumes: str) -> None:

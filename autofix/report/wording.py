@@ -8,7 +8,7 @@ from autofix.records.report import Finding, Grade, Outcome, Repair
 
 FAILURES: Mapping[Outcome, str] = {
     "other-failure": "The script failed, but not with an autograd error.",
-    "not-reproduced": "No fault showed before the time limit, so the script is not known to be healthy.",
+    "not-reproduced": "No fault showed, but the script is not known to be healthy.",
 }
 
 VERDICTS: Mapping[Grade, str] = {
@@ -20,7 +20,7 @@ VERDICTS: Mapping[Grade, str] = {
 
 
 def picked_repair(finding: Finding) -> Repair | None:
-    return finding.repairs[finding.picked] if finding.repairs else None
+    return finding.repairs[finding.picked] if finding.repairs and finding.picked is not None else None
 
 
 def assumption(assumes: str) -> str:
@@ -28,8 +28,15 @@ def assumption(assumes: str) -> str:
     return assumes and f"Assumes that {assumes}."
 
 
+def unwritten(answer: str) -> str:
+    return f"Or, by hand, as no edit for it passed: {answer}"
+
+
 def summary(finding: Finding) -> str:
     """The cause and its repair, for a place that shows the source by itself."""
     repair = picked_repair(finding)
     ending = f"Repair ({repair.grade}): {repair.title}" if repair else "No repair passed the checks."
+    if finding.question and finding.picked is None:
+        answers = (f"{number}. {each.choice} ({each.title})" for number, each in enumerate(finding.repairs, 1))
+        ending = "\n".join((finding.question.text, *answers, *map(unwritten, finding.question.unwritten)))
     return "\n".join(filter(None, (finding.message, finding.detail, ending)))

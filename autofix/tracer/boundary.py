@@ -15,6 +15,7 @@ from .leaves import Delivery, Leaf, Trainer
 from .nodes import Clock
 from .sites import Site, here
 from .sketch import sketch
+from .terms import earlier_losses
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -40,6 +41,11 @@ class Call:
         self.reads: set[tuple[int, int]] = set()
         self.operations: dict[int, set[str]] = {}
         self.size = 0
+        self.repeats: set[int] = set()
+        """Earlier calls whose loss is a term of this one."""
+        self.oldest = Clock.now
+        self.misses_input = False
+        """Through an old graph it reaches an input that another of the same shape has succeeded."""
 
 
 class Boundary:
@@ -48,6 +54,7 @@ class Boundary:
         self._engine = Variable._execution_engine
         self._thread = threading.local()
         self.current: Call | None = None
+        self._structures: set[int] = set()
         Variable._execution_engine = self  # type: ignore[assignment]
 
     def __getattr__(self, name: str) -> Any:
@@ -66,12 +73,13 @@ class Boundary:
         graph = Graph(given["tensors"])
         executed = self._inspect(call, graph, given)
         if self._recorder.plan.lenient:
-            args, kwargs = (*args[:2], True, *args[3:]), kwargs
+            creates_graph = given["create_graph"] or call.site.lines() in self._recorder.plan.differentiable
+            args = (*args[:2], True, creates_graph, *args[4:])
         reference = self._recorder.reference
         Clock.failed = None
         self.current = self._thread.call = call
         try:
-            with reference.shaping(call, graph, given["create_graph"]) if reference else contextlib.nullcontext():
+            with reference.applied(call, graph, given["create_graph"]) if reference else contextlib.nullcontext():
                 result = self._engine.run_backward(*args, **kwargs)
         except RuntimeError as error:
             self._recorder.faults.in_backward(error, call, graph, nested=outer is not None)
@@ -126,10 +134,24 @@ class Boundary:
         old = [node for node in executed if graph.origins[node].time <= updates.last_time]
         if old:
             call.stale.update(_stale_trainers(graph, old, leaves))
+        if isinstance(given["tensors"][0], torch.Tensor) and given["tensors"][0].numel() == 1:
+            call.repeats |= earlier_losses(graph, call.index)
+        if call.revisits - {-1}:
+            inner = (origin.time for node, origin in graph.origins.items() if not graph.is_live_view(node))
+            call.oldest = min(inner, default=call.oldest)
+            call.misses_input |= bool(loose) and _misses_input(graph, leaves)
+        if recorder.plan.measure:
+            self._note_structure(call, graph)
         if recorder.plan.is_close_to_fault(call.index):
             self._note_shape(call, graph, leaves, executed)
         recorder.faults.before_engine(call, graph)
         return executed
+
+    def _note_structure(self, call: Call, graph: Graph) -> None:
+        structure = hash((call.site, frozenset(origin.site for origin in graph.origins.values())))
+        if structure not in self._structures:
+            self._structures.add(structure)
+            self._recorder.plan.changed_at = call.index
 
     def _note_shape(self, call: Call, graph: Graph, leaves: dict[Any, Leaf], executed: Any) -> None:
         for trainer in call.fed:
@@ -149,14 +171,18 @@ class Boundary:
         for trainer, leaves in call.fed.items():
             if call.accumulates or trainer is updates.manual:
                 trainer.receive(Delivery(call.index, call.site, leaves, trainer in call.stale))
+                updates.notice_fed(trainer, leaves)
         written = recorder.plan.follows(call.index)
         fields = describe(call)
         if written and recorder.plan.measure:
             fields["loss"] = sketch(roots[0])
             fields["gradient"] = self._sum_gradients(call)
+            fields["random"] = updates.chance()
         (recorder.facts.write if written else recorder.facts.hold)("backward", fields)
         for leaf in call.loose:
             leaf.seen = Clock.now
+            if recorder.plan.still and (gradient := getattr(leaf.tensor(), "grad", None)) is not None:
+                gradient.detach().zero_()  # an update by hand then moves nothing
         call.site.last_backward = Clock.now
         updates.backwards += 1
         Clock.tick()
@@ -184,6 +210,9 @@ def describe(call: Call) -> dict[str, Any]:
         "stale": [trainer.number for trainer in call.stale],
         "needs": list(call.needs),
         "revisits": list(call.revisits - {-1}),
+        "repeats": list(call.repeats),
+        "oldest": call.oldest,
+        "misses_input": call.misses_input,
         "reads": list(call.reads),
         "operations": [[number, list(names)] for number, names in call.operations.items()],
     }
@@ -194,6 +223,15 @@ def _is_plain(roots: Any) -> bool:
     is_wrapped = getattr(getattr(torch._C, "_functorch", None), "is_functorch_wrapped_tensor", lambda _: False)
     tensors = [root for root in roots if isinstance(root, torch.Tensor)]
     return not any(type(each).__name__ in ("FakeTensor", "FunctionalTensor") or is_wrapped(each) for each in tensors)
+
+
+def _misses_input(graph: Graph, leaves: dict[Any, Leaf]) -> bool:
+    fresh = graph.reachable(
+        graph.roots, blocked=lambda node: node in graph.origins and graph.origins[node].visitor >= 0
+    )
+    inputs = {node: leaf for node, leaf in leaves.items() if not leaf.trainers}
+    new = {graph.leaves[node].shape for node, leaf in inputs.items() if node in fresh and leaf.seen < 0}
+    return any(graph.leaves[node].shape in new for node, leaf in inputs.items() if node not in fresh and leaf.seen >= 0)
 
 
 def _stale_trainers(graph: Graph, old: list[Any], leaves: dict[Any, Leaf]) -> set[Trainer]:

@@ -54,6 +54,7 @@ class Faults:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._stale_sites: set[Site] = set()
+        self._failing: Site | None = None
         # Errors raised outside a backward call count once they are shown: a script may catch one on purpose.
         wrap(threading, "excepthook", self._thread_died)
         wrap(sys, "excepthook", self._formatted_by_hook)
@@ -76,6 +77,11 @@ class Faults:
         first_stale = call.stale and not plan.lenient and call.site not in self._stale_sites
         if first_stale:
             self._stale_sites.add(call.site)
+        if call.index == plan.fault:
+            self._failing = call.site
+        elif plan.repeats and call.site is self._failing:
+            plan.repeats -= 1
+            plan.snapshots.add(call.index)
         if first_stale or call.index in plan.snapshots:
             plan.snapshots.discard(call.index)  # a nested call has the same number
             self.write_graph(graph, call)
@@ -83,7 +89,7 @@ class Faults:
     def write_graph(self, graph: Graph, call: Call | None = None, frames: Any = None, probe: bool = False) -> None:
         recorder = self._recorder
         frames = user_frames(sys._getframe()) if frames is None else frames
-        fields = snapshot(graph, frames, recorder.leaves, recorder.updates, probe)
+        fields = snapshot(graph, frames, recorder, probe)
         recorder.facts.write("graph", {"call": call and describe(call), **fields})
 
     def write_fault(self, symptom: str, site: Site, **details: Any) -> None:

@@ -120,6 +120,9 @@ class Leaves:
         self._by_id: dict[int, Leaf] = {}
         self._numbers = itertools.count()
 
+    def known(self) -> list[Leaf]:
+        return list(self._by_id.values())
+
     def find(self, tensor: Any) -> Leaf | None:
         return self._by_id.get(id(tensor))
 

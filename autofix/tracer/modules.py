@@ -9,7 +9,7 @@ from typing import Any, Iterator
 from torch import nn
 
 from .patching import wrap
-from .sites import Position, here
+from .sites import Position, Site, here, site_at
 from .sketch import sketch
 
 # Plain data in the instance, so that it survives deepcopy and pickle.
@@ -43,6 +43,14 @@ class Modules:
         return {
             table: [[name, sketch(tensor)] for name, tensor in self._tensors("_" + table)]
             for table in ("parameters", "buffers")
+        }
+
+    def homes(self) -> dict[int, tuple[str, Site]]:
+        """By the id of each parameter: the class of its module, and where that was constructed."""
+        return {
+            id(tensor): (type(module).__name__, site_at(made_at(module)))
+            for module in list(self._live.values())
+            for tensor in module.__dict__.get("_parameters", {}).values()
         }
 
     def holds(self, tensor: Any) -> bool:

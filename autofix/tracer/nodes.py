@@ -34,12 +34,14 @@ class Clock:
 class Origin(list):  # type: ignore[type-arg]
     """Takes the place of a node's formatted stack, which torch expects to be a list of strings."""
 
-    __slots__ = ("__weakref__", "serial", "site", "time", "visitor")
+    __slots__ = ("__weakref__", "loss_of", "serial", "site", "time", "visitor")
     site: Site
     time: int
     serial: int
     visitor: int
     """The last backward call that went through the node, or -1."""
+    loss_of: int
+    """The last backward call that started at it, give or take a factor, or -1."""
 
     def __iter__(self) -> Iterator[str]:
         # torch reads this only to report the node that failed, and then that node's parents.
@@ -53,7 +55,7 @@ def _note_node() -> Origin:
     origin.site = site = here()
     origin.time = site.last_node = Clock.now
     origin.serial = Clock.serial = Clock.serial + 1
-    origin.visitor = -1
+    origin.visitor = origin.loss_of = -1
     return origin
 
 
@@ -62,7 +64,8 @@ def origin_of(node: Any) -> Origin:
     origin = metadata.get(_KEY)
     if type(origin) is not Origin:
         origin = metadata[_KEY] = Origin()
-        origin.site, origin.time, origin.serial, origin.visitor = _NOWHERE, Clock.now, 0, -1
+        origin.site, origin.time, origin.serial = _NOWHERE, Clock.now, 0
+        origin.visitor = origin.loss_of = -1
     return origin
 
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from . import compiled, escapes, nodes, seeds
+from . import compiled, escapes, nodes, seeds, still
 from .boundary import Boundary, Call
 from .facts import Facts
 from .faults import Faults
@@ -18,10 +18,12 @@ from .graph import Graph
 from .leaves import Leaves, Trainer
 from .modules import Modules
 from .nodes import Clock
+from .outputs import Outputs
+from .patching import wrap
 from .plan import Plan
-from .reference import Reference, switch_dropout_off
+from .reference import Reference
 from .silent import Silent
-from .sites import Site
+from .sites import Site, here
 from .updates import Updates
 
 _UPDATES_PAST_FAULT = 3
@@ -52,10 +54,21 @@ class Recorder:
         self._started = time.monotonic(), _processor_seconds()
         compiled.install()
         if self.plan.still:
-            switch_dropout_off()
+            still.switch_dropout_off()
+        self._outputs = Outputs() if self.plan.outputs and self.plan.measure else None
+        self._hook_sites: set[Site] = set()
+        wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", self._hooks_made)
         if self.plan.escapes:
             escapes.install(self.facts)
         atexit.register(self.finish, None)
+
+    def _hooks_made(self, init: Any, hooks: Any, *args: Any, **kwargs: Any) -> None:
+        """Saved-tensor hooks switch autograd's check of versions off."""
+        init(hooks, *args, **kwargs)
+        is_ours = isinstance(getattr(hooks.pack_hook, "__self__", None), Reference)
+        if not is_ours and here() not in self._hook_sites:
+            self._hook_sites.add(here())
+            self.facts.write("saved-hooks", {"site": here()})
 
     def before_backward(self) -> None:
         self._introduce()
@@ -67,6 +80,8 @@ class Recorder:
 
     def after_backward(self, call: Call, graph: Graph) -> None:
         self.set_pace()
+        if self.updates.strictly_still:
+            self.updates.strictly_still.after_backward()
         if self._silent:
             self._silent.after_backward(call, graph)
         if self.plan.measure and self._at_fault is None and call.index >= self.plan.fault:
@@ -125,6 +140,7 @@ class Recorder:
             "reason": reason,
             "counts": list(self.updates.counts.items()),
             "backwards": self.updates.backwards,
+            "never_stepped": self.updates.never_stepped(),
             "seconds": seconds,
             "cores": processor / max(seconds, 1e-3),
             "memory": _peak_memory(),
@@ -143,6 +159,8 @@ class Recorder:
             self.faults.surfaced(error)
             # Test runners leave a failed test's error here.
             self.faults.surfaced(getattr(sys, "last_value", None))
+        if self._outputs:
+            self.facts.write("outputs", {"files": self._outputs.describe()})
         self._write_end("finished")
 
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, ContextManager
 
 import torch
-from torch.nn import functional
 
-from . import views
+from . import interventions, views
 from .boundary import Call
-from .graph import Graph, name_of
+from .graph import Graph
 from .nodes import Clock
 from .patching import wrap
 from .saved import Copies, Saved
+from .sites import Site, here
 from .watch import Watch
 
 if TYPE_CHECKING:
@@ -26,11 +26,12 @@ class Reference:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._plan = recorder, recorder.plan
         self._thread = threading.local()
-        self._copies = Copies(recorder.leaves)
+        self._copies = Copies(recorder.leaves, self._plan.audit)
+        self._audited: set[Site] = set()
         self._watch = Watch(recorder) if self._plan.watch else None
         wrap(threading.Thread, "start", self._start_thread)
         for name in ("numpy", "__array__"):
-            wrap(torch.Tensor, name, lambda real, tensor, *args, **kwargs: real(tensor.detach(), *args, **kwargs))
+            wrap(torch.Tensor, name, self._to_numpy)
         if self._plan.slice_views:
             views.install(recorder.facts)
         for name in self._plan.copy_out:
@@ -87,44 +88,19 @@ class Reference:
                 call.needs.update(trainer.number for trainer in saved.leaf.trainers)
             if self._watch:
                 self._watch.needed(saved)
+        elif saved.site is not None and saved.site not in self._audited and saved.differs():
+            self._audited.add(saved.site)
+            self._recorder.facts.write("hidden-write", {"site": saved.site})
         return saved.value()
 
-    @contextlib.contextmanager
-    def shaping(self, call: Call, graph: Graph, creates_graph: bool) -> Iterator[None]:
-        """Keep this call's gradient out of the nodes and the optimizers that the plan names."""
-        cut = set() if creates_graph else self._nodes_to_cut(call, graph)
-        barred = self._plan.keep_out.get(call.site.lines(), ())
-        if not cut and not barred:
-            yield
-            return
-        live = graph.reachable(graph.roots, blocked=cut.__contains__)
-        hooks = [_cut_edges(node, cut) for node in live if cut.intersection(graph.children(node))]
-        spared = [
-            tensor
-            for node, tensor in graph.leaves.items()
-            if node not in live or any(each.number in barred for each in self._recorder.leaves.of(tensor).trainers)
-        ]
-        gradients = [tensor.grad for tensor in spared]
-        for tensor in spared:
-            tensor.grad = None
-        yield
-        for hook in hooks:
-            hook.remove()
-        for tensor, gradient in zip(spared, gradients):
-            tensor.grad = gradient
-        _forget_deliveries(call, spared)
+    def applied(self, call: Call, graph: Graph, creates_graph: bool) -> ContextManager[None]:
+        return interventions.applied(self._recorder, call, graph, creates_graph)
 
-    def _nodes_to_cut(self, call: Call, graph: Graph) -> set[Any]:
-        plan, cut = self._plan, set()
-        if plan.cut_past:
-            # Calls that retain on purpose share one forward until an update ends it.
-            past = min(call.previous, self._recorder.updates.last_time) if call.retains else call.previous
-            cut = {node for node, origin in graph.origins.items() if origin.time <= past}
-        if plan.constants and plan.constants_in in ((), call.site.lines()):
-            cut |= {
-                node for node, origin in graph.origins.items() if (origin.site.lines(), name_of(node)) in plan.constants
-            }
-        return {node for node in cut if not graph.is_live_view(node)}
+    def _to_numpy(self, real: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        value = tensor.detach()
+        if self._plan.nudged and tensor.requires_grad and here().lines() == self._plan.nudged:
+            value = value * 1.125 + 0.125
+        return real(value, *args, **kwargs)
 
 
 def _copy_out(real: Any, *args: Any, out: Any = None, **kwargs: Any) -> Any:
@@ -132,27 +108,3 @@ def _copy_out(real: Any, *args: Any, out: Any = None, **kwargs: Any) -> Any:
     if out is None:
         return result
     return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
-
-
-def _cut_edges(node: Any, cut: set[Any]) -> Any:
-    closed = [child in cut for child, _ in node.next_functions]
-
-    def hook(gradients: Any, _: Any) -> Any:
-        return tuple(
-            torch.zeros_like(each) if shut and each is not None else each for each, shut in zip(gradients, closed)
-        )
-
-    return node.register_hook(hook)
-
-
-def _forget_deliveries(call: Call, spared: list[Any]) -> None:
-    ids = {id(tensor) for tensor in spared}
-    fed = {trainer: [leaf for leaf in leaves if id(leaf.tensor()) not in ids] for trainer, leaves in call.fed.items()}
-    call.fed = {trainer: leaves for trainer, leaves in fed.items() if leaves}
-
-
-def switch_dropout_off() -> None:
-    """With the weights held still and no dropout, a forward gives the same value wherever it stands."""
-    for name in ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout"):
-        if hasattr(functional, name):
-            wrap(functional, name, lambda _, input, *args, **kwargs: input)

@@ -9,6 +9,8 @@ import torch
 
 from .leaves import Leaves
 from .nodes import Clock
+from .sites import here
+from .sketch import sketch
 
 
 def base_of(tensor: Any) -> Any:
@@ -16,9 +18,9 @@ def base_of(tensor: Any) -> Any:
 
 
 class Saved:
-    __slots__ = ("__weakref__", "alias", "base", "copy", "leaf", "version", "write")
+    __slots__ = ("__weakref__", "alias", "base", "copy", "leaf", "site", "version", "write")
 
-    def __init__(self, tensor: Any, leaves: Leaves) -> None:
+    def __init__(self, tensor: Any, leaves: Leaves, audit: bool) -> None:
         base = base_of(tensor)
         self.base = weakref.ref(base)
         self.leaf = leaves.find(base)
@@ -27,12 +29,17 @@ class Saved:
         self.copy = self.alias.clone()
         self.version = self.alias._version
         self.write: dict[str, Any] | None = None
-        if base.grad_fn is not None and type(tensor) is torch.Tensor:
+        self.site = here() if audit else None
+        if not audit and base.grad_fn is not None and type(tensor) is torch.Tensor:
             # Only its version counter is needed, so an activation does not take memory twice.
             self.alias.data = self.copy
 
     def was_overwritten(self) -> bool:
         return bool(self.alias._version != self.version)
+
+    def differs(self) -> bool:
+        """Versions do not show a write through `.data`, NumPy or a fused kernel."""
+        return bool(sketch(self.alias) != sketch(self.copy) and not self.copy.isnan().any())
 
     def value(self) -> Any:
         """The original while autograd would accept it: a script may change a weight through `.data` on purpose."""
@@ -42,16 +49,16 @@ class Saved:
 class Copies:
     """A tensor that several nodes save, such as a recurrent weight, is copied once."""
 
-    def __init__(self, leaves: Leaves) -> None:
-        self._leaves = leaves
+    def __init__(self, leaves: Leaves, audit: bool) -> None:
+        self._leaves, self._audit = leaves, audit
         self._recent: weakref.WeakValueDictionary[tuple[Any, ...], Saved] = weakref.WeakValueDictionary()
 
     def save(self, tensor: Any) -> Saved:
         if type(tensor) not in (torch.Tensor, torch.nn.Parameter) or tensor.layout != torch.strided or tensor.is_nested:
-            return Saved(tensor, self._leaves)
+            return Saved(tensor, self._leaves, audit=False)
         base = base_of(tensor)
         key = (id(base), tensor._version, Clock.now, tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype)
         saved = self._recent.get(key)
-        if saved is None or saved.base() is not base or tensor.is_complex():
-            saved = self._recent[key] = Saved(tensor, self._leaves)
+        if saved is None or saved.base() is not base or tensor.is_complex() or self._audit:
+            saved = self._recent[key] = Saved(tensor, self._leaves, self._audit)
         return saved

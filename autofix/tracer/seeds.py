@@ -12,6 +12,7 @@ import torch
 
 from .facts import Facts
 from .patching import wrap
+from .sites import callers
 
 _MOST_REPLAYED = 64
 
@@ -32,6 +33,7 @@ def install(earlier: list[Any], facts: Facts) -> None:
     random.seed(0)
     torch.manual_seed(0)
     wrap(random, "seed", seeded)
+    _repeat_entropy()
     wrap(torch, "manual_seed", seeded)
     wrap(torch, "seed", lambda _: torch.manual_seed(next(counter)).initial_seed())
     if "numpy" in sys.modules:
@@ -39,6 +41,35 @@ def install(earlier: list[Any], facts: Facts) -> None:
         numpy_random.seed(0)
         wrap(numpy_random, "seed", seeded)
         wrap(numpy_random, "default_rng", seeded)
+
+
+def _repeat_entropy() -> None:
+    """`SystemRandom`, `Random()` and NumPy's unseeded generators, and so Gym's spaces, ask the system for a seed."""
+    streams: dict[int, random.Random] = {}
+
+    def stream() -> random.Random:
+        if os.getpid() not in streams:  # workers and ranks must differ from each other
+            multiprocessing = sys.modules.get("multiprocessing")
+            name = multiprocessing.current_process().name if multiprocessing else "MainProcess"
+            streams[os.getpid()] = random.Random(f"{os.environ.get('RANK')} {name}")
+        return streams[os.getpid()]
+
+    def entropy(real: Any, size: int) -> bytes:
+        if _is_called_from("secrets"):  # a key or a token must stay unpredictable
+            return real(size)  # type: ignore[no-any-return]
+        return bytes(stream().getrandbits(8) for _ in range(size))
+
+    def seed(real: Any, generator: Any, a: Any = None, *args: Any, **kwargs: Any) -> None:
+        is_fixed = a is not None or _is_called_from("tempfile")
+        real(generator, a if is_fixed else stream().getrandbits(64), *args, **kwargs)
+
+    wrap(random, "_urandom", entropy)
+    wrap(os, "urandom", lambda real, size: entropy(real, size) if _is_called_from("gym.utils.seeding") else real(size))
+    wrap(random.Random, "seed", seed)
+
+
+def _is_called_from(module: str) -> bool:
+    return any(frame.f_globals.get("__name__") == module for frame in itertools.islice(callers(sys._getframe()), 8))
 
 
 def _replay(seed: int, call: int, earlier: list[Any], facts: Facts) -> int:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import gc
-import re
 import time
 import weakref
 from typing import TYPE_CHECKING, Any
 
 from .boundary import Call
-from .graph import Graph, name_of
+from .graph import Graph
 from .leaves import MANUAL, Trainer, has_gradient
 from .nodes import Origin
 from .sites import Site
+from .terms import terms
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 _KEPT_UPDATES = 20
-_MOST_TERMS = 12
-_COMBINES_LOSSES = re.compile(r"(Add|Sub|Mul|Div|Neg|Stack)Backward")
 _REUSES = 2
 _IDLE_STEPS = 3
 
@@ -41,7 +39,7 @@ class Silent:
         if not call.accumulates:
             return
         self._last, self._last_was_used = call, False
-        if "kept" not in self._reported and any(self._piles_up(graph.origins[node]) for node in _terms(graph)):
+        if "kept" not in self._reported and any(self._piles_up(graph.origins[node]) for node in terms(graph)):
             self._recorder.faults.write_graph(graph, call)
             self._report("kept", call.site, backward=call.index)
 
@@ -109,12 +107,3 @@ class Silent:
             self._reported.add(symptom)
             self._recorder.faults.write_fault(symptom, site, **details)
             self.first_seen = self.first_seen or time.monotonic()
-
-
-def _terms(graph: Graph) -> list[Any]:
-    """The loss, and the terms that it was added up from."""
-    found = [root for root in graph.roots[:1] if root in graph.origins]
-    for node in found:
-        if len(found) < _MOST_TERMS and _COMBINES_LOSSES.match(name_of(node)):
-            found += [child for child in graph.children(node)[:4] if child in graph.origins]
-    return found

@@ -76,11 +76,12 @@ def user_frames(frame: FrameType | None) -> list[FrameType]:
 class Site:
     """A whole stack of user positions, outermost first. There is one object for each."""
 
-    __slots__ = ("frames", "last_backward", "last_node", "number")
+    __slots__ = ("frames", "last_backward", "last_node", "number", "places")
 
     def __init__(self, number: int, frames: tuple[Position, ...]) -> None:
         self.number = number
         self.frames = frames
+        self.places = tuple((file, line, column, end) for file, _, line, _, column, end in frames)
         self.last_node = -1
         """The clock when a node was last made here."""
         self.last_backward = -1
@@ -97,7 +98,10 @@ _getframe = sys._getframe
 
 
 def site_of(steps: Iterable[tuple[CodeType, int]]) -> Site:
-    frames = tuple(position(code, offset) for code, offset in steps if is_users[code.co_filename])
+    return site_at(tuple(position(code, offset) for code, offset in steps if is_users[code.co_filename]))
+
+
+def site_at(frames: tuple[Position, ...]) -> Site:
     return _by_frames.setdefault(frames, Site(len(_by_frames), frames))
 
 

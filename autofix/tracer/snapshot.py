@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
@@ -15,16 +15,21 @@ from .leaves import Leaves
 from .nodes import Clock, origin_of
 from .updates import Updates
 
+if TYPE_CHECKING:
+    from .recorder import Recorder
 
-def snapshot(graph: Graph, frames: list[FrameType], leaves: Leaves, updates: Updates, probe: bool) -> dict[str, Any]:
+
+def snapshot(graph: Graph, frames: list[FrameType], recorder: Recorder, probe: bool) -> dict[str, Any]:
     """`probe` reads every saved tensor to see which are gone. That can re-run a checkpoint, so it suits a last look."""
     numbers = {node: number for number, node in enumerate([*graph.bottom_up(), *graph.leaves])}
+    leaves, updates, homes = recorder.leaves, recorder.updates, recorder.modules.homes()
     nodes = []
     for node in numbers:
         if node in graph.leaves:
             leaf = leaves.of(graph.leaves[node])
             trainers = [trainer.number for trainer in leaf.trainers]
-            nodes.append({"name": "Leaf", "trainers": trainers, "time": leaf.updated})
+            built = homes.get(id(graph.leaves[node]))
+            nodes.append({"name": "Leaf", "trainers": trainers, "time": leaf.updated, "built": built})
             continue
         origin = graph.origins[node]
         nodes.append(

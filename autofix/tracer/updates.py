@@ -16,6 +16,7 @@ from .patching import wrap
 from .plan import SAMPLE_EVERY, Plan
 from .sites import Site, here
 from .sketch import sketch
+from .still import StrictlyStill
 
 _WRAPPED = "_autofix_wrapped"
 
@@ -32,6 +33,8 @@ class Updates:
         self.last_time = -1
         self.backwards = 0
         self.stepping: Trainer | None = None
+        self.strictly_still = StrictlyStill(leaves) if plan.strictly_still else None
+        self._waiting: dict[Trainer, tuple[Any, list[float] | None]] = {}
         wrap(Optimizer, "__init__", self._constructed)
 
     def trainers(self) -> list[Trainer]:
@@ -99,8 +102,30 @@ class Updates:
             tensors = [leaf.tensor() for leaf in trainer.leaves]
             fields["gradients"] = [None if tensor is None else sketch(tensor.grad) for tensor in tensors]
             fields["values"] = [sketch(tensor) for tensor in tensors]
-            fields["random"] = zlib.crc32(bytes(torch.get_rng_state().tolist())) if self._plan.still else 0
+            reached = {leaf for each in trainer.deliveries if not each.spent for leaf in each.leaves}
+            fields["reached"] = [place for place, leaf in enumerate(trainer.leaves) if leaf in reached]
+            fields["random"] = self.chance()
         return fields
+
+    def chance(self) -> int:
+        """Differs between runs that have drawn more or fewer random numbers."""
+        if self.strictly_still:
+            return self.strictly_still.draws
+        return zlib.crc32(bytes(torch.get_rng_state().tolist())) if self._plan.still else 0
+
+    def notice_fed(self, trainer: Trainer, leaves: list[Leaf]) -> None:
+        if not trainer.steps and trainer.number != MANUAL and trainer not in self._waiting:
+            # Held, because a script's model is often gone by the time that it ends.
+            tensor = leaves[0].tensor()
+            self._waiting[trainer] = tensor, sketch(tensor)
+
+    def never_stepped(self) -> list[Site | None]:
+        """Where optimizers were made that got gradients, though nothing ever changed their parameters."""
+        return [
+            trainer.site
+            for trainer, (tensor, first) in self._waiting.items()
+            if self._leaves.of(tensor).updated < 0 and sketch(tensor) == first
+        ]
 
     def _is_measured(self, trainer: Trainer) -> bool:
         return self._plan.measure and (self._plan.follows(self.backwards) or trainer.steps % SAMPLE_EVERY == 0)
@@ -110,6 +135,7 @@ class Updates:
         written = "values" in fields or self._plan.follows(self.backwards)
         (self._facts.write if written else self._facts.hold)("update", fields)
         trainer.steps += 1
+        self._waiting.pop(trainer, None)
         trainer.step_times.append(time)
         self.counts[trainer.number] = trainer.steps
         self.total += 1

@@ -8,10 +8,13 @@ import libcst as cst
 
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names
-from autofix_transforms.analysis.source import Source, Statement
+from autofix_transforms.analysis.source import Declined, Source, Statement
 
 Shape = Sequence[str]
-"""The containers around the tensors, outermost first: `("list", "tuple")` for a list of pairs."""
+"""The containers around the tensors, outermost first: `("list", "tuple")` for a list of pairs.
+
+The last may be `either`: a tensor or a tuple of tensors, depending on the configuration.
+"""
 
 _MEMBER_NAMES = ("each", "part", "item", "entry")
 
@@ -25,6 +28,8 @@ def detached(name: str, shape: Shape, style: str) -> str:
         return name + suffix(style)
     member = _MEMBER_NAMES[(len(shape) - 1) % len(_MEMBER_NAMES)]
     inner = detached(member, shape[1:], style)
+    if shape[0] == "either":
+        return f"{detached(name, ['tuple'], style)} if isinstance({name}, tuple) else {name}{suffix(style)}"
     if shape[0] == "dict":
         return f"{{key: {inner} for key, {member} in {name}.items()}}"
     if shape[0] == "mixed-namedtuple":
@@ -42,8 +47,12 @@ def detach_value(source: Source, value: cst.CSTNode, style: str, shape: Shape = 
         return detach_value(source, value.value, style, shape[1:])
     if isinstance(value, (cst.Tuple, cst.List, cst.Dict)):
         return edits.together(detach_value(source, element.value, style, shape[1:]) for element in value.elements)
+    if "either" in shape[:1] and not names.dotted(value):
+        return Declined("the value would be computed more than once")
     if shape:
-        return edits.replace(source, value, detached(source.code(value), shape, style))
+        text = detached(source.code(value), shape, style)
+        is_bare = shape[0] != "either" or isinstance(source.parent(value), (cst.Assign, cst.Arg, cst.Element))
+        return edits.replace(source, value, text if is_bare else f"({text})")
     return edits.append(source, value, suffix(style))
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import libcst as cst
+
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
@@ -28,12 +30,14 @@ class Draws:
         return edits.together(rewrites)
 
 
-def keep_draws(source: Source, chain: Sequence[Statement], prefix: str = "") -> Draws | Declined:
+def keep_draws(
+    source: Source, chain: Sequence[Statement], calls: Sequence[cst.Call], prefix: str = ""
+) -> Draws | Declined:
     draws = Draws([], {})
     computed = {name for statement in chain for name in names.writes(source, statement)}
     for statement in chain:
-        for draw in names.random_draws(source, statement):
-            depends = names.touches(names.reads(source, draw), computed) or "sample" in names.last_name(draw.func)
+        for draw in (call for call in calls if source.contains(statement, call)):
+            depends = names.touches(names.reads(source, draw), computed)
             if depends or source.statement(draw) is not statement or "\n" in source.code(draw):
                 return Declined(f"line {source.line(draw)} draws random numbers, which would be drawn anew every time")
             name = prefix + names.fresh_name(source, f"draw{len(draws.uses) + 1}" if draws.uses else "draw")

@@ -33,9 +33,8 @@ def memo_of(source: Source, computed: cst.CSTNode) -> cst.If | cst.Decorator | N
 def _tests(source: Source, guard: cst.If, code: cst.CSTNode) -> bool:
     """Whether the guard looks at something that the code fills."""
     strings = {f"self.{each.raw_value}" for each in source.find(guard.test, cst.SimpleString)}
-    is_lookup = bool(strings) or any(source.find(guard.test, kind) for kind in (cst.Is, cst.IsNot, cst.In, cst.NotIn))
     tested = names.reads(source, guard.test) | strings
-    return guard.orelse is None and is_lookup and names.touches(tested, names.writes(source, code))
+    return guard.orelse is None and names.touches(tested, names.writes(source, code))
 
 
 def drop_memo(source: Source, computed: cst.CSTNode) -> edits.Rewrite:
@@ -49,7 +48,5 @@ def drop_memo(source: Source, computed: cst.CSTNode) -> edits.Rewrite:
         return [edits.Edit(source.line_starts[first - 1], source.line_starts[last], "")]
     if not source.contains(memo, computed):
         return statements.remove(source, [memo])
-    if draws := names.random_draws(source, memo):
-        return Declined(f"line {source.line(draws[0])} draws random numbers, which would be drawn anew every time")
     body = statements.lift_run(source, source.body(memo.body))
     return statements.substitute(source, [memo], [*statements.comments_above(source, memo), *body])

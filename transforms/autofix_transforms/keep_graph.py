@@ -42,6 +42,13 @@ def keep_graph(source: Source, cut: cst.CSTNode, lists: Collection[str] = ()) ->
     return [edits.Edit(start, inner_start, "" if bare else "("), edits.Edit(inner_end, end, "" if bare else ")")]
 
 
+def stay_in_torch(source: Source, call: cst.Call) -> edits.Rewrite:
+    """`x.numpy()` becomes `x`."""
+    if not isinstance(call.func, cst.Attribute):
+        return Declined("it is not a method of the tensor")
+    return [edits.Edit(source.outer(call.func.value)[1], source.end(call), "")]
+
+
 def _is_sequence(source: Source, value: cst.CSTNode) -> bool:
     if _is_display(value):
         return True

@@ -20,15 +20,16 @@ def move_into_loop(
     loop: Repeated,
     uses: Sequence[cst.CSTNode],
     entry: cst.CSTNode,
+    draws: Sequence[cst.Call] = (),
 ) -> edits.Rewrite:
-    """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it from the hoisted code."""
+    """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it. `draws` stay behind."""
     block = source.common_block(*hoisted, entry)
     earlier = _ahead_of(source, entry, block)
     made = {statement for statement in earlier if any(source.contains(statement, each) for each in hoisted)}
     if not all(any(source.contains(statement, each) for statement in made) for each in hoisted):
         return Declined("it is not computed ahead of the loop")
     chain = slices.with_starting_values(source, _with_aliases(source, made, earlier, loop, uses), earlier)
-    drawn = keep_draws(source, chain)
+    drawn = keep_draws(source, chain, draws)
     if isinstance(drawn, Declined):
         return drawn
     outputs = {name for statement in chain for name in names.writes(source, statement)}

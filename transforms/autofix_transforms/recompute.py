@@ -34,8 +34,8 @@ def stored_attribute(source: Source, statement: cst.CSTNode | None) -> tuple[str
     return None
 
 
-def as_property(source: Source, derived: Sequence[cst.CSTNode]) -> edits.Rewrite:
-    method, chain = source.scope(derived[0]), _prepare(source, derived, may_stay=False)
+def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Sequence[cst.Call] = ()) -> edits.Rewrite:
+    method, chain = source.scope(derived[0]), _prepare(source, derived, draws, may_stay=False)
     if isinstance(chain, Declined):
         return chain
     lines: list[statements.Line] = []
@@ -58,8 +58,10 @@ def as_property(source: Source, derived: Sequence[cst.CSTNode]) -> edits.Rewrite
     return edits.together([chain.leaving, statements.insert_after(source, method, lines)])
 
 
-def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode) -> edits.Rewrite:
-    method, chain = source.scope(use), _prepare(source, derived, may_stay=True)
+def into_method(
+    source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode, draws: Sequence[cst.Call] = ()
+) -> edits.Rewrite:
+    method, chain = source.scope(use), _prepare(source, derived, draws, may_stay=True)
     if isinstance(chain, Declined):
         return chain
     first = source.member(method.body, use) if isinstance(method, cst.FunctionDef) else None
@@ -71,7 +73,9 @@ def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode
     return edits.together([chain.leaving, statements.insert_before(source, first, lines)])
 
 
-def _prepare(source: Source, derived: Sequence[cst.CSTNode], may_stay: bool) -> _Chain | Declined:
+def _prepare(
+    source: Source, derived: Sequence[cst.CSTNode], draws: Sequence[cst.Call], may_stay: bool
+) -> _Chain | Declined:
     method = source.scope(derived[0])
     if not isinstance(method, cst.FunctionDef) or names.parameters(method)[:1] != ["self"]:
         return Declined("it is not computed in a method")
@@ -80,7 +84,7 @@ def _prepare(source: Source, derived: Sequence[cst.CSTNode], may_stay: bool) -> 
     outputs = {name for statement in made for name in names.binds(source, statement)}
     made |= {each for each in body if (kept := stored_attribute(source, each)) and names.dotted(kept[1]) in outputs}
     chain = slices.with_starting_values(source, made, body)
-    drawn = keep_draws(source, chain, prefix="self.")
+    drawn = keep_draws(source, chain, draws, prefix="self.")
     if isinstance(drawn, Declined):
         return drawn
     staying = slices.still_needed(source, chain, body)

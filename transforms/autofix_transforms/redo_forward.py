@@ -22,8 +22,6 @@ def redo_forward(source: Source, forward: Sequence[cst.CSTNode], step: cst.CSTNo
     chain = slices.with_starting_values(source, made, earlier)
     if any(names.calls(source, each, "backward", "step") for each in chain):
         return Declined("the forward cannot be taken apart from an update")
-    if draws := [draw for each in chain for draw in names.random_draws(source, each)]:
-        return Declined(f"line {source.line(draws[0])} would draw new random numbers")
     outputs = {name for statement in chain for name in names.writes(source, statement)}
     later = siblings[len(earlier) + 1 :]
     using = source.member(block, use)

@@ -38,8 +38,3 @@ def reset_after(source: Source, update: Statement, resets: Sequence[str], held: 
 
 def reset_first(source: Source, loop: cst.For | cst.While, resets: Sequence[str]) -> edits.Rewrite:
     return statements.insert_before(source, source.body(loop.body)[0], statements.written(*resets))
-
-
-def restart_after(source: Source, update: Statement, reset: Statement) -> edits.Rewrite:
-    """Repeat the script's own reset behind the update."""
-    return statements.insert_after(source, update, statements.lift(source, reset, comments=False))

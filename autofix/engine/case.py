@@ -1,0 +1,77 @@
+"""One fault of one version of the program, and the runs of an edit to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from autofix.engine.program import Program
+from autofix.engine.runner import Runner
+from autofix.flow.conflict import Conflict
+from autofix.judge import Trial
+from autofix.readings import conflict_of
+from autofix.records.edit import Option
+from autofix.records.job import Options
+from autofix.records.plan import Lines, Plan
+from autofix.records.reading import Reading
+from autofix.records.run import Fault, Run
+from autofix.repair import Code, Context, head_start, option_for
+
+_UPDATES_PAST_FAULT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    program: Program
+    run: Run
+    fault: Fault
+    runner: Runner
+    options: Options
+
+    @cached_property
+    def context(self) -> Context:
+        rerun = partial(self.runner.run, self.program)
+        return Context(self.run, self.fault, rerun, code_of(self.program), self.options.detach_style)
+
+    @cached_property
+    def conflict(self) -> Conflict:
+        if self.runner.has_room and (guess := head_start(self.context)):
+            self.runner.begin(self.program.with_(guess.sources), self.strict_plan)
+        return conflict_of(self.context)
+
+    @cached_property
+    def places(self) -> set[Lines]:
+        """Where the conflict is, in the source as the user has it."""
+        line = partial(self.program.line_in, self.program.original)
+        return {
+            tuple((str(frame.span.file), line(frame.span.file, frame.span.line)) for frame in stack)
+            for stack in self.conflict.stacks
+        }
+
+    @cached_property
+    def strict_plan(self) -> Plan:
+        steps = self.options.steps
+        past = steps and max(steps, max(self.fault.counts.values(), default=0) + _UPDATES_PAST_FAULT)
+        return Plan(measure=True, fault=self.fault.backward, steps=past, coast_until=self.context.plan.coast_until)
+
+    def option(self, reading: Reading) -> Option:
+        return option_for(self.context, self.conflict, reading)
+
+    def run_strictly(self, program: Program) -> Run:
+        return self.runner.run(program, self.strict_plan)
+
+    def trial(self, edited: Program, run: Run | None = None) -> Trial:
+        original, runs = (partial(self.runner.run, each) for each in (self.program, edited))
+        strict = run or self.run_strictly(edited)
+        return Trial(self.fault, self.context.plan, strict, original, runs, self.strict_plan.steps)
+
+    def begin_reference(self, reading: Reading) -> None:
+        """Let the long reference run beside the edit's own run."""
+        if reading.check == "reference" and self.runner.run(self.program, reading.plan).ending == "budget":
+            whole = replace(reading.plan.bare, reach=None, steps=self.strict_plan.steps)
+            if reading.plan.reach is not None and not self.options.steps:
+                self.runner.begin(self.program, whole)
+
+
+def code_of(program: Program) -> Code:
+    return Code(program.read, partial(program.line_in, program.original))

@@ -1,0 +1,128 @@
+"""Drops the readings that break an invariant, groups the rest by what they learn, and asks if several are left."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from autofix.engine.case import Case
+from autofix.engine.search import Attempt, Search
+from autofix.judge import builds_on_itself, parting, starved, survives
+from autofix.records.edit import Option
+from autofix.records.reading import Reading
+from autofix.records.report import Refusal
+from autofix.records.run import Run
+
+_MOST_ANSWERS = 3
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """A surviving reading, which also stands for those that learn the same."""
+
+    reading: Reading
+    option: Option
+    attempt: Attempt | None
+    run: Run | None
+    """What it learns: its reference, or else its edit's run."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    option: Option
+    """The words for the fault, where no edit is chosen."""
+    behaviours: tuple[Behaviour, ...]
+    asks: bool
+    refused: tuple[Refusal, ...]
+
+    @property
+    def written(self) -> list[Behaviour]:
+        return [each for each in self.behaviours if each.attempt][:_MOST_ANSWERS]
+
+
+def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
+    conflict, refused = case.conflict, list[Refusal]()
+    behaviours: list[Behaviour] = []
+    for group in _grouped_by_reference(case):
+        behaviour = _expressed(case, group, searching, refused)
+        if behaviour.attempt or not behaviour.reading.needs_edit:
+            behaviours.append(behaviour)
+    behaviours = _distinct(case, _without_outdone(case, behaviours, refused))
+    option = behaviours[0].option if behaviours else case.option(conflict.readings[0])
+    has_default = conflict.has_default and behaviours and behaviours[0].attempt
+    asks = len(behaviours) > 1 and not has_default and any(each.attempt for each in behaviours)
+    if asks:
+        behaviours = list(map(_at_most_sound, behaviours))
+    return Decision(option, tuple(behaviours), asks, tuple(refused))
+
+
+def _reference(case: Case, reading: Reading) -> Run | None:
+    return case.runner.run(case.program, reading.plan) if reading.check == "reference" else None
+
+
+def _grouped_by_reference(case: Case) -> list[list[Reading]]:
+    groups: list[list[Reading]] = []
+    for reading in case.conflict.readings:
+        run = _reference(case, reading)
+        if run and reading.meaning != "as-written" and not survives(run, case.context.survey, case.fault):
+            continue
+        twins = (
+            each
+            for each in groups
+            if run and (other := _reference(case, each[0])) and not parting(other, run, case.fault)
+        )
+        if (group := next(twins, None)) is None:
+            groups.append([reading])
+        else:  # where a reading changes nothing, the script as written has the smaller edit
+            group.insert(0 if reading.meaning == "as-written" else len(group), reading)
+    return groups
+
+
+def _expressed(
+    case: Case, group: list[Reading], searching: Callable[[Reading], Search], refused: list[Refusal]
+) -> Behaviour:
+    for reading in group:
+        option, search = case.option(reading), searching(reading)
+        attempt = search.best(option)
+        if attempt or not reading.needs_edit or not refused:
+            refused += search.refused
+        if attempt:
+            return Behaviour(reading, option, attempt, _reference(case, reading) or attempt.trial.subject)
+    return Behaviour(group[0], case.option(group[0]), None, _reference(case, group[0]))
+
+
+def _without_outdone(case: Case, behaviours: list[Behaviour], refused: list[Refusal]) -> list[Behaviour]:
+    """Where the script cannot be run as written, one reading's run shows what another's leaves untrained."""
+    kept = []
+    for behaviour in behaviours:
+        attempt, reason = behaviour.attempt, None
+        others = [each.run for each in behaviours if each is not behaviour and each.attempt and each.run]
+        if attempt and others and behaviour.reading.check == "edit":
+            reason = next(filter(None, (starved(attempt.trial.subject, other, case.fault) for other in others)), None)
+            if behaviour.reading.may_not_build_up and not reason and builds_on_itself(attempt.trial):
+                reason = "the write would add up from one forward pass to the next"
+        if attempt and reason:
+            refused.append(Refusal(attempt.candidate.title, reason))
+        else:
+            kept.append(behaviour)
+    return kept or behaviours
+
+
+def _distinct(case: Case, behaviours: list[Behaviour]) -> list[Behaviour]:
+    distinct: list[Behaviour] = []
+    for behaviour in behaviours:
+        same = (
+            each for each in distinct if each.run and behaviour.run and not parting(each.run, behaviour.run, case.fault)
+        )
+        if (twin := next(same, None)) is None:
+            distinct.append(behaviour)
+        elif behaviour.attempt and not twin.attempt:
+            distinct[distinct.index(twin)] = behaviour
+    return distinct
+
+
+def _at_most_sound(behaviour: Behaviour) -> Behaviour:
+    attempt = behaviour.attempt
+    if attempt is None or attempt.judgement.grade != "exact":
+        return behaviour
+    return replace(behaviour, attempt=replace(attempt, judgement=replace(attempt.judgement, grade="sound")))

@@ -1,0 +1,30 @@
+"""Two things that a script asks for and that cannot both hold, with every way to read them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from autofix.flow.frontier import Frontier
+from autofix.records.graph import Stack
+from autofix.records.reading import Reading
+from autofix.records.run import Symptom
+
+Kind = Literal["write", "shared", "crossing", "unknown"] | Symptom
+"""`shared`: within one iteration. `crossing`: a value reaches into the next. Others are named for their symptom."""
+
+
+@dataclass(frozen=True)
+class Conflict:
+    kind: Kind
+    readings: tuple[Reading, ...]
+    """Likeliest first."""
+    has_default: bool = False
+    """The first reading is what the script says, and nothing speaks against it."""
+    stacks: tuple[Stack, ...] = ()
+    """Where it is. It remains after an edit if one of its kind is still at one of these."""
+    frontier: Frontier | None = None
+    settles: frozenset[int | Symptom] = frozenset()
+    """The optimizers for which its readings say which losses they use, and the symptoms that they decide on."""
+    missing: str = ""
+    """For `unknown`: what the runs did not show."""

@@ -1,0 +1,97 @@
+"""What there is to go on: the failing run, and further runs on request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from autofix.records.graph import Graph, Node, Variable, lines_of
+from autofix.records.plan import Plan, Watch
+from autofix.records.run import MANUAL, Backward, Fault, Run, Write
+
+_REACH = 300
+"""Backward calls past the fault that suffice to read it. An edit is checked further."""
+_OPENING = 64
+"""The tracer follows at least this many clock ticks at the start of every run."""
+_MARGIN = 40
+"""Updates before the oldest node of the failing graph from which later runs are followed closely."""
+_MOST_SNAPSHOTS = 4
+_GRAPHS_AHEAD = 2
+
+
+class NoEvidence(Exception):
+    """The runs or the source do not show enough. The message says what is missing."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    run: Run
+    fault: Fault
+    rerun: Callable[[Plan], Run]
+
+    @cached_property
+    def plan(self) -> Plan:
+        """The script as written, let through. Its run also finds a writer and shows what follows the fault."""
+        fault = self.fault
+        inner = [node for node in fault.graph.nodes if not node.is_leaf and not node.view]
+        failed = next((node for node in inner if node.failed), None)
+        visitors = sorted({fault.backward if fault.nested else -1, *(node.visitor for node in inner)} - {-1})
+        return Plan(
+            measure=True,
+            fault=fault.backward,
+            reach=_REACH if fault.backward < _REACH else None,  # a late fault is dear to reach twice
+            lenient=True,
+            coast_until=self._coast_until(inner),
+            slice_views=fault.symptom == "view-write",
+            copy_out=(fault.message.partition("(")[0],) if fault.symptom == "out-write" else (),
+            escapes=fault.symptom in ("no-graph", "dead"),
+            watch=Watch(lines_of(failed.stack), failed.serial) if failed and fault.symptom == "overwritten" else None,
+            snapshots=tuple(visitors[-_MOST_SNAPSHOTS:]),
+            repeats=_GRAPHS_AHEAD if fault.symptom in ("overwritten", "freed", "stale") else 0,
+        )
+
+    def _coast_until(self, inner: list[Node]) -> int:
+        fault = self.fault
+        now = fault.call.time if fault.call else 0
+        # Updates by hand are only noticed by looking, and an earlier silent fault must be seen again.
+        if MANUAL in fault.counts or len(self.run.faults) > 1:
+            return 0
+        oldest = min((node.time for node in inner if node.time >= _OPENING), default=now)
+        return max(0, sum(fault.counts.values()) - (now - oldest) - _MARGIN)
+
+    @cached_property
+    def survey(self) -> Run:
+        return self.rerun(self.plan)
+
+    @cached_property
+    def write(self) -> Write | None:
+        watch = self.plan.watch
+        if watch is None or self.survey.write is not None:
+            return self.survey.write
+        # The script does not repeat itself node for node, so watch everything that is saved there.
+        return self.rerun(replace(self.plan, coast_until=0, reach=0, watch=Watch(watch.lines, None))).write
+
+    @property
+    def call(self) -> Backward:
+        if self.fault.call is None:
+            raise NoEvidence("the failing backward call was not seen")
+        return self.fault.call
+
+    def backward(self, index: int) -> Backward | None:
+        return self.survey.backwards.get(index) or self.run.backwards.get(index)
+
+    def calls_from(self, index: int) -> list[Backward]:
+        """In the survey, the calls from the failing call's stack."""
+        return [
+            call for call in self.survey.backwards.values() if call.index >= index and call.stack == self.call.stack
+        ]
+
+    @cached_property
+    def graphs_ahead(self) -> list[Graph]:
+        """The graphs of the next calls from the failing call's stack."""
+        graphs = self.survey.graphs
+        return [graphs[call.index] for call in self.calls_from(self.call.index + 1) if call.index in graphs]
+
+    def variables(self, *roles: str, depth: int | None = None) -> list[Variable]:
+        return [each for each in self.fault.graph.variables if each.role in roles and depth in (None, each.depth)]

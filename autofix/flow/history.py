@@ -1,0 +1,78 @@
+"""How a value that crosses into the next iteration relates to its own earlier versions."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from autofix.flow.frontier import Frontier
+from autofix.records.graph import Graph, Node, below
+
+_ADDS_TO = re.compile(
+    r"(Add|Sub|Cat|Stack|CopySlices|Copy|Select|Slice|AsStrided|View|Clone|IndexPut|IndexAdd)(Backward|$)"
+)
+_RUNS_A_SEQUENCE = re.compile(r"Rnn|Lstm(?!Cell)|Gru(?!Cell)")
+
+
+@dataclass(frozen=True)
+class History:
+    remade: bool
+    """The code that made it has run again since."""
+    recurrent: bool = False
+    """It depends on its own past."""
+    accumulates: bool = False
+    """It only grows: as a sum, or as a list that is used whole."""
+    windowed: bool = False
+    """It advances several times in one iteration, so it would be a state even if it began afresh in each."""
+
+
+def history_of(frontier: Frontier, producer: Node) -> History:
+    consumers = [consumer for consumer, old in frontier.edges if old is producer]
+    for graph in (frontier.graph, *frontier.evidence.graphs_ahead):
+        if cycle := _cycle(graph, producer):
+            adds = all(node.key == producer.key or _ADDS_TO.match(node.name) for node in cycle)
+            return History(True, True, adds, windowed=not adds and _repeats(cycle, consumers))
+    remade = producer.remade > max(producer.time, frontier.boundary)
+    return History(remade, accumulates=remade and _is_in_growing_list(frontier, producer))
+
+
+def is_read_again(frontier: Frontier) -> bool:
+    """Whether one expression reads one and the same tensor in several iterations."""
+    wanted = {(consumer.key, producer.key) for consumer, producer in frontier.edges}
+    times: defaultdict[object, set[int]] = defaultdict(set)
+    for graph in (frontier.graph, *frontier.evidence.survey.graphs.values()):
+        for node in graph.nodes:
+            for operand, child in enumerate(node.children):
+                if (node.key, child.key) in wanted:
+                    times[node.key, node.operand(operand), child.time, child.serial].add(node.time)
+    return any(len(seen) > 1 for seen in times.values())
+
+
+def _cycle(graph: Graph, producer: Node) -> set[Node]:
+    """The nodes that lead from one iteration's version of the value to the next one's."""
+    versions = sorted((node for node in graph.nodes if node.key == producer.key), key=lambda node: node.serial)
+    last_of_each = list({node.time: node for node in versions}.values())
+    for old, new in itertools.pairwise(last_of_each[-3:]):
+        if between := below([new]) & graph.above([old]) - {old}:
+            return between
+    return set()
+
+
+def _repeats(cycle: set[Node], consumers: list[Node]) -> bool:
+    made = Counter((node.stack[-1:], node.name) for node in cycle)
+    counts = [made[node.stack[-1:], node.name] for node in consumers if made[node.stack[-1:], node.name]]
+    return min(counts, default=0) > 1 or any(_RUNS_A_SEQUENCE.search(node.name) for node in cycle)
+
+
+def _is_in_growing_list(frontier: Frontier, producer: Node) -> bool:
+    """A window or a sample lets go of its oldest entry. This list does so only when the script empties it."""
+    evidence = frontier.evidence
+    holders = frontier.keeping(lambda node: node is producer).holders()
+    if not any(kind in ("list", "deque") for holder in holders for kind, _ in holder.path):
+        return False
+    calls = evidence.calls_from(evidence.call.index)
+    return len(calls) > 1 and all(
+        new.oldest <= old.oldest or not new.revisits for old, new in itertools.pairwise(calls)
+    )

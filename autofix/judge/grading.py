@@ -1,0 +1,96 @@
+"""Grades one edit, whose run is past the fault, under one reading."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from autofix.judge import equality, invariants, stillness
+from autofix.judge.numbers import compare
+from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, counted, require
+from autofix.records.reading import Reading
+from autofix.records.report import Grade
+from autofix.records.run import MANUAL, Run
+
+
+@dataclass(frozen=True)
+class Judgement:
+    grade: Grade
+    evidence: tuple[str, ...] = ()
+    reason: str = ""
+    departs: bool = False
+    """It keeps the invariants and is seen to do something else than the reading says. The grade is `unchecked`."""
+    after_matching: bool = False
+    """It is refused for a breach that comes after updates which match the reading."""
+    is_partial: bool = False
+    """Some of the script's run was not compared."""
+
+    @property
+    def passes(self) -> bool:
+        return self.grade in ("exact", "sound")
+
+
+def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgement:
+    """`example` is the run that stands for a reading without a reference, once there is one."""
+    if trial.strict.ending == "timeout" and not trial.strict.updates_since(trial.fault.counts):
+        return Judgement("unchecked", reason="the time limit came before it had run past the failure")
+    try:
+        require(invariants.check_switched_off(trial) or invariants.crash(trial))
+        _keeps_training(trial, example)
+        if reading.check == "reference":
+            match = equality.with_reference(trial, reading)
+        elif reading.check == "still":
+            match = stillness.held_still(trial, reading, _unchanged_before(trial, reading))
+        elif example:
+            match = equality.with_example(trial, example)
+        else:
+            match = _by_invariants(trial, reading)
+    except Broken as breach:
+        return Judgement("refused", reason=str(breach), after_matching=isinstance(breach, Strays))
+    except (Departs, Unchecked) as doubt:
+        return Judgement("unchecked", reason=str(doubt), departs=isinstance(doubt, Departs))
+    grade: Grade = "exact" if match.is_exact and not match.is_partial else "sound"
+    return Judgement(grade, (_how_far(trial), *match.evidence), is_partial=match.is_partial)
+
+
+def _keeps_training(trial: Trial, example: Run | None) -> None:
+    subject, since = trial.subject, trial.fault.backward
+    require(invariants.lost_gradient(example or trial.original(trial.written, 0), subject, since, trial.labels))
+    require(invariants.no_gradient(subject, since, trial.labels))
+
+
+def _how_far(trial: Trial) -> str:
+    run, fault = trial.strict, trial.fault
+    if run.ending == "fault":
+        return "got past this fault, as far as the next one"
+    # The last update by hand has no backward call after it to show it.
+    total, before = sum(run.counts.values()) * (MANUAL not in run.counts), sum(fault.counts.values())
+    done = counted(total, "update") if total else counted(run.backward_count, "backward call")
+    if total and fault.message:
+        done += f", where it had failed after {before:,}" if before else ", where it had failed before the first"
+    if run.ending == "finished":
+        return f"ran to the end: {done}"
+    until = {"crashed": "an unrelated error", "steps": "`--steps` was reached"}.get(run.ending, "its time was up")
+    return f"ran for {done}, until {until}"
+
+
+def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
+    evidence = _unchanged_before(trial, reading)
+    written, subject = trial.original(trial.written, 0), trial.subject
+    if written.backward_count > trial.fault.backward:
+        require(invariants.changed_proportions(written, subject, trial.labels))
+    updates = [each for each in subject.updates if each.backwards > trial.fault.backward and each.optimizer != MANUAL]
+    fed = {(update.optimizer, place) for update in updates for place, each in enumerate(update.gradients) if each}
+    held = {(update.optimizer, place) for update in updates for place in range(len(update.gradients))}
+    share = "every parameter gets" if fed == held else f"{len(fed)} of {len(held)} parameters get"
+    return equality.Match((*evidence, *([f"{share} a gradient"] if held else [])))
+
+
+def _unchanged_before(trial: Trial, reading: Reading) -> tuple[str, ...]:
+    written, until = trial.original(trial.written, 0), reading.unchanged_until
+    found = compare(written, trial.subject, until, until=until, states=False)
+    if (
+        found.difference
+        and not compare(written, trial.original(trial.written, 1), until=until, states=False).difference
+    ):
+        raise Departs("it would change a step from before the fault: " + trial.labels.difference(found.difference))
+    return ("the updates before the fault are unchanged",) if found.matched and not found.difference else ()

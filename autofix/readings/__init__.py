@@ -1,0 +1,46 @@
+"""Lists everything that a faulty script may have meant, from what its runs show. No reading sees the source."""
+
+from __future__ import annotations
+
+from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import Evidence, NoEvidence
+from autofix.flow.frontier import Frontier, troubled_nodes
+from autofix.readings import crossing, local, shared, unseen
+from autofix.readings.unseen import unseen_fault
+from autofix.records.reading import Reading
+
+__all__ = ["conflict_of", "unseen_fault"]
+
+
+def conflict_of(evidence: Evidence) -> Conflict:
+    try:
+        if not evidence.fault.stack:
+            raise NoEvidence("none of your own files is running when it happens")
+        if evidence.fault.symptom in ("overwritten", "freed", "stale"):
+            return _of_an_old_graph(evidence)
+        return {**local.CONFLICTS, **unseen.CONFLICTS}[evidence.fault.symptom](evidence)
+    except NoEvidence as missing:
+        return Conflict("unknown", (Reading("as-written", "reference", evidence.plan),), missing=str(missing))
+
+
+def _of_an_old_graph(evidence: Evidence) -> Conflict:
+    troubled = troubled_nodes(evidence.fault)
+    if not evidence.run.hooked:
+        raise NoEvidence("this build of torch does not show where its operations are made")
+    if not troubled:
+        raise NoEvidence("it happens where the graph cannot be seen, as inside `torch.func`")
+    if evidence.call.misses_input and not evidence.survey.consumers(evidence.call.index):
+        return unseen.old_input(evidence)
+    frontier = Frontier.into_past(evidence, troubled)
+    if frontier.edges:
+        return crossing.conflict(evidence, frontier)
+    if evidence.fault.symptom != "overwritten":
+        return shared.conflict(evidence, troubled)
+    write = evidence.write
+    if write is None:
+        raise NoEvidence("a second run did not show who overwrites the tensor")
+    if not write.writer:
+        raise NoEvidence("the tensor is overwritten outside your own files")
+    if write.is_update:
+        return shared.conflict(evidence, troubled)
+    return Conflict("write", (Reading("as-written", "reference", evidence.plan),), True, (write.writer,))

@@ -1,0 +1,135 @@
+"""A value that is made in one iteration, or before them all, reaches the loss of a later one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from autofix.flow import ledger
+from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import Evidence
+from autofix.flow.frontier import Frontier
+from autofix.flow.history import History, history_of, is_read_again
+from autofix.readings import interventions
+from autofix.records.graph import Node, below, trainers_below
+from autofix.records.plan import Cut
+from autofix.records.reading import Reading
+
+_COMPARES = re.compile(r"(Sub|Div|MseLoss|SmoothL1Loss|HuberLoss|KlDiv)Backward")
+
+
+def conflict(evidence: Evidence, whole: Frontier) -> Conflict:
+    frontier, history = _first_value(evidence, whole)
+    behind = trainers_below(frontier.producers)
+    stacks = tuple(node.stack for node in (frontier.producers if history.remade else frontier.region) if node.stack)
+    found = Conflict("crossing", (), stacks=stacks, frontier=frontier)
+    ways = interventions.leaks_from(evidence, [evidence.call], behind)
+    if not _is_outdated(evidence, behind) and not _counts_twice(evidence):
+        readings = (*(interventions.apart(evidence, way) for way in ways), interventions.as_written(evidence))
+        return replace(found, readings=readings, has_default=not ways, settles=interventions.victims(ways))
+    return replace(found, readings=tuple(_readings(evidence, frontier, history)))
+
+
+def _first_value(evidence: Evidence, whole: Frontier) -> tuple[Frontier, History]:
+    """Values that behave alike share one reading. The others are the next conflict."""
+    trained, exclusive = ledger.users(evidence.survey, evidence.call), set(whole.exclusive_leaves())
+    kinds: dict[object, tuple[bool, History, bool]] = {}
+    for node in whole.producers:
+        if node.key not in kinds:
+            history = history_of(whole, node)
+            is_only_way = not history.remade and not exclusive.isdisjoint(below([node]))
+            kinds[node.key] = bool(trainers_below([node]) & trained), history, is_only_way
+    first = min(kinds.values(), key=lambda kind: (kind[0], kind[1].remade, not kind[1].accumulates, not kind[2]))
+
+    def is_alike(node: Node) -> bool:
+        is_trained, history, is_only_way = kinds[node.key]
+        return (is_trained, replace(history, windowed=first[1].windowed), is_only_way) == first
+
+    frontier = whole.keeping(is_alike)
+    return frontier, replace(first[1], windowed=any(kinds[node.key][1].windowed for node in frontier.producers))
+
+
+def _is_outdated(evidence: Evidence, behind: set[int]) -> bool:
+    """Whether the script as written would train through old weights, now or once they join an optimizer."""
+    survey, call = evidence.survey, evidence.call
+    if behind:
+        return bool(ledger.outdated(survey, call.index, behind))
+    return not call.stale and any(later.stack == call.stack for later, _ in ledger.outdated(survey, 0, survey.counts))
+
+
+def _counts_twice(evidence: Evidence) -> bool:
+    twice = ledger.counted_twice(evidence.survey)
+    return twice is not None and twice[1].stack == evidence.call.stack
+
+
+def _readings(evidence: Evidence, frontier: Frontier, history: History) -> Iterator[Reading]:
+    constants = list(_constants(evidence, frontier, history))
+    restarts = Reading("restarts", "edit", evidence.plan, evidence.call.index)
+    if history.accumulates:
+        # A loss that has had its update adds nothing as a constant, so nobody means that.
+        yield from (restarts, *([] if evidence.call.repeats else constants))
+    elif history.recurrent:
+        yield from constants
+        if history.windowed or _needs_its_start(evidence, frontier):
+            yield restarts
+    else:
+        follows = Reading("follows", "still", evidence.plan, _first_step(evidence, frontier))
+        recomputed = [follows, replace(follows, meaning="redrawn", needs_edit=True)]
+        is_record = any(_COMPARES.match(node.name) for node in frontier.consumers)
+        is_record = is_record or any(node.visitor >= 0 and history.remade for node in frontier.producers)
+        yield from (*constants, *recomputed) if is_record else (*recomputed, *constants)
+
+
+def _constants(evidence: Evidence, frontier: Frontier, history: History) -> Iterator[Reading]:
+    if any(consumer is producer for consumer, producer in frontier.edges):
+        return  # the loss itself is old, and would train nothing
+    keys = list(dict.fromkeys(node.key for node in frontier.producers))
+    visitors = {call.stack for node in frontier.producers if (call := evidence.backward(node.visitor))}
+    from_birth, from_crossing = [Cut(key) for key in keys], [Cut(key, past=True) for key in keys]
+    # One expression cannot train through a tensor the first time that it reads it, and never again.
+    if is_read_again(frontier) or not history.remade:
+        from_crossing += interventions.at_uses(frontier.edges)
+    is_used_fresh = bool(visitors) or any(
+        node.key in keys and node.time > frontier.boundary for node in frontier.graph.nodes
+    )
+    if (history.remade or visitors - {evidence.call.stack}) and not _starves(evidence, frontier, from_crossing):
+        yield Reading("constant", "reference", interventions.cutting(evidence, from_crossing))
+    is_state = history.windowed or history.accumulates
+    if (not history.remade or (is_used_fresh and not is_state)) and not _starves(evidence, frontier, from_birth):
+        yield Reading("constant-from-birth", "reference", interventions.cutting(evidence, from_birth))
+
+
+def _starves(evidence: Evidence, frontier: Frontier, cuts: list[Cut]) -> bool:
+    """Whether the graph already shows a parameter that these cuts leave no way to. That saves a run."""
+    closed = {(cut.consumer, cut.operand, cut.producer) for cut in cuts if not cut.past}
+    reached, pending = set[Node](), list(frontier.graph.roots)
+    while pending:
+        node = pending.pop()
+        if node not in reached:
+            reached.add(node)
+            pending += [
+                child
+                for operand, child in enumerate(node.children)
+                if closed.isdisjoint([(None, None, child.key), (node.key, node.operand(operand), child.key)])
+            ]
+    sources: dict[int, set[object]] = {}
+    for update, call in ledger.uses_of(evidence.survey):
+        sources.setdefault(update.optimizer, set()).add(call.stack)
+    return any(
+        leaf.trainers and all(sources.get(trainer) == {evidence.call.stack} for trainer in leaf.trainers)
+        for leaf in frontier.region - reached
+    )
+
+
+def _needs_its_start(evidence: Evidence, frontier: Frontier) -> bool:
+    """Whether a trained parameter is reached only through the state's past, as a learned first state is."""
+    trained = ledger.users(evidence.survey, evidence.call)
+    return any(trained.intersection(leaf.trainers) for leaf in frontier.exclusive_leaves())
+
+
+def _first_step(evidence: Evidence, frontier: Frontier) -> int:
+    """A reader that detaches the value sees it go stale before any backward call does."""
+    made, behind = frontier.producers[0].time, trainers_below(frontier.producers)
+    steps = (update.backwards for update in evidence.run.updates if update.time >= made and update.optimizer in behind)
+    return min(evidence.fault.backward, next(steps, evidence.fault.backward))

@@ -1,0 +1,103 @@
+"""Conflicts that lie in one expression or one optimizer."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import Evidence
+from autofix.readings.interventions import as_written
+from autofix.records.graph import lines_of
+from autofix.records.reading import Meaning, Reading
+from autofix.records.run import MANUAL, Sketch, Symptom
+
+_LINEAR = re.compile(
+    r"(Mul|Div|Add|Sub|Rsub|Neg|Clone|ToCopy|Copy|Cat|Stack|Repeat|Expand|Index|T|Transpose|Permute|View|UnsafeView"
+    r"|Reshape\w*|Slice|Select|Squeeze|Unsqueeze|Alias)Backward|CopySlices|Leaf"
+)
+_MOST_ESCAPES = 8
+
+
+def _by_edit(evidence: Evidence, meaning: Meaning, until: int | None = None, needs_edit: bool = False) -> Reading:
+    return Reading(meaning, "edit", evidence.plan, evidence.fault.backward if until is None else until, needs_edit)
+
+
+def _conflict(evidence: Evidence, *readings: Reading) -> Conflict:
+    return Conflict(evidence.fault.symptom, readings, stacks=(evidence.fault.stack,))
+
+
+def _only_as_written(evidence: Evidence) -> Conflict:
+    return replace(_conflict(evidence, as_written(evidence)), has_default=True)
+
+
+def _leaf_write(evidence: Evidence) -> Conflict:
+    """A write lasts, as written, unless it would build on itself in every forward pass."""
+    lasting = replace(_by_edit(evidence, "lasting", needs_edit=True), may_not_build_up=True)
+    return replace(_conflict(evidence, lasting, _by_edit(evidence, "temporary", needs_edit=True)), has_default=True)
+
+
+def _non_leaf(evidence: Evidence) -> Conflict:
+    """Training a tensor directly lets it leave the range that a curved function kept it in."""
+    is_curved = not all(_LINEAR.match(node.name) for node in evidence.fault.graph.nodes)
+    source = [_by_edit(evidence, "source-leaf")] if is_curved else []
+    return _conflict(evidence, *source, _by_edit(evidence, "own-leaf"))
+
+
+def _non_scalar(evidence: Evidence) -> Conflict:
+    return _conflict(evidence, _by_edit(evidence, "mean"), _by_edit(evidence, "sum"))
+
+
+def _cut(evidence: Evidence) -> Conflict:
+    """Of several values that have left the graph, some may be constants on purpose."""
+    every = _by_edit(evidence, "trained", -1 if evidence.fault.symptom == "dead" else None, needs_edit=True)
+    escapes = evidence.survey.escapes[-_MOST_ESCAPES:]
+    return _conflict(evidence, every, *(replace(every, escape=escape) for escape in escapes))
+
+
+def _unzeroed(evidence: Evidence) -> Conflict:
+    fault = evidence.fault
+    if fault.optimizer == MANUAL:
+        return _conflict(evidence, _by_edit(evidence, "own-loss", 1))
+    updates = [update for update in evidence.run.updates if update.optimizer == fault.optimizer]
+    # Beside another loss, even the first step can have used a gradient that was not meant for it.
+    until = updates[0].backwards if updates and len(fault.counts) == 1 else -1
+    meanings: tuple[Meaning, ...] = ("own-loss", "since-last-step")
+    readings = (_by_edit(evidence, meaning, until, needs_edit=True) for meaning in meanings)
+    return replace(_conflict(evidence, *readings), settles=frozenset([fault.optimizer or 0]))
+
+
+def _numpy(evidence: Evidence) -> Conflict:
+    """A run in which NumPy is handed other values shows whether they reach a loss, and how."""
+    survey, index = evidence.survey, evidence.fault.backward
+    nudged = evidence.rerun(replace(evidence.plan.bare, nudged=lines_of(evidence.fault.stack), reach=0))
+    indexes = [each for each in range(index, index + 4) if each in survey.backwards and each in nudged.backwards]
+    reaching = [each for each in indexes if _differ([survey.backwards[each].loss], [nudged.backwards[each].loss])]
+    if not reaching and survey.backward_count > index - (survey.ending == "finished"):
+        return _only_as_written(evidence)
+    steps = [run.consumers(reaching[0])[:1] for run in (survey, nudged)] if reaching else []
+    is_data = bool(steps) and all(steps) and _differ(steps[0][0].gradients, steps[1][0].gradients)
+    is_starved = any(None in update.gradients for update in survey.updates[-1:])
+    # A term that changes the loss and no gradient is pointless as a constant.
+    trained = _by_edit(evidence, "trained", needs_edit=is_data and not is_starved)
+    return _conflict(evidence, *((as_written(evidence), trained) if is_data else (trained, as_written(evidence))))
+
+
+def _differ(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None]) -> bool:
+    return any(a and b and math.dist(a, b) > 1e-6 * a[0] for a, b in zip(ours, theirs, strict=False))
+
+
+CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {
+    "view-write": _only_as_written,
+    "out-write": _only_as_written,
+    "kept": _only_as_written,
+    "leaf-write": _leaf_write,
+    "non-leaf": _non_leaf,
+    "non-scalar": _non_scalar,
+    "no-graph": _cut,
+    "dead": _cut,
+    "unzeroed": _unzeroed,
+    "numpy": _numpy,
+}

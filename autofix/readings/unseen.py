@@ -1,0 +1,60 @@
+"""Conflicts that raise no error, and that a repair of another fault must not leave behind unasked."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection
+
+from autofix.flow import ledger
+from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import Evidence
+from autofix.flow.frontier import Frontier
+from autofix.readings import interventions
+from autofix.records.graph import Graph
+from autofix.records.plan import Plan
+from autofix.records.reading import Reading
+from autofix.records.run import Backward, Fault, Run, Symptom
+
+
+def unseen_fault(run: Run, rerun: Callable[[Plan], Run], settled: Collection[object]) -> Fault | None:
+    """`settled` holds the optimizers, and the symptoms, about which the user has been asked already."""
+    ways = ledger.leaks(run)
+    leaking = [call for way in ways[:1] for call, optimizer in way if optimizer not in settled]
+    twice = ledger.counted_twice(run)
+    astray = (call for call in run.backwards.values() if call.misses_input and not run.consumers(call.index))
+    found: dict[Symptom, Backward | None] = {
+        "twice": twice[1] if twice and twice[0].stack != twice[1].stack else None,
+        "leak": min(leaking, key=lambda call: call.index, default=None),
+        "old-input": next(astray, None),
+    }
+    for symptom, call in found.items():
+        if call and call.stack and symptom not in settled:
+            shown = rerun(Plan(measure=True, fault=call.index, reach=0, snapshots=(call.index,)))
+            counts = Counter[int]()
+            for update in (update for update in run.updates if update.backwards <= call.index):
+                counts[update.optimizer] = update.number + 1
+            return Fault(symptom, call.stack, call.index, counts, shown.graphs.get(call.index, Graph()), call)
+    return None
+
+
+def leak(evidence: Evidence) -> Conflict:
+    ways = ledger.leaks(evidence.run)
+    readings = (*(interventions.apart(evidence, way) for way in ways), interventions.as_written(evidence))
+    return Conflict("leak", readings, settles=interventions.victims(ways))
+
+
+def twice(evidence: Evidence) -> Conflict:
+    once = [interventions.once(evidence, pair[0]) for pair in [ledger.counted_twice(evidence.run)] if pair]
+    return Conflict("twice", (*once, interventions.as_written(evidence)))
+
+
+def old_input(evidence: Evidence) -> Conflict:
+    """The script reads gradients, and this one would go to the input that an earlier call was given."""
+    graph = evidence.fault.graph
+    frontier = Frontier(evidence, graph, graph.edges_into(lambda node: node.visitor >= 0 and not node.view))
+    follows = Reading("follows", "edit", evidence.plan, evidence.call.index)
+    written = interventions.as_written(evidence)
+    return Conflict("old-input", (follows, written), stacks=tuple(frontier.sources), frontier=frontier)
+
+
+CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {"leak": leak, "twice": twice, "old-input": old_input}

@@ -1,0 +1,160 @@
+"""The user's source, parsed only where the evidence points."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import libcst as cst
+from autofix_transforms import edits
+from autofix_transforms.analysis import names
+from autofix_transforms.analysis.source import Declined, Source, Statement
+
+from autofix.flow.evidence import NoEvidence
+from autofix.records.edit import Candidate
+from autofix.records.graph import Frame, Stack, fork_depth
+from autofix.records.report import Span
+
+NOTHING_TO_CHANGE = "there is nothing to change"
+_LONGEST_QUOTE = 48
+_parse = functools.lru_cache(maxsize=32)(Source.parse)
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path
+    source: Source
+    node: cst.CSTNode
+    users_line: Callable[[Path, int], int] = field(compare=False)
+
+    def at(self, node: cst.CSTNode) -> Place:
+        return replace(self, node=node)
+
+    @property
+    def statement(self) -> Statement:
+        statement = self.source.statement(self.node)
+        if statement is None:
+            raise NoEvidence(f"a position in {self.path.name} matches no statement")
+        return statement
+
+    @property
+    def value(self) -> Place:
+        """Before Python 3.11 a position is a whole statement, and what it computes is then its value."""
+        is_whole = isinstance(self.node, (cst.Assign, cst.AnnAssign, cst.Return))
+        return self.at(getattr(self.node, "value", None) or self.node) if is_whole else self
+
+    @property
+    def scope(self) -> cst.CSTNode:
+        return self.source.scope(self.node)
+
+    @property
+    def loops(self) -> list[cst.For | cst.While]:
+        return self.source.loops(self.node)
+
+    @property
+    def line(self) -> int:
+        """For messages: its line in the file as the user has it, before any earlier repair."""
+        return self.users_line(self.path, self.source.line(self.node))
+
+    @property
+    def span(self) -> Span:
+        source, (start, end) = self.source, self.source.outer(self.node)
+        line, end_line = source.line_at(start), source.line_at(max(start, end - 1))
+        return Span(self.path, line, start - source.offset(line, 0) + 1, end_line, end - source.offset(end_line, 0) + 1)
+
+    @property
+    def quote(self) -> str:
+        text = " ".join(self.source.code(self.node).split())
+        return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[: _LONGEST_QUOTE - 3]}...`"
+
+    @property
+    def subject(self) -> str:
+        """The variable that the statement sets, or else the code itself."""
+        assigned = self.assigned
+        return f"`{assigned[0]}`" if len(assigned) == 1 and not isinstance(self.statement, cst.For) else self.quote
+
+    @property
+    def assigned(self) -> list[str]:
+        return [name for target in names.targets(self.statement) if (name := names.dotted(names.root(target)))]
+
+    def holds(self, other: Place) -> bool:
+        return self.source is other.source and self.source.contains(self.node, other.node)
+
+    def precedes(self, other: Place) -> bool:
+        return self.source is other.source and self.source.end(self.node) <= self.source.start(other.node)
+
+    def calls(self, *called: str) -> list[cst.Call]:
+        return names.calls(self.source, self.node, *called)
+
+    def loads(self) -> list[Place]:
+        return [self.at(load) for load in names.loads(self.source, self.node)]
+
+
+Change = tuple[Place, edits.Rewrite]
+
+
+class Code:
+    def __init__(self, read: Callable[[Path], bytes], users_line: Callable[[Path, int], int]) -> None:
+        self._read, self._users_line = read, users_line
+
+    def source(self, path: Path) -> Source:
+        source = _parse(self._read(path))
+        if isinstance(source, Declined):
+            raise NoEvidence(f"{path.name} is left alone, because {source.reason}")
+        return source
+
+    def place(self, frame: Frame) -> Place:
+        span, source = frame.span, self.source(frame.span.file)
+        start, end = source.offset(span.line, span.column - 1), source.offset(span.end_line, span.end_column - 1)
+        node = (
+            source.at(start, end) if frame.precise else _first_statement(source, source.at(start, start + 1), span.line)
+        )
+        return Place(span.file, source, node, self._users_line)
+
+    def forked(self, *stacks: Stack) -> list[Place]:
+        """Where each stack is in the innermost function call that they share."""
+        if not all(stacks):
+            raise NoEvidence("part of it happens outside your own files")
+        depth = fork_depth(*stacks)
+        return [self.place(stack[depth]) for stack in stacks]
+
+    def backward_call(self, stack: Stack) -> Place | None:
+        place = self.place(stack[-1])
+        calls = place.calls("backward", "manual_backward", "grad")
+        return place.at(calls[0]) if calls else None
+
+
+def _first_statement(source: Source, node: cst.CSTNode, line: int) -> cst.CSTNode:
+    """With only a line to go by, take the statement; for a loop or branch, just its header's expression."""
+    statement = source.statement(node) or node
+    if isinstance(statement, cst.BaseSmallStatement):
+        return statement
+    on_line = (each for each in source.simple_statements(statement) if source.line(each) == line)
+    return next(on_line, None) or getattr(statement, "iter", None) or getattr(statement, "test", statement)
+
+
+def candidate(title: str, changes: Iterable[Change], assumes: str = "") -> Candidate:
+    by_file: defaultdict[tuple[Path, Source], list[edits.Rewrite]] = defaultdict(list)
+    for place, rewrite in changes:
+        by_file[place.path, place.source].append(rewrite)
+    sources = {}
+    for (path, source), rewrites in by_file.items():
+        result = edits.apply(source, edits.together(rewrites))
+        if isinstance(result, Declined):
+            return Candidate(title, {}, declined=result.reason)
+        if result != source.data:
+            sources[path] = result
+    return Candidate(title, sources, assumes, declined="" if sources else NOTHING_TO_CHANGE)
+
+
+def listed(items: Iterable[str]) -> str:
+    *first, last = list(dict.fromkeys(items)) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def lines(places: Iterable[Place]) -> str:
+    numbers = sorted({place.line for place in places})
+    return f"line{'s' if len(numbers) > 1 else ''} {listed(map(str, numbers))}"

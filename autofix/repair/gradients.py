@@ -1,0 +1,183 @@
+"""`missing-zero-grad` and `dead-optimizer`: a step uses the wrong gradients, or none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from autofix_transforms import statements
+from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
+from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before, zero_by_hand
+
+from autofix.flow.evidence import NoEvidence
+from autofix.records.edit import Candidate, Option
+from autofix.records.graph import Stack, fork_depth
+from autofix.records.reading import Reading
+from autofix.records.report import Finding, Related
+from autofix.records.run import MANUAL
+from autofix.repair import cut_graph
+from autofix.repair.code import Place, candidate
+from autofix.repair.context import Context
+
+_ADDS_UP = "Every backward call adds to them, so each step also uses the gradients of the steps before it."
+_NO_SUM = "gradients are not meant to add up across steps"
+
+
+def unzeroed(context: Context, reading: Reading) -> Option:
+    fault = context.fault
+    if fault.optimizer == MANUAL:
+        return _unzeroed_by_hand(context)
+    step = context.code.place(fault.stack[-1])
+    updates = [update for update in context.run.updates if update.optimizer == fault.optimizer]
+    finding = Finding(
+        kind="missing-zero-grad",
+        message=f"the gradients of {context.optimizer_name(fault.optimizer)} are not cleared between its steps",
+        detail=_ADDS_UP,
+        culprit=step.span,
+        culprit_note="uses old gradients again",
+        related=context.related("used", fault.suspects[-1], "adds to the old gradients"),
+    )
+    assumes = _NO_SUM
+
+    def before_its_loss() -> Iterator[Candidate]:
+        yield candidate("call `zero_grad`", [(step, call_zero_grad(step.source, step.scope))], assumes)
+        last = next(update for update in reversed(updates) if update.backwards <= fault.backward)
+        own = [index for index in last.sources if fault.optimizer in context.run.owners(index)] or list(last.sources)
+        first = context.run.backwards.get(min(own, default=-1))
+        if first and first.stack and (found := _start_of_round(context, first.stack, last.sources[first.index])):
+            start, name = found
+            title = f"clear the gradients before line {start.line}"
+            yield candidate(title, [(start, zero_before(start.source, start.statement, name))], assumes)
+
+    def after_the_step() -> Iterator[Candidate]:
+        for depth in reversed(range(len(fault.stack))):
+            if optimizer := _optimizer_at(context, depth):
+                after = context.code.place(fault.stack[depth])
+                title = f"clear the gradients after the step on line {after.line}"
+                yield candidate(title, [(after, zero_after(after.source, after.statement, optimizer))], assumes)
+                break
+
+    question = f"Which gradients should each step of {context.optimizer_name(fault.optimizer)} use?"
+    if reading.meaning == "own-loss":
+        return Option(finding, before_its_loss, "Only that of its own loss.", question)
+    return Option(finding, after_the_step, "All that reach its parameters since its last step.", question)
+
+
+def _unzeroed_by_hand(context: Context) -> Option:
+    call = context.code.place(context.fault.stack[-1])
+    finding = Finding(
+        kind="missing-zero-grad",
+        message="the hand-written update never clears the gradients",
+        detail=_ADDS_UP,
+        culprit=call.span,
+        culprit_note="adds to the old gradients",
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        for place in map(context.code.place, reversed(context.fault.stack)):
+            rewrite = zero_by_hand(place.source, next(iter(place.loops), place.scope))
+            yield candidate("clear each gradient once it is used", [(place, rewrite)], _NO_SUM)
+
+    return Option(finding, candidates)
+
+
+def _optimizer_at(context: Context, depth: int) -> str | None:
+    named = (each for each in context.variables("optimizer", depth=depth) if each.optimizer == context.fault.optimizer)
+    return next((each.text for each in named), None)
+
+
+def _start_of_round(context: Context, backward: Stack, calls: int) -> tuple[Place, str] | None:
+    """The statement in the step's own block from which its gradients are gathered, and the optimizer's name there."""
+    step, first = context.code.forked(context.fault.stack, backward)
+    name = _optimizer_at(context, fork_depth(context.fault.stack, backward))
+    member = step.source.member(step.source.block(step.statement), first.node) if first.precedes(step) else None
+    if member is None or name is None or (calls > 1 and len(first.loops) <= len(step.loops)):
+        return None
+    return step.at(member), name
+
+
+def dead(context: Context, reading: Reading) -> Option:
+    backward, built = context.fault.suspects
+    if not backward:
+        raise NoEvidence("an optimizer gets no gradient, and the backward call is not in your own files")
+    if context.fault.reached:
+        return _whole(reading, _cleared_too_late(context, backward))
+    # In a loss that trains other parameters, a `.detach()` is there on purpose.
+    is_wasted = not context.call.feeds or not context.run.consumers(context.call.index)
+    detaches_count = is_wasted and not _replacement(context, backward, built)
+    cut = cut_graph.find(context, reading, backward, detaches_count)
+    return cut or _whole(reading, _detached_from_model(context, backward, built))
+
+
+def _whole(reading: Reading, option: Option) -> Option:
+    """These edits keep no value in the graph, so they do not express a reading that is about one."""
+    return replace(option, candidates=tuple) if reading.escape else option
+
+
+def _replacement(context: Context, backward: Stack, built: Stack) -> tuple[Place, Place] | None:
+    """The statement that builds the optimizer, and the later one that replaces its model."""
+    fork = fork_depth(built, backward)
+    for depth in reversed(range(fork, len(built))) if built else ():
+        making = context.code.place(built[depth])
+        training = context.code.place(backward[depth]).node if depth == fork else None
+        if replaced := replacement(making.source, making.statement, training):
+            return making, making.at(replaced)
+    return None
+
+
+def _finding(context: Context, culprit: Place, why: str, note: str, related: tuple[Related, ...] = ()) -> Finding:
+    return Finding(
+        kind="dead-optimizer",
+        message=f"{context.optimizer_name(context.fault.optimizer)} trains nothing",
+        detail=why,
+        culprit=culprit.span,
+        culprit_note=note,
+        related=(*related, *context.related("step", context.fault.stack, "finds no gradient")),
+    )
+
+
+def _cleared_too_late(context: Context, backward: Stack) -> Option:
+    step, call = context.code.forked(context.fault.stack, backward)
+    source = step.source
+    between = [step.at(each) for each in source.simple_statements(step.scope)]
+    clearing = [each for each in between if call.precedes(each) and each.precedes(step) and each.calls("zero_grad")]
+    why = "Its gradients are cleared after the backward call and before the step."
+    finding = _finding(context, clearing[-1] if clearing else step, why, "clears the gradients before they are used")
+
+    def candidates() -> Iterator[Candidate]:
+        assumes = "the step is meant to use that backward call's gradient"
+        first = context.code.forked(context.fault.stack, _first_of_round(context))[1]
+        for each in reversed(clearing):
+            if first.scope is step.scope and source.block(first.statement) is source.block(step.statement):
+                moved = statements.move_before(source, [each.statement], first.statement)
+                yield candidate(f"clear the gradients before line {first.line}", [(each, moved)], assumes)
+            moved = statements.move_after(source, [each.statement], step.statement)
+            yield candidate(f"clear the gradients after the step on line {step.line}", [(each, moved)], assumes)
+
+    return Option(finding, candidates)
+
+
+def _first_of_round(context: Context) -> Stack:
+    """The first of the backward calls that lead up to the step with no other step between them."""
+    index, calls = context.call.index, context.run.backwards
+    while index - 1 in calls and all(update.backwards != index for update in context.run.updates):
+        index -= 1
+    return calls[index].stack if index in calls else context.call.stack
+
+
+def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Option:
+    note = "holds parameters that the loss does not use"
+    found = _replacement(context, backward, built)
+    if found is None:
+        culprit = context.code.place((built or backward)[-1])
+        return Option(_finding(context, culprit, "None of its parameters is part of the loss.", note))
+    making, replaced = found
+    why = "The model is replaced after the optimizer is built, so the loss uses none of its parameters."
+    finding = _finding(context, making, why, note, (Related("changed", replaced.span, "replaces the model"),))
+
+    def candidates() -> Iterator[Candidate]:
+        rewrite = build_optimizer_later(making.source, making.statement, replaced.statement)
+        assumes = "the optimizer is meant for the model that the loop trains"
+        yield candidate(f"build the optimizer after line {replaced.line}", [(making, rewrite)], assumes)
+
+    return Option(finding, candidates)

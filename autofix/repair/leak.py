@@ -1,0 +1,73 @@
+"""`leaked-gradient`: a step also uses a loss that may be meant for another optimizer alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import libcst as cst
+from autofix_transforms.retain_graph import retain_graph
+
+from autofix.flow import ledger, sharing
+from autofix.flow.conflict import Conflict
+from autofix.records.edit import Candidate, Option
+from autofix.records.reading import Reading
+from autofix.records.report import Finding
+from autofix.repair import reordering
+from autofix.repair.code import Change, candidate, lines, listed
+from autofix.repair.context import Context
+
+
+def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
+    if reading.leaks:
+        return restricted(context, reading)
+    closing = conflict.readings[0]
+    unchanged = Candidate("leave it as it is", {}, "the step is meant to use both losses")
+    return Option(restricted(context, closing).finding, lambda: [unchanged], joint_answer(context, closing))
+
+
+def joint_answer(context: Context, closing: Reading) -> str:
+    victims = listed(context.optimizer_name(optimizer) for _, optimizer in closing.leaks)
+    return f"Yes: {victims} should use the sum of these losses, as written."
+
+
+def restricted(context: Context, reading: Reading) -> Option:
+    call, victim = reading.leaks[0]
+    place, name = context.code.place(call.stack[-1]), context.optimizer_name(victim)
+    steps = [update.stack for update in context.survey.consumers(call.index) if update.optimizer == victim]
+    finding = Finding(
+        kind="leaked-gradient",
+        message=f"this loss trains another optimizer's parameters, and the step of {name} uses its gradient too",
+        detail="Nothing clears those gradients in between, so that step follows the sum of two losses.",
+        culprit=place.span,
+        culprit_note=f"also reaches {name}",
+        related=context.related("step", steps[0], "uses both losses") if steps else (),
+    )
+    calls = {call.stack: call for call, _ in reading.leaks}
+    wanted = {
+        stack: ledger.users(context.survey, call) - {victim for other, victim in reading.leaks if other.stack == stack}
+        for stack, call in calls.items()
+    }
+
+    def candidates() -> Iterator[Candidate]:
+        changes = [reordering.restricted_to(context, call, wanted[stack]) for stack, call in calls.items()]
+        title = f"keep each loss to its own parameters with `inputs=`, on {lines(place for place, _ in changes)}"
+        yield candidate(title, [*changes, *_retaining(context)], "each step is meant to use only its own loss")
+
+    if context.fault.symptom == "freed":
+        finding = replace(finding, related=(*finding.related, *context.fails()))
+    owners = (
+        f"the loss on line {context.code.place(stack[-1]).line} is for "
+        f"{listed(map(context.optimizer_name, sorted(wanted[stack])))} alone"
+        for stack in calls
+    )
+    question = f"Should the step of {name} use the loss on line {place.line} beside its other losses?"
+    if len(calls) > 1:
+        return Option(finding, candidates, f"{listed(owners).capitalize()}.", "Which loss should each optimizer use?")
+    return Option(finding, candidates, f"No: {listed(owners)}.", question)
+
+
+def _retaining(context: Context) -> Iterator[Change]:
+    for call in sharing.freers(context):
+        if (place := context.code.backward_call(call.stack)) and isinstance(place.node, cst.Call):
+            yield place, retain_graph(place.source, place.node)

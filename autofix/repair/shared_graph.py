@@ -1,0 +1,162 @@
+"""`shared-graph` and `missing-detach`: two backward calls go through one forward."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import libcst as cst
+from autofix_transforms import statements
+from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
+from autofix_transforms.retain_graph import create_graph, retain_graph
+
+from autofix.flow import sharing
+from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import NoEvidence
+from autofix.flow.frontier import Frontier
+from autofix.records.edit import Candidate, Option
+from autofix.records.graph import fork_depth, trainers_below
+from autofix.records.reading import Reading
+from autofix.records.report import Finding, Related
+from autofix.repair import detaching
+from autofix.repair.code import candidate, lines
+from autofix.repair.context import Context
+
+TWICE = "Twice: its gradient is added a second time, as written."
+
+
+def retaining(context: Context) -> Option:
+    if context.fault.nested or any(node.visitor == context.call.index for node in context.fault.graph.broken):
+        return _checkpoint(context)
+    freers = sharing.freers(context)
+    if not freers:
+        raise NoEvidence("the backward call that freed the graph was not seen")
+    finding = Finding(
+        kind="shared-graph",
+        message="two backward calls go through one forward pass, and the first frees it",
+        detail="A backward call drops what the forward pass saved for it, unless it is told that another will follow.",
+        culprit=freers[0].stack[-1].span,
+        culprit_note="frees the shared graph",
+        related=(*context.related("made", context.fault.graph.broken[-1].stack, "used by both"), *context.fails()),
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        # Every earlier call of this iteration that a later one follows needs it, not only the one before the failure.
+        start = freers[0].index
+        following = [each for each in context.survey.backwards.values() if each.index >= context.call.index]
+        again = next((each.index for each in following if each.stack == freers[0].stack), start + len(following) + 1)
+        followed = {index for each in following if each.index < again for index in each.revisits if index >= start}
+        every = [*freers, *(call for index in sorted(followed) if (call := context.backward(index)))]
+        places = [context.code.backward_call(call.stack) for call in every if not call.retains]
+        calls = list(dict.fromkeys(place for place in places if place))
+        changes = [
+            (place, retain_graph(place.source, place.node)) for place in calls if isinstance(place.node, cst.Call)
+        ]
+        yield candidate(f"keep the graph on {lines(calls)}", changes, "both losses are meant to train what they share")
+
+    return Option(finding, candidates, "Yes: both losses train the part that they share, as written.")
+
+
+def twice(context: Context, conflict: Conflict, reading: Reading) -> Option:
+    earlier = next((each.call for each in conflict.readings if each.meaning == "once"), None)
+    if earlier is None or not earlier.stack:
+        raise NoEvidence("a loss is differentiated twice, outside your own files")
+    call = context.code.backward_call(earlier.stack) or context.code.place(earlier.stack[-1])
+    finding = Finding(
+        kind="shared-graph",
+        message="one loss goes through two backward calls for the same step",
+        detail="With the graph kept, that step would count its gradient twice.",
+        culprit=call.span,
+        culprit_note="the first backward call",
+        related=context.fails("differentiates it again"),
+    )
+    if reading.meaning != "once":
+        return Option(finding, lambda: [Candidate("leave it as it is", {}, "the loss is meant to count twice")], TWICE)
+
+    def candidates() -> Iterator[Candidate]:
+        for place in map(context.code.place, reversed(earlier.stack)):
+            if isinstance(place.statement, cst.Expr):
+                changes = [(place, statements.remove(place.source, [place.statement]))]
+                yield candidate(f"delete line {place.line}", changes, "the loss is meant to count once")
+
+    question = f"How often should the loss on line {call.line} count in its step?"
+    return Option(finding, candidates, "Once: the later backward call covers it.", question)
+
+
+def through_derivative(context: Context) -> Option:
+    places = (context.code.backward_call(call.stack) for call in sharing.freers(context) if not call.accumulates)
+    calls = [place for place in places if place]
+    if not calls:
+        raise NoEvidence("the derivative is taken outside your own files")
+    finding = replace(
+        retaining(context).finding,
+        message="this derivative is used in a loss, but is computed without `create_graph=True`",
+        detail="It is then a constant that trains nothing, and computing it frees the graph that the loss needs.",
+        culprit=calls[0].span,
+    )
+    changes = [(each, create_graph(each.source, each.node)) for each in calls if isinstance(each.node, cst.Call)]
+    title, assumes = f"add `create_graph=True` on {lines(calls)}", "the loss is meant to train through the derivative"
+    question = f"Should the loss train through the derivative on {lines(calls)}?"
+    return Option(finding, lambda: [candidate(title, changes, assumes)], "Yes: it is part of the loss.", question)
+
+
+def cut(context: Context, reading: Reading) -> Option:
+    call = reading.call or context.call
+    graph = context.fault.graph if call.index == context.call.index else context.survey.graphs[call.index]
+    return missing_detach(context, Frontier(context, graph, reading.edges))
+
+
+def missing_detach(context: Context, frontier: Frontier) -> Option:
+    consumer, producer = min(frontier.edges, key=lambda edge: edge[0].serial)
+    depth = fork_depth(consumer.stack, producer.stack)
+    made = context.code.forked(consumer.stack, producer.stack)[1]
+    uses = [context.code.place(frame) for frame in consumer.stack[depth:]]
+    use = next((each for each in uses if detaching.operands(each)), uses[0])
+    shared = trainers_below(frontier.producers)
+    is_whole = len(shared) == 1 and len(context.survey.counts) > 1
+    network = f"the parameters of {context.optimizer_name(min(shared))}" if is_whole else "the network behind it"
+    freed = [call.stack for call in sharing.freers(context)]
+    finding = Finding(
+        kind="missing-detach",
+        message=f"this loss uses {made.subject} as an input, but its gradient runs on into {network}",
+        detail="Another loss trains those through the same graph, and the first backward call frees it.",
+        culprit=use.span,
+        culprit_note="takes it with its graph attached",
+        related=(
+            Related("made", made.span, "made here"),
+            *context.related("freed", next(iter(freed), ()), "frees its graph"),
+            *context.fails(),
+        ),
+    )
+    assumes = f"this loss is not meant to train {network}"
+    question = f"Should the loss on line {use.line} train {network}, through {made.subject}?"
+    answer = f"No: there {made.subject} is a constant."
+    return Option(finding, lambda: detaching.at_use(context, frontier, assumes), answer, question)
+
+
+def _checkpoint(context: Context) -> Option:
+    whole = context.survey.graphs.get(context.call.index, context.fault.graph)
+    stacks = dict.fromkeys(node.stack for node in whole.nodes if node.name.startswith("Checkpoint"))
+    places = [context.code.place(stack[-1]) for stack in stacks if stack]
+    calls = list(dict.fromkeys(place.at(call) for place in places for call in place.calls("checkpoint")))
+    if not calls:
+        raise NoEvidence("a backward call inside another one frees the graph")
+    finding = Finding(
+        kind="shared-graph",
+        message="a checkpointed function uses a tensor that is not among its arguments",
+        detail="A reentrant checkpoint runs a backward call of its own, which frees that tensor's graph too early.",
+        culprit=calls[0].span,
+        culprit_note="runs its own backward call",
+        related=context.fails(),
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        made = [context.code.place(frame) for node in context.fault.graph.nodes for frame in node.stack]
+        changes = []
+        for call in calls:
+            tensors = {name for each in made if each.scope is call.scope for name in each.assigned}
+            if isinstance(call.node, cst.Call):
+                changes.append((call, pass_to_checkpoint(call.source, call.node, tensors)))
+        yield candidate(f"pass it to the checkpoint on {lines(calls)}", changes)
+
+    return Option(finding, candidates)

@@ -1,0 +1,81 @@
+"""Faults whose error already points at the culprit: `non-scalar`, and those without a known cause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import libcst as cst
+from autofix_transforms.analysis import names
+from autofix_transforms.reduce_loss import loss_of, reduce_loss
+
+from autofix.records.edit import Candidate, Option
+from autofix.records.reading import Reading
+from autofix.records.report import Finding, Span
+from autofix.repair.code import Place, candidate
+from autofix.repair.context import Context
+
+_ANSWERS = {
+    "mean": "Their mean. Most such code means this.",
+    "sum": "Their sum, so that the gradient grows with their number.",
+}
+
+
+def unknown(context: Context, missing: str) -> Option:
+    fault = context.fault
+    frame = fault.stack[-1] if fault.stack else fault.library
+    error = fault.message.split(". ")[0].split(": [")[0] or "a fault that raises no error"
+    finding = Finding(
+        kind="unknown",
+        message=f"autograd objects: {error}",
+        detail=f"No repair was tried: {missing}.",
+        culprit=frame.span if frame else Span(Path(), 1, 1, 1, 1),
+        culprit_note="fails here",
+    )
+    return Option(finding)
+
+
+def non_scalar(context: Context, reading: Reading) -> Option:
+    place = context.code.backward_call(context.fault.stack) or context.code.place(context.fault.stack[-1])
+    finding = Finding(
+        kind="non-scalar",
+        message=f"{place.quote} is called on a tensor of many values",
+        detail="A gradient is the slope of one number, so the values must be averaged or summed first.",
+        culprit=place.span,
+        culprit_note="needs a single value",
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        loss = loss_of(place.node) if isinstance(place.node, cst.Call) else None
+        if loss is None or not place.calls("backward", "manual_backward"):
+            return
+        for spot, rebind in _ways_to_reduce(context, place.at(loss)):
+            changes = [(spot, reduce_loss(spot.source, spot.node, reading.meaning, rebind))]
+            assumes = f"the loss is meant to be the {reading.meaning} of these values"
+            yield candidate(f"take the {reading.meaning} of the loss on line {spot.line}", changes, assumes)
+
+    question = f"The loss on line {place.line} holds many values. What should be minimised?"
+    return Option(finding, candidates, _ANSWERS[reading.meaning], question)
+
+
+def _ways_to_reduce(context: Context, loss: Place) -> list[tuple[Place, bool]]:
+    """Places to reduce the loss at, and whether to rebind its name there, so that later lines see one value too."""
+    name, parameters = names.dotted(loss.node), [each for each in names.parameters(loss.scope) if each != "self"]
+    ways = [(loss, _is_read_as_number(loss)), (loss, not _is_read_as_number(loss))]
+    if name in parameters and len(context.fault.stack) > 1:
+        caller = context.code.place(context.fault.stack[-2])
+        for parameter, argument in zip(parameters, getattr(caller.node, "args", ()), strict=False):
+            if name == (argument.keyword.value if argument.keyword else parameter):
+                given = caller.at(argument.value)
+                ways.insert(0 if _is_read_as_number(given) else len(ways), (given, True))
+    return ways
+
+
+def _is_read_as_number(loss: Place) -> bool:
+    later = (loss.at(each) for each in loss.source.simple_statements(loss.scope) if loss.precedes(loss.at(each)))
+    return any(_reads_as_number(each, names.dotted(loss.node)) for each in later)
+
+
+def _reads_as_number(statement: Place, name: str | None) -> bool:
+    users = (statement.source.parent(load.node) for load in statement.loads() if names.dotted(load.node) == name)
+    return any(names.last_name(user) == "item" or isinstance(user, cst.FormattedStringExpression) for user in users)

@@ -1,0 +1,41 @@
+"""Takes a loss apart into the terms that it was added up from."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .graph import Graph, name_of
+
+_MOST_TERMS = 12
+_COMBINES = re.compile(r"(Add|Sub|Mul|Div|Neg|Stack)Backward")
+_SCALES = re.compile(r"(Mul|Div|Clone|ToCopy|View|Squeeze|Alias)Backward")
+
+
+def terms(graph: Graph) -> list[Any]:
+    """The loss, and what arithmetic made it from."""
+    found = [root for root in graph.roots[:1] if root in graph.origins]
+    for node in found:
+        if len(found) < _MOST_TERMS and _COMBINES.match(name_of(node)):
+            found += [child for child in graph.children(node)[:4] if child in graph.origins]
+    return found
+
+
+def earlier_losses(graph: Graph, index: int) -> set[int]:
+    """The backward calls whose whole loss is a term of this one. Marks this loss as that of call `index`."""
+    found: set[int] = set()
+    pending = [(root, True) for root in graph.roots[:1]]
+    while pending:
+        node, is_whole = pending.pop()
+        origin, children = graph.origins.get(node), graph.children(node)
+        if origin is None:
+            continue
+        if origin.loss_of not in (-1, index):
+            found.add(origin.loss_of)
+        elif name_of(node).startswith("Add") and origin.visitor < 0:
+            pending += [(child, False) for child in set(children)]
+        elif len(children) == 1 and _SCALES.match(name_of(node)):
+            pending.append((children[0], is_whole))
+        if is_whole:
+            origin.loss_of = index
+    return found
