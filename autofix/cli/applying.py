@@ -9,6 +9,7 @@ from pathlib import Path
 from autofix.cli.exits import EXIT_CODES
 from autofix.cli.flags import Requirement, RunFlags
 from autofix.cli.gate import gated
+from autofix.cli.next_step import with_pick_commands
 from autofix.cli.output import emit_report, report_page
 from autofix.cli.parsing import working_folder
 from autofix.cli.picks import ask_for_pick, open_choices
@@ -18,6 +19,7 @@ from autofix.cli.terminal import confirm, is_interactive
 from autofix.patch.apply import apply_changes
 from autofix.patch.diff import relative_name
 from autofix.records.report import Report
+from autofix.report.escape import printable
 from autofix.report.page import Page
 from autofix.report.snippet import show_changes
 from autofix.report.text import show_report
@@ -40,7 +42,10 @@ def run_apply(flags: RunFlags, typed_picks: Sequence[str], steps: int | None, te
     if report.outcome == "proposed" and (terms.yes or confirm("Write it?")):
         apply_changes(report.changes, cwd)
         report = replace(report, outcome="applied")
+    shown, report = report.notes, with_pick_commands(report, flags, steps)
     if page and report.findings:
+        for note in report.notes[len(shown) :]:
+            page.line(printable(note))
         page.say(_ending(report, cwd), "bold")
     emit_report(report, flags.format, cwd)
     return EXIT_CODES[report.outcome]
@@ -53,10 +58,12 @@ def _choose(run: Run | Replayed, typed_picks: Sequence[str], terms: Terms, page:
         return report
     _show(page, report, cwd)
     may_ask = is_interactive() and not terms.yes
-    while may_ask and report.outcome == "proposed" and (choices := open_choices(report.findings, picks)):
+    while may_ask and report.outcome in ("proposed", "undecided") and (choices := open_choices(report.findings, picks)):
         index = choices[0]
-        picks[index] = ask_for_pick(report.findings, index)
-        if picks[index] != report.findings[index].picked:
+        if (answer := ask_for_pick(report.findings, index)) is None:
+            break
+        picks[index] = answer
+        if answer != report.findings[index].picked:
             earlier, report = report, gated(run.propose(picks), terms.unsafe, terms.require)
             page.line()
             if _story(report) == _story(earlier):
@@ -74,7 +81,12 @@ def _show(page: Page, report: Report, cwd: Path) -> None:
 
 def _story(report: Report) -> Report:
     """All that the report says, apart from which repairs are picked."""
-    return replace(report, changes=(), findings=tuple(replace(finding, picked=0) for finding in report.findings))
+    return replace(
+        report,
+        outcome="proposed",
+        changes=(),
+        findings=tuple(replace(finding, picked=0) for finding in report.findings),
+    )
 
 
 def _ending(report: Report, cwd: Path) -> str:
@@ -83,4 +95,6 @@ def _ending(report: Report, cwd: Path) -> str:
         return f"Wrote {names}. Take it back with `autofix undo`."
     if report.outcome == "proposed" and not is_interactive():
         return "Nothing was written. To write without being asked, add `--yes`."
+    if report.outcome == "undecided":
+        return "Nothing was written: only you can answer the question."
     return "Nothing was written."

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autofix.cli.flags import RunFlags
-from autofix.cli.picks import resolve_picks
+from autofix.cli.picks import with_picks
 from autofix.cli.running import Run, open_run
 from autofix.records.job import InputError
 from autofix.records.report import Report
@@ -30,8 +30,7 @@ class Replayed:
         return replace(report, notes=(*report.notes, self.why_unchecked)) if report.findings else report
 
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
-        picks = resolve_picks(typed_picks, self.propose().findings)
-        return self.propose(picks), picks
+        return with_picks(typed_picks, self.propose)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from autofix.cli.exits import complain
 from autofix.cli.flags import RunFlags
-from autofix.cli.picks import resolve_picks
+from autofix.cli.picks import with_picks
 from autofix.cli.terminal import Progress, confirm, is_interactive
 from autofix.engine import NotebookSession, Session, open_session
 from autofix.records.job import Access, InputError, Job, Options
@@ -30,10 +30,7 @@ class Run:
             return self.session.propose(picks or {})
 
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
-        """What `--pick` means is known only once the findings are."""
-        report = self.propose()
-        picks = resolve_picks(typed_picks, report.findings)
-        return self.propose(picks) if picks else report, picks
+        return with_picks(typed_picks, self.propose)
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         with self.progress.shown():

@@ -12,8 +12,9 @@ from autofix.judge import Trial
 from autofix.readings import conflict_of
 from autofix.records.edit import Option
 from autofix.records.job import Options
-from autofix.records.plan import Lines, Plan
+from autofix.records.plan import Plan
 from autofix.records.reading import Reading
+from autofix.records.report import Span
 from autofix.records.run import Fault, Run
 from autofix.repair import Code, Context, head_start, option_for
 
@@ -40,13 +41,16 @@ class Case:
         return conflict_of(self.context)
 
     @cached_property
-    def places(self) -> set[Lines]:
-        """Where the conflict is, in the source as the user has it."""
+    def places(self) -> set[object]:
+        """Where the conflict is: in the source as the user has it, and by its text, as an edit may have copied it."""
         line = partial(self.program.line_in, self.program.original)
         return {
             tuple((str(frame.span.file), line(frame.span.file, frame.span.line)) for frame in stack)
             for stack in self.conflict.stacks
-        }
+        } | {self._text(stack[-1].span) for stack in self.conflict.stacks if self.conflict.kind == "crossing"}
+
+    def _text(self, span: Span) -> bytes:
+        return b"".join(self.program.read(span.file).splitlines()[span.line - 1 : span.end_line]).strip()
 
     @cached_property
     def strict_plan(self) -> Plan:

@@ -84,7 +84,7 @@ def _expressed(
     for reading in group:
         option, search = case.option(reading), searching(reading)
         attempt = search.best(option)
-        if attempt or not reading.needs_edit or not refused:
+        if attempt or not reading.needs_edit or all(each.needs_edit for each in case.conflict.readings):
             refused += search.refused
         if attempt:
             return Behaviour(reading, option, attempt, _reference(case, reading) or attempt.trial.subject)

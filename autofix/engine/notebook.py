@@ -79,7 +79,7 @@ class NotebookSession:
         """Where the repaired cells are not the script that was checked, as when a cell runs twice, check them too."""
         script = self._script
         checked = {change.path: change.after for change in report.changes if change.path in script.sources}
-        if not checked or script.edited(script.notebook_for(checked)).runs_as(checked):
+        if not checked or report.outcome == "undecided" or script.edited(script.notebook_for(checked)).runs_as(checked):
             return report
         if changes := self._on_script(self._in_cells.changes(report.changes)):
             verdict = self._session.verify(changes)
@@ -99,14 +99,19 @@ class NotebookSession:
 
 
 def _regraded(finding: Finding, verdict: Verdict) -> Finding:
-    if not finding.repairs:
+    if not finding.repairs or finding.picked is None:
         return finding
     repair = finding.repairs[finding.picked]
     if verdict.grade in ("exact", "sound"):
         grade = "sound" if repair.grade == "exact" and verdict.grade == "sound" else repair.grade
-        return replace(finding, repairs=(replace(repair, grade=grade, evidence=verdict.evidence, choice=""),), picked=0)
+        return replace(
+            finding,
+            repairs=(replace(repair, grade=grade, evidence=verdict.evidence, choice=""),),
+            picked=0,
+            question=None,
+        )
     refusal = Refusal(repair.title, f"it does not hold once it is written into the cells: {verdict.reason}")
-    return replace(finding, repairs=(), picked=0, refused=(*finding.refused, refusal))
+    return replace(finding, repairs=(), picked=0, question=None, refused=(*finding.refused, refusal))
 
 
 def _read(job: Job) -> Notebook:

@@ -11,7 +11,7 @@ from pathlib import Path
 from autofix.patch.notebook import cell_name, cell_title
 from autofix.patch.notebook_script import FIRST_LINE, Script, without_tags
 from autofix.records.job import Sources
-from autofix.records.report import FileChange, Finding, Refusal, Repair, Report, Verdict
+from autofix.records.report import FileChange, Finding, Question, Refusal, Repair, Report, Verdict
 
 GUEST = Path(__file__).resolve().with_name("notebook_guest.py")
 
@@ -37,7 +37,7 @@ class InCells:
     def verdict(self, verdict: Verdict) -> Verdict:
         return replace(
             verdict,
-            evidence=self._texts(verdict.evidence),
+            evidence=(*self._texts(verdict.evidence), *dict.fromkeys(self._script.notes)),
             assumes=self.text(verdict.assumes),
             reason=self.text(verdict.reason),
             findings=tuple(map(self._finding, verdict.findings)),
@@ -85,7 +85,7 @@ class InCells:
         return {**files, self._path: self._script.notebook.data}
 
     def _finding(self, finding: Finding) -> Finding:
-        span = self._script.span
+        span, asked = self._script.span, finding.question
         return replace(
             finding,
             message=self.text(finding.message),
@@ -95,6 +95,8 @@ class InCells:
             related=tuple(replace(each, span=span(each.span), note=self.text(each.note)) for each in finding.related),
             repairs=tuple(map(self._repair, finding.repairs)),
             refused=tuple(Refusal(self.text(each.title), self.text(each.reason)) for each in finding.refused),
+            question=asked
+            and Question(self.text(asked.text), self.text(asked.difference), self._texts(asked.unwritten)),
         )
 
     def _repair(self, repair: Repair) -> Repair:

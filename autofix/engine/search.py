@@ -45,6 +45,7 @@ class Search:
     is_dead_end: Callable[[Attempt], bool]
     progress: Callable[[str], None]
     refused: list[Refusal] = field(default_factory=list)
+    _is_void: bool = False
 
     def best(self, option: Option) -> Attempt | None:
         fallbacks: list[Attempt] = []
@@ -94,7 +95,7 @@ class Search:
                 elif not candidate.declined and key not in tried:
                     tried.add(key)
                     yield candidate
-                if len(tried) >= _MOST_CANDIDATES or case.runner.count >= _MOST_RUNS:
+                if self._is_void or len(tried) >= _MOST_CANDIDATES or case.runner.count >= _MOST_RUNS:
                     return
         except NoEvidence as missing:
             self.refused.append(Refusal("a rewrite", str(missing)))
@@ -125,6 +126,7 @@ class Search:
         if judgement.passes and (whole := self.case.run_strictly(program)) is not run:
             trial = self.case.trial(program, whole)
             judgement = judge(trial, self.reading)
+        self._is_void |= judgement.is_void
         if judgement.grade == "refused" or judgement.departs:
             self.refused.append(Refusal(candidate.title, judgement.reason))
             return None

@@ -63,7 +63,19 @@ def _cycle(graph: Graph, producer: Node) -> set[Node]:
 def _repeats(cycle: set[Node], consumers: list[Node]) -> bool:
     made = Counter((node.stack[-1:], node.name) for node in cycle)
     counts = [made[node.stack[-1:], node.name] for node in consumers if made[node.stack[-1:], node.name]]
-    return min(counts, default=0) > 1 or any(_RUNS_A_SEQUENCE.search(node.name) for node in cycle)
+    weights = Counter(
+        leaf
+        for node in cycle
+        for child in node.children
+        if child.view or child.is_leaf
+        for leaf in below([child])
+        if leaf.is_leaf
+    )
+    return (
+        min(counts, default=0) > 1
+        or max(weights.values(), default=0) > 1
+        or any(_RUNS_A_SEQUENCE.search(node.name) for node in cycle)
+    )
 
 
 def _is_in_growing_list(frontier: Frontier, producer: Node) -> bool:

@@ -82,7 +82,6 @@ def _mutual(run: Run, update: Update) -> list[tuple[Leak, ...]]:
             *first, last = common
             early, late = (each.optimizer for each in sorted((update, other), key=lambda each: each.time))
             return [
-                (*((call, second) for call in first), (last, owner))
-                for owner, second in ((early, late), (late, early))
+                (*((call, second) for call in first), (last, owner)) for owner, second in ((early, late), (late, early))
             ]
     return []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from autofix.judge import equality, invariants, stillness
 from autofix.judge.numbers import compare
-from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, counted, require
+from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, Void, counted, require
 from autofix.records.reading import Reading
 from autofix.records.report import Grade
 from autofix.records.run import MANUAL, Run
@@ -21,6 +21,8 @@ class Judgement:
     """It keeps the invariants and is seen to do something else than the reading says. The grade is `unchecked`."""
     after_matching: bool = False
     """It is refused for a breach that comes after updates which match the reading."""
+    is_void: bool = False
+    """It departs because the reading does not arise in this script."""
     is_partial: bool = False
     """Some of the script's run was not compared."""
 
@@ -47,7 +49,9 @@ def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgeme
     except Broken as breach:
         return Judgement("refused", reason=str(breach), after_matching=isinstance(breach, Strays))
     except (Departs, Unchecked) as doubt:
-        return Judgement("unchecked", reason=str(doubt), departs=isinstance(doubt, Departs))
+        return Judgement(
+            "unchecked", reason=str(doubt), departs=isinstance(doubt, Departs), is_void=isinstance(doubt, Void)
+        )
     grade: Grade = "exact" if match.is_exact and not match.is_partial else "sound"
     return Judgement(grade, (_how_far(trial), *match.evidence), is_partial=match.is_partial)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from autofix.judge import equality, invariants, outputs
 from autofix.judge.numbers import TOLERANCE, compare, compare_calls, gap, paired
-from autofix.judge.trial import Departs, Trial, Unchecked, counted, require
+from autofix.judge.trial import Departs, Trial, Unchecked, Void, counted, require
 from autofix.records.plan import Plan
 from autofix.records.reading import Reading
 from autofix.records.run import MANUAL, Run
@@ -31,10 +31,11 @@ def held_still(trial: Trial, reading: Reading, evidence: tuple[str, ...]) -> equ
         _raise_for_difference(trial, plan, reference, edited)
     _require_same_schedule(trial, reference, edited)
 
-    # Random numbers that only the edit draws are part of the reading, but for a forward pass that is done again.
     is_redrawn = plan.strictly_still and _is_redrawn(reference, edited)
-    if reading.meaning != "new-weights" and is_redrawn != (reading.meaning == "redrawn"):
-        raise Departs(f"it would {'' if is_redrawn else 'not '}draw random numbers anew that the script draws once")
+    if is_redrawn and reading.meaning == "follows":
+        raise Departs("it would draw random numbers anew that the script draws once")
+    if not is_redrawn and reading.meaning == "redrawn":
+        raise Void("it draws no random numbers")
     found = compare(reference, edited, fault, states=False)
     if any(update.backwards > fault for update in found.matched):
         compared = equality.extent(found, reference, edited)

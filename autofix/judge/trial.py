@@ -26,6 +26,10 @@ class Departs(Exception):
     """The edit does not do what the reading says. The message names the first difference."""
 
 
+class Void(Departs):
+    """The edit's run shows that the reading does not arise in this script."""
+
+
 class Unchecked(Exception):
     """The runs cannot show whether the edit does what the reading says. The message says why."""
 

@@ -10,7 +10,7 @@ from lsprotocol import types
 from autofix.lsp.diagnostics import Result, Shown, shown_findings
 from autofix.lsp.documents import Documents
 from autofix.lsp.drift import FileEdits, has_other_edits, text_edits
-from autofix.records.report import Grade, Report
+from autofix.records.report import Grade, Report, worst
 from autofix.report.escape import printable
 from autofix.report.wording import picked_repair
 
@@ -70,20 +70,28 @@ def _offers(result: Result, index: int, faults: int, documents: Documents) -> It
     """With several faults only a combination of repairs has been run to the end, so those come first."""
     report = result.report
     finding = report.findings[index]
-    if faults > 1 and finding.repairs and sum(bool(each.repairs) for each in report.findings) > 1:
+    is_open = report.outcome == "undecided"
+    if faults > 1 and finding.repairs and sum(bool(each.repairs) for each in report.findings) > 1 and not is_open:
         yield _combination(report, "Make all repairs together", True, documents)
-        for pick, repair in enumerate(finding.repairs):
-            if variant := result.variants.get((index, pick)):
-                yield _combination(variant, f"Make all repairs together, but here {repair.title}", False, documents)
+    for pick, repair in enumerate(finding.repairs):
+        if variant := result.variants.get((index, pick)):
+            together = f"{repair.choice} Make all repairs together" if finding.question else ""
+            yield _combination(
+                variant, together or f"Make all repairs together, but here {repair.title}", False, documents
+            )
     for pick, repair in enumerate(finding.repairs):
         title = f"Only this fault: {repair.title}" if faults > 1 else repair.title
-        yield _Offer(title, repair.grade, text_edits(repair.changes, documents), pick == finding.picked)
+        if finding.question:
+            title = f"{repair.choice} {title[:1].upper()}{title[1:]}"
+        edits = text_edits(repair.changes, documents) if repair.changes else None
+        yield _Offer(title, repair.grade, edits, pick == finding.picked)
 
 
 def _combination(report: Report, title: str, is_default: bool, documents: Documents) -> _Offer:
     grades = [repair.grade for repair in map(picked_repair, report.findings) if repair]
-    worst = max(grades) if grades else "unchecked"  # alphabetical order is also from best to worst
-    return _Offer(title, worst, text_edits(report.changes, documents, skip_made=True), is_default)
+    return _Offer(
+        title, worst(grades or ["unchecked"]), text_edits(report.changes, documents, skip_made=True), is_default
+    )
 
 
 def _workspace_edit(edits: FileEdits, documents: Documents) -> types.WorkspaceEdit:

@@ -14,7 +14,7 @@ from autofix.records.report import Finding, Repair, Report
 from autofix.report.escape import printable_lines
 from autofix.report.wording import assumption, picked_repair, summary
 
-_SILENT_KINDS = ("kept-graph", "missing-zero-grad", "dead-optimizer")
+_SILENT_KINDS = ("kept-graph", "missing-zero-grad", "dead-optimizer", "leaked-gradient")
 
 
 @dataclass(frozen=True)

@@ -30,14 +30,15 @@ class Window:
         sentences = [f"{name}:"]
         if report.findings:
             places = (f"{each.culprit.file.name}:{each.culprit.line} ({each.kind})" for each in report.findings)
-            ending = "" if report.outcome == "proposed" else " No checked repair gets the script to its end."
+            endings = {"proposed": "", "undecided": " The repair depends on what you meant: choose a quick fix."}
+            ending = endings.get(report.outcome, " No checked repair gets the script to its end.")
             count = "a fault" if len(report.findings) == 1 else f"{len(report.findings)} faults"
             sentences = [f"Found {count} at {', '.join(places)}.{ending}"]
         sentences += report.notes
         if report.script_error:
             self.log(report.script_error)
             sentences.append(report.script_error.rpartition("\n")[2])
-        is_good = report.outcome in ("healthy", "proposed")
+        is_good = report.outcome in ("healthy", "proposed", "undecided")
         self.say(types.MessageType.Info if is_good else types.MessageType.Warning, " ".join(sentences))
 
     async def consents(self, question: str) -> bool:

@@ -60,9 +60,9 @@ class Worker:
             result = Result(session.propose())
             self._tell(self._on_result, result)
             findings = result.report.findings
-            for index, finding in enumerate(findings if len(findings) > 1 else ()):
-                for pick in range(1, len(finding.repairs)):
-                    if (variant := session.propose({index: pick})).outcome == "proposed":
+            for index, finding in enumerate(findings):
+                for pick in (pick for pick in range(len(finding.repairs)) if pick != finding.picked):
+                    if (variant := session.propose({index: pick})).outcome == "proposed" and len(variant.findings) > 1:
                         result = Result(result.report, {**result.variants, (index, pick): variant})
                         self._tell(self._on_result, result)
             return result

@@ -34,6 +34,13 @@ _NOT_REPLAYED = (
 )
 
 
+def _offer_answers(report: Report, line: str, page: Page) -> None:
+    page.line()
+    for answer in range(1, len(report.findings[-1].repairs) + 1):
+        command = f"%autofix --pick {len(report.findings)}:{answer} {line}".strip()
+        page.say(f"`{command}` gives you the repair for answer {answer}.", "bold")
+
+
 class Command:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
@@ -47,7 +54,7 @@ class Command:
         output = Output(self._shell)
         # Nothing is raised: an error of ours would replace the user's for `%debug`.
         try:
-            self._run(parse(line), output)
+            self._run(line, output)
             return
         except KeyboardInterrupt:
             message = "Interrupted. Nothing was changed."
@@ -59,7 +66,8 @@ class Command:
         with output.page() as page:
             page.say(message, "bold yellow")
 
-    def _run(self, given: argparse.Namespace, output: Output) -> None:
+    def _run(self, line: str, output: Output) -> None:
+        given = parse(line)
         if given.help:
             with output.page() as page:
                 page.say(parser().format_help())
@@ -76,6 +84,8 @@ class Command:
                 show_report(page, report, Path.cwd())
                 if report.outcome == "proposed":
                     self._offer(report, page)
+                elif report.outcome == "undecided":
+                    _offer_answers(report, line, page)
 
     def _diagnose(self, given: argparse.Namespace, output: Output) -> Report:
         executions = self.history.executions()

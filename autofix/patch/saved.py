@@ -14,9 +14,11 @@ from typing import Any, get_args
 
 from autofix.patch.files import create_durably
 from autofix.patch.state import state_folder
-from autofix.records.report import KINDS, FileChange, Finding, Grade, Refusal, Related, Repair, Report, Span
+from autofix.records.report import KINDS, FileChange, Finding, Grade, Question, Refusal, Related, Repair, Report, Span
 
-VERSION = 1
+VERSION = 2
+_READABLE = (1, 2)
+"""Version 1 has no questions."""
 _REPORTS_KEPT = 50
 
 
@@ -53,7 +55,7 @@ def load_report(file: Path) -> Report | None:
     """None if the file is gone, damaged or of another version."""
     try:
         record = json.loads(file.read_bytes())
-        if record["version"] != VERSION:
+        if record["version"] not in _READABLE:
             return None
         return _report(record["report"], {key: b64decode(text) for key, text in record["contents"].items()})
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
@@ -97,6 +99,7 @@ def _report(record: Any, contents: Mapping[str, bytes]) -> Report:
 
 def _finding(record: Any, contents: Mapping[str, bytes]) -> Finding:
     repairs = tuple(_repair(each, contents) for each in record["repairs"])
+    asked = record.get("question") or None
     return Finding(
         kind=_among(KINDS, record["kind"]),
         message=str(record["message"]),
@@ -106,7 +109,8 @@ def _finding(record: Any, contents: Mapping[str, bytes]) -> Finding:
         related=tuple(Related(str(each["role"]), _span(each["span"]), str(each["note"])) for each in record["related"]),
         repairs=repairs,
         refused=tuple(Refusal(str(each["title"]), str(each["reason"])) for each in record["refused"]),
-        picked=int(_among(range(len(repairs) or 1), record["picked"])),
+        picked=_among([*range(len(repairs) or 1), *([None] if asked else [])], record["picked"]),
+        question=asked and Question(str(asked["text"]), str(asked["difference"]), tuple(map(str, asked["unwritten"]))),
     )
 
 

@@ -34,20 +34,19 @@ def conflict(evidence: Evidence, whole: Frontier) -> Conflict:
 def _first_value(evidence: Evidence, whole: Frontier) -> tuple[Frontier, History]:
     """Values that behave alike share one reading. The others are the next conflict."""
     trained, exclusive = ledger.users(evidence.survey, evidence.call), set(whole.exclusive_leaves())
-    kinds: dict[object, tuple[bool, History, bool]] = {}
-    for node in whole.producers:
-        if node.key not in kinds:
-            history = history_of(whole, node)
-            is_only_way = not history.remade and not exclusive.isdisjoint(below([node]))
-            kinds[node.key] = bool(trainers_below([node]) & trained), history, is_only_way
-    first = min(kinds.values(), key=lambda kind: (kind[0], kind[1].remade, not kind[1].accumulates, not kind[2]))
+    histories = {key: history_of(whole, node) for key, node in {node.key: node for node in whole.producers}.items()}
 
-    def is_alike(node: Node) -> bool:
-        is_trained, history, is_only_way = kinds[node.key]
-        return (is_trained, replace(history, windowed=first[1].windowed), is_only_way) == first
+    def kind(node: Node) -> tuple[bool, ...]:
+        history, behind = histories[node.key], below([node])
+        is_trained = any(trained.intersection(leaf.trainers) for leaf in behind)
+        is_only_way = not history.remade and not exclusive.isdisjoint(behind)
+        return is_trained, history.remade, not history.accumulates, history.recurrent, not is_only_way
 
-    frontier = whole.keeping(is_alike)
-    return frontier, replace(first[1], windowed=any(kinds[node.key][1].windowed for node in frontier.producers))
+    kinds = {node: kind(node) for node in whole.producers}
+    first = min(kinds.values())
+    frontier = whole.keeping(lambda node: kinds[node] == first)
+    alike = [histories[node.key] for node in frontier.producers]
+    return frontier, replace(alike[0], windowed=any(history.windowed for history in alike))
 
 
 def _is_outdated(evidence: Evidence, behind: set[int]) -> bool:
@@ -88,7 +87,7 @@ def _constants(evidence: Evidence, frontier: Frontier, history: History) -> Iter
     visitors = {call.stack for node in frontier.producers if (call := evidence.backward(node.visitor))}
     from_birth, from_crossing = [Cut(key) for key in keys], [Cut(key, past=True) for key in keys]
     # One expression cannot train through a tensor the first time that it reads it, and never again.
-    if is_read_again(frontier) or not history.remade:
+    if not history.remade or (not history.recurrent and is_read_again(frontier)):
         from_crossing += interventions.at_uses(frontier.edges)
     is_used_fresh = bool(visitors) or any(
         node.key in keys and node.time > frontier.boundary for node in frontier.graph.nodes

@@ -135,9 +135,7 @@ def _module(context: Context, importer: Path, module: str) -> Source | None:
     return None
 
 
-def _name_for(
-    source: Source, statement: Statement, prefix: str, name: str, module: str
-) -> tuple[str, edits.Rewrite]:
+def _name_for(source: Source, statement: Statement, prefix: str, name: str, module: str) -> tuple[str, edits.Rewrite]:
     if prefix or not isinstance(statement, cst.ImportFrom) or isinstance(statement.names, cst.ImportStar):
         return prefix + name, []
     for alias in statement.names:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import libcst as cst
 from autofix_transforms.analysis import names
+from autofix_transforms.draws import Calls
 from autofix_transforms.drop_memo import drop_memo, memo_of
 from autofix_transforms.move_into_loop import move_into_loop
 from autofix_transforms.recompute import as_property, into_method
@@ -91,16 +92,15 @@ def is_remembered(context: Context, frontier: Frontier) -> bool:
     return memo_depth(context, frontier) is not None or any(storing_method(context, each) for each in frontier.sources)
 
 
-def _draws_to_keep(chain: list[Place], redraws: bool) -> list[Sequence[cst.Call]]:
+def _draws_to_keep(chain: list[Place], redraws: bool) -> list[Calls]:
     """Guesses at the calls that draw random numbers, which then stay behind. The runs show which is right."""
     if redraws:
         return [()]
     source, statements = chain[0].source, list(dict.fromkeys(place.statement for place in chain))
-    named = [call for statement in statements for call in names.random_draws(source, statement)]
     calls = (call for statement in statements for call in source.find(statement, cst.Call))
     # A call that made a node of the graph cannot stay behind.
     others = [call for call in calls if not any(source.contains(call, place.node) for place in chain)]
-    return [named, *([()] if named else []), *([call] for call in others[:_MOST_GUESSES] if [call] != named)]
+    return [None, (), *([call] for call in others[:_MOST_GUESSES])]
 
 
 def storing_method(context: Context, stack: Stack) -> int | None:
@@ -144,7 +144,7 @@ def _moved(context: Context, frontier: Frontier, first: Stack, assumes: str, red
 
 
 def _moved_without(
-    context: Context, frontier: Frontier, first: Stack, assumes: str, draws: Sequence[cst.Call]
+    context: Context, frontier: Frontier, first: Stack, assumes: str, draws: Calls
 ) -> Iterator[Candidate]:
     failing = context.fault.stack
     top = fork_depth(first, failing)

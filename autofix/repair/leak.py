@@ -11,6 +11,7 @@ from autofix_transforms.retain_graph import retain_graph
 from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
 from autofix.records.edit import Candidate, Option
+from autofix.records.graph import Stack
 from autofix.records.reading import Reading
 from autofix.records.report import Finding
 from autofix.repair import reordering
@@ -28,7 +29,7 @@ def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
 
 def joint_answer(context: Context, closing: Reading) -> str:
     victims = listed(context.optimizer_name(optimizer) for _, optimizer in closing.leaks)
-    return f"Yes: {victims} should use the sum of these losses, as written."
+    return f"The sum of these losses is meant: {victims} should use it, as written."
 
 
 def restricted(context: Context, reading: Reading) -> Option:
@@ -50,9 +51,16 @@ def restricted(context: Context, reading: Reading) -> Option:
     }
 
     def candidates() -> Iterator[Candidate]:
-        changes = [reordering.restricted_to(context, call, wanted[stack]) for stack, call in calls.items()]
+        freers = {call.stack for call in sharing.freers(context)}
+        changes = [
+            reordering.restricted_to(context, call, wanted[stack], stack in freers) for stack, call in calls.items()
+        ]
         title = f"keep each loss to its own parameters with `inputs=`, on {lines(place for place, _ in changes)}"
-        yield candidate(title, [*changes, *_retaining(context)], "each step is meant to use only its own loss")
+        yield candidate(
+            title,
+            [*changes, *_retaining(context, freers - calls.keys())],
+            "each step is meant to use only its own loss",
+        )
 
     if context.fault.symptom == "freed":
         finding = replace(finding, related=(*finding.related, *context.fails()))
@@ -61,13 +69,11 @@ def restricted(context: Context, reading: Reading) -> Option:
         f"{listed(map(context.optimizer_name, sorted(wanted[stack])))} alone"
         for stack in calls
     )
-    question = f"Should the step of {name} use the loss on line {place.line} beside its other losses?"
-    if len(calls) > 1:
-        return Option(finding, candidates, f"{listed(owners).capitalize()}.", "Which loss should each optimizer use?")
-    return Option(finding, candidates, f"No: {listed(owners)}.", question)
+    question = f"The loss on line {place.line} also reaches {name}. Which losses should that optimizer use?"
+    return Option(finding, candidates, f"Each to its own: {listed(owners)}.", question)
 
 
-def _retaining(context: Context) -> Iterator[Change]:
-    for call in sharing.freers(context):
-        if (place := context.code.backward_call(call.stack)) and isinstance(place.node, cst.Call):
+def _retaining(context: Context, stacks: set[Stack]) -> Iterator[Change]:
+    for stack in stacks:
+        if (place := context.code.backward_call(stack)) and isinstance(place.node, cst.Call):
             yield place, retain_graph(place.source, place.node)

@@ -127,7 +127,7 @@ def _kept_out(context: Context, call: Backward, step: Step) -> Change:
     return restricted_to(context, call, users - {step.optimizer})
 
 
-def restricted_to(context: Context, call: Backward, wanted: set[int]) -> Change:
+def restricted_to(context: Context, call: Backward, wanted: set[int], retain: bool = False) -> Change:
     """Keep a loss out of all other optimizers, whose steps would otherwise use its gradient too."""
     place = context.code.backward_call(call.stack)
     if place is None or not isinstance(place.node, cst.Call):
@@ -146,7 +146,7 @@ def restricted_to(context: Context, call: Backward, wanted: set[int]) -> Change:
     spelled = [group for group in groups if group]
     if not spelled or len(spelled) < len(groups):
         return place, Declined("the parameters that the later loss is for have no name there")
-    return place, restrict_backward(place.source, place.node, _as_list(spelled))
+    return place, restrict_backward(place.source, place.node, _as_list(spelled), retain)
 
 
 def _as_list(groups: list[str]) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import libcst as cst
 from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis.source import Source
 from autofix_transforms.clone import clone_value
 from autofix_transforms.reset_accumulator import reset_after, reset_first
 
@@ -40,7 +41,7 @@ def option(context: Context, frontier: Frontier) -> Option:
             for resets in _initialisers(context, update, here):
                 yield from _placed(update, resets, list(detaching.shapes(here)))
 
-    answer = "Nothing: the batches are independent, and each starts from a fresh state."
+    answer = "Start it afresh: the batches are independent."
     return Option(found.finding, candidates, answer, found.question)
 
 
@@ -61,11 +62,9 @@ def _initialisers(context: Context, update: Place, carriers: list[Variable]) -> 
         for each in source.simple_statements(update.scope)
         if update.loops and update.at(each).precedes(update.at(update.loops[0])) and "\n" not in source.code(each)
     ]
-    setters = {
-        name: each for each in earlier for name in held if _sets(update.at(each), name) and isinstance(each, cst.Assign)
-    }
-    if held and len(setters) == len(held):
-        yield [source.code(each) for each in earlier if each in setters.values()]
+    values = {name: value for each in earlier for name, value in _assigned(source, each) if name in held}
+    if held and len(values) == len(held):
+        yield list(dict.fromkeys(values.values()))
     resetters = {each: found for each in carriers if (found := _resetter(context, each))}
     if calls := _calls(resetters):
         yield calls
@@ -76,9 +75,15 @@ def _initialisers(context: Context, update: Place, carriers: list[Variable]) -> 
         yield [f"{name} = {value}" for name, value in starts.items()]
 
 
-def _sets(statement: Place, name: str) -> bool:
-    bound = names.binds(statement.source, statement.node)
-    return name in bound and name not in names.reads(statement.source, statement.node)
+def _assigned(source: Source, statement: cst.CSTNode) -> Iterator[tuple[str | None, str]]:
+    """Each name that it sets without reading it, with a line that sets it so again."""
+    if not isinstance(statement, cst.Assign):
+        return
+    targets, values = names.targets(statement), names.unpack(statement.value)
+    for place, name in enumerate(map(names.dotted, targets)):
+        if name not in names.reads(source, statement):
+            is_paired = len(values) == len(targets) > 1
+            yield name, f"{name} = {source.code(values[place])}" if is_paired else source.code(statement)
 
 
 def _first_value(context: Context, carrier: Variable) -> str | None:

@@ -29,7 +29,7 @@ def assumption(assumes: str) -> str:
 
 
 def unwritten(answer: str) -> str:
-    return f"Or, by hand, as no edit for it passed: {answer}"
+    return f"Another answer, which you would have to write yourself: {answer}"
 
 
 def summary(finding: Finding) -> str:

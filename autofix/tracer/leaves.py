@@ -103,6 +103,8 @@ class Trainer:
 
     def receive(self, delivery: Delivery) -> None:
         self.lost_last, self._left_at = False, []
+        for earlier in self.deliveries if not delivery.was_nonzero else ():
+            earlier.was_nonzero = earlier.was_nonzero and earlier._is_nonzero()  # cancelled, which is not cleared
         for earlier in self.deliveries:
             # Merged, so that gradients which are never cleared cost no memory.
             if earlier.site is delivery.site and not earlier.spent:

@@ -9,7 +9,7 @@ import libcst as cst
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names, slices
 from autofix_transforms.analysis.source import Declined, Source, Statement
-from autofix_transforms.draws import keep_draws
+from autofix_transforms.draws import Calls, keep_draws
 
 Repeated = cst.For | cst.While | cst.FunctionDef
 
@@ -20,7 +20,7 @@ def move_into_loop(
     loop: Repeated,
     uses: Sequence[cst.CSTNode],
     entry: cst.CSTNode,
-    draws: Sequence[cst.Call] = (),
+    draws: Calls = None,
 ) -> edits.Rewrite:
     """`uses` lie in the loop. `entry` is the loop itself, or the call that leads to it. `draws` stay behind."""
     block = source.common_block(*hoisted, entry)

@@ -10,7 +10,7 @@ import libcst as cst
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names, slices
 from autofix_transforms.analysis.source import Declined, Source, Statement
-from autofix_transforms.draws import Draws, keep_draws
+from autofix_transforms.draws import Calls, Draws, keep_draws
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def stored_attribute(source: Source, statement: cst.CSTNode | None) -> tuple[str
     return None
 
 
-def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Sequence[cst.Call] = ()) -> edits.Rewrite:
+def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Calls = None) -> edits.Rewrite:
     method, chain = source.scope(derived[0]), _prepare(source, derived, draws, may_stay=False)
     if isinstance(chain, Declined):
         return chain
@@ -58,9 +58,7 @@ def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Sequence[
     return edits.together([chain.leaving, statements.insert_after(source, method, lines)])
 
 
-def into_method(
-    source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode, draws: Sequence[cst.Call] = ()
-) -> edits.Rewrite:
+def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode, draws: Calls = None) -> edits.Rewrite:
     method, chain = source.scope(use), _prepare(source, derived, draws, may_stay=True)
     if isinstance(chain, Declined):
         return chain
@@ -73,9 +71,7 @@ def into_method(
     return edits.together([chain.leaving, statements.insert_before(source, first, lines)])
 
 
-def _prepare(
-    source: Source, derived: Sequence[cst.CSTNode], draws: Sequence[cst.Call], may_stay: bool
-) -> _Chain | Declined:
+def _prepare(source: Source, derived: Sequence[cst.CSTNode], draws: Calls, may_stay: bool) -> _Chain | Declined:
     method = source.scope(derived[0])
     if not isinstance(method, cst.FunctionDef) or names.parameters(method)[:1] != ["self"]:
         return Declined("it is not computed in a method")
