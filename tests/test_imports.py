@@ -18,7 +18,7 @@ MAY_IMPORT = {
     "transforms": {"libcst"},
     "diagnose": {"records", "transforms", "libcst"},
     "check": {"records"},
-    "patch": {"records", "filelock", "platformdirs"},
+    "patch": {"records", "filelock", "platformdirs", "unidiff", "webencodings"},
     "engine": {"records", "sandbox", "diagnose", "transforms", "check", "patch"},
     "report": FRONT | {"rich"},
     "cli": FRONT | {"lsp", "rich", "tomli", "typer"},

@@ -4,35 +4,31 @@ from __future__ import annotations
 
 import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from autofix.patch.text import diff_lines
+import unidiff
+from unidiff.constants import DEV_NULL, RE_HUNK_HEADER
+
+from autofix.patch.hunks import Hunk, apply_hunks, miscounted, patch_bytes, shown
+from autofix.patch.pasted import LOST_LINE, patch_lines
 from autofix.records.job import InputError
 from autofix.records.report import FileChange
 
-_HUNK_HEADER = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _QUOTED_NAME = re.compile(rb'"((?:[^"\\]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*)"')
-_UNSUPPORTED = (b"rename from ", b"copy from ", b"deleted file mode ", b"GIT binary patch", b"Binary files ")
-_NO_FILE = "/dev/null"
-
-
-@dataclass
-class _Hunk:
-    start: int
-    """The index at which the patch expects `old`."""
-    old: list[bytes] = field(default_factory=list)
-    new: list[bytes] = field(default_factory=list)
+_PASTED_TIME = re.compile(r" \d{4}-\d\d-\d\d \d\d:.*")
+"""unidiff parts the time from the name at a tab, which a terminal turns into spaces."""
+_UNSUPPORTED = ("rename from ", "copy from ", "deleted file mode ", "GIT binary patch", "Binary files ")
+_GIT_HEADER = ("diff --git ", "new file mode ")
 
 
 @dataclass(frozen=True)
 class _FilePatch:
     old_name: str
     new_name: str
-    hunks: Sequence[_Hunk]
+    hunks: Sequence[Hunk]
 
 
 def read_patch(patch: bytes, root: Path, read: Callable[[Path], bytes]) -> tuple[FileChange, ...]:
@@ -53,92 +49,96 @@ def read_patch(patch: bytes, root: Path, read: Callable[[Path], bytes]) -> tuple
 
 
 def _parse(patch: bytes) -> Iterator[_FilePatch]:
-    lines = deque(diff_lines(patch if patch.endswith(b"\n") else patch + b"\n"))
-    while lines:
-        if _at_file_header(lines):
-            old_name, new_name = _name(lines.popleft()), _name(lines.popleft())
-            yield _FilePatch(old_name, new_name, _parse_hunks(lines, new_name))
-            continue
-        line = lines.popleft()
-        if line.startswith(_UNSUPPORTED):
-            raise InputError(f"The patch may only edit or add text files, but it says: {_shown(line)}")
-        if line.startswith(b"@@ "):
-            raise InputError(f"The patch is malformed: no `---` and `+++` lines name the file of {_shown(line)}")
+    lines = patch_lines(patch)
+    for file in _patch_set(lines):
+        old_name, new_name = _name(file.source_file), _name(file.target_file)
+        if not file:
+            raise InputError(f"The patch is malformed: no `@@` hunk follows the header of {new_name}.")
+        yield _FilePatch(old_name, new_name, [_hunk(hunk, lines) for hunk in file])
 
 
-def _at_file_header(lines: deque[bytes]) -> bool:
-    return len(lines) > 1 and lines[0].startswith(b"--- ") and lines[1].startswith(b"+++ ")
+def _patch_set(lines: Sequence[str]) -> unidiff.PatchSet:
+    """unidiff skips what it does not know, and its errors name no place, so each line is seen on the way in."""
+    seen: list[str] = []
+
+    def checked() -> Iterator[str]:
+        for line in lines:
+            seen.append(line)
+            if line.startswith(_UNSUPPORTED):
+                raise InputError(f"The patch may only edit or add text files, but it says: {shown(line)}")
+            if line.startswith("@@") and not RE_HUNK_HEADER.match(line):
+                raise InputError(f"The patch is malformed: this is no hunk header: {shown(line)}")
+            if line.startswith(_GIT_HEADER):  # misread where a name has spaces, and `---` and `+++` say the same
+                yield "diff\n"
+            else:  # diff translates this remark
+                yield "\\ No newline at end of file\n" if line.startswith("\\ ") else line
+
+    try:
+        return unidiff.PatchSet(checked())
+    except (unidiff.UnidiffParseError, ValueError) as error:
+        *above, line = seen
+        header = next((each for each in reversed(above) if each.startswith("@@")), line)
+        if str(error).startswith("Unexpected hunk"):
+            cause = f"no `---` and `+++` lines name the file of {shown(line)}, or the hunk above is miscounted."
+        elif str(error).startswith("Hunk diff line") and not line.startswith(("@@", "diff ")):
+            cause = (
+                f"the hunk {shown(header)} is shorter than its counts, or this line has lost its mark: {shown(line)}"
+            )
+        elif str(error).startswith("Hunk"):
+            raise miscounted(header) from error
+        else:
+            cause = f"this line is out of place: {shown(line)}"
+        raise InputError(f"The patch is malformed: {cause}") from error
 
 
-def _name(header: bytes) -> str:
-    text = header[4:].rstrip(b"\r\n")
+def _name(field: str) -> str:
+    text = patch_bytes(_PASTED_TIME.sub("", field)).rstrip(b" \r")
     quoted = _QUOTED_NAME.match(text)
-    name = quoted[1].decode("unicode_escape").encode("latin-1") if quoted else text.split(b"\t")[0]
+    name = quoted[1].decode("unicode_escape").encode("latin-1") if quoted else text
     if b"\0" in name:
-        raise InputError(f"The patch is malformed: this names no file: {_shown(header)}")
+        raise InputError(f"The patch is malformed: this names no file: {shown(field)}")
     return os.fsdecode(name)
 
 
-def _parse_hunks(lines: deque[bytes], name: str) -> list[_Hunk]:
-    hunks = []
-    while lines and lines[0].startswith(b"@@"):
-        hunks.append(_parse_hunk(lines))
-    if not hunks:
-        raise InputError(f"The patch is malformed: no `@@` hunk follows the header of {name}.")
-    return hunks
-
-
-def _parse_hunk(lines: deque[bytes]) -> _Hunk:
-    header = lines.popleft()
-    if not (numbers := _HUNK_HEADER.match(header)):
-        raise InputError(f"The patch is malformed: this is no hunk header: {_shown(header)}")
-    start, old_count, new_count = (int(number or 1) for number in numbers.groups())
-    miscounted = InputError(f"The patch is malformed: the lines under {_shown(header)} do not match its counts.")
-    hunk = _Hunk(start - 1 if old_count else start)
-    while (len(hunk.old), len(hunk.new)) != (old_count, new_count):
-        if not lines:
-            raise miscounted
-        line = lines.popleft()
-        # Editors and forums strip the space that marks an empty line as context.
-        mark, text = (b" ", line) if line in (b"\n", b"\r\n") else (line[:1], line[1:])
-        if mark not in b" -+":
-            raise miscounted
-        if lines and lines[0].startswith(b"\\"):  # No newline at end of file
-            lines.popleft()
-            text = text[:-1]
-        if mark != b"+":
-            hunk.old.append(text)
-        if mark != b"-":
-            hunk.new.append(text)
+def _hunk(hunk: unidiff.Hunk, lines: Sequence[str]) -> Hunk:
+    numbers = [line.diff_line_no for line in hunk if line.diff_line_no]
+    header = lines[numbers[0] - 2]
     # To skip an edit that the counts leave out would be to grade another patch than the user's.
-    while lines and not lines[0].strip():
-        lines.popleft()
-    if lines and lines[0][:1] in b" -+" and lines[0].rstrip() != b"--" and not _at_file_header(lines):
-        raise miscounted
-    return hunk
+    rest = (lines[index] for index in range(numbers[-1], len(lines)))
+    following = next((line for line in rest if line == LOST_LINE or (line.strip() and line[0] != "\\")), LOST_LINE)
+    if following[0] in " -+" and following.rstrip() != "--" and not following.startswith("--- "):
+        raise miscounted(header)
+    rows: list[tuple[str, str]] = []
+    for line in hunk:
+        if line.line_type == "\\":  # No newline at end of file
+            rows[-1:] = [(mark, text.removesuffix("\n")) for mark, text in rows[-1:]]
+        elif line.diff_line_no:
+            rows.append((line.line_type, line.value))
+    start = hunk.source_start - bool(hunk.source_length)
+    return Hunk(header, start, rows, is_padded=lines[numbers[-1] - 1] == LOST_LINE)
 
 
 def _apply_to_file(patch: _FilePatch, root: Path, current: Callable[[Path], bytes | None]) -> FileChange:
-    if patch.new_name == _NO_FILE:
+    if patch.new_name == DEV_NULL:
         raise InputError(f"The patch may only edit or add text files, but it deletes {patch.old_name}.")
     failures = []
-    if patch.old_name != _NO_FILE:
+    if patch.old_name != DEV_NULL:
         # `diff -u` names two files, of which one may be a backup such as train.py.orig.
         names = sorted((patch.old_name, patch.new_name), key=lambda name: not name.endswith(".py"))
         for path in (path for name in names for path in _readings(name, root)):
             if (before := current(path)) is not None:
                 try:
-                    return FileChange(path, before, _apply_hunks(before, patch.hunks, path))
+                    return FileChange(path, before, apply_hunks(before, patch.hunks, path))
                 except InputError as failure:
                     failures.append(failure)
     if failures:
         raise failures[0]
     path = _readings(patch.new_name, root)[0]
-    if any(hunk.old or hunk.start for hunk in patch.hunks):
+    if any(hunk.start or any(mark != "+" for mark, _ in hunk.rows) for hunk in patch.hunks):
         raise InputError(f"The patch does not apply: there is no file {path}.")
     if current(path):
         raise InputError(f"The patch does not apply: it adds {path}, which exists.")
-    return FileChange(path, b"", _apply_hunks(b"", patch.hunks, path))
+    return FileChange(path, b"", apply_hunks(b"", patch.hunks, path))
 
 
 def _readings(name: str, root: Path) -> list[Path]:
@@ -153,28 +153,3 @@ def _readings(name: str, root: Path) -> list[Path]:
     else:
         paths = [root / name, root / rest]
     return [Path(os.path.realpath(path)) for path in paths]
-
-
-def _apply_hunks(source: bytes, hunks: Sequence[_Hunk], path: Path) -> bytes:
-    lines = diff_lines(source)
-    result: list[bytes] = []
-    done = drift = 0
-    for number, hunk in enumerate(hunks, 1):
-        places = _places(lines, hunk.old, done)
-        if not places:
-            stripped, wanted = ([line.rstrip(b"\r\n") for line in part] for part in (lines, hunk.old))
-            cause = "has other line ends than" if _places(stripped, wanted, done) else "does not match"
-            raise InputError(f"The patch does not apply: hunk {number} {cause} {path} near line {hunk.start + 1}.")
-        _, start = min((abs(place - hunk.start - drift), place) for place in places)
-        result += lines[done:start] + hunk.new
-        done, drift = start + len(hunk.old), start - hunk.start
-    return b"".join(result + lines[done:])
-
-
-def _places(lines: list[bytes], wanted: list[bytes], first: int) -> list[int]:
-    starts = range(first, len(lines) - len(wanted) + 1)
-    return [start for start in starts if lines[start : start + len(wanted)] == wanted]
-
-
-def _shown(line: bytes) -> str:
-    return f"`{line.strip()[:120].decode(errors='replace')}`"
