@@ -10,7 +10,8 @@ from autofix.cli.parsing import working_folder
 def undo() -> None:
     """Take back the last `apply` in this folder.
 
-    It refuses if one of the files has been edited since. Run it again to take back the apply before that.
+    Edits made since are kept. If one touches the repair's lines, it refuses and changes nothing. Run it again to take
+    back the apply before that.
     """
     from autofix.patch.apply import undo_last
     from autofix.patch.diff import relative_name
@@ -18,4 +19,4 @@ def undo() -> None:
 
     cwd = working_folder()
     names = ", ".join(relative_name(path, cwd) for path in undo_last(cwd))
-    Page(sys.stdout).say(f"Restored {names}.")
+    Page(sys.stdout).say(f"Took back the repair of {names}.")

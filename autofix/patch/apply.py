@@ -10,6 +10,8 @@ from pathlib import Path
 
 from autofix.patch import journal
 from autofix.patch.files import could_be_torn, remove_draft, replace_contents
+from autofix.patch.merge import Conflict
+from autofix.patch.revert import reverted
 from autofix.records.job import InputError
 from autofix.records.report import FileChange
 
@@ -34,18 +36,23 @@ def apply_changes(changes: Iterable[FileChange], root: Path) -> None:
 
 
 def undo_last(cwd: Path) -> tuple[Path, ...]:
-    """Takes back the latest apply that concerns `cwd`, and names its files."""
+    """Takes back the latest apply that concerns `cwd`, keeps the edits made since, and names its files."""
     with journal.locked():
         entries = map(journal.load, journal.entry_files("applied"))
         entry = next((entry for entry in entries if _concerns(entry, cwd.resolve())), None)
         if entry is None:
             raise InputError("There is no apply to undo in this folder.")
-        for change in entry.changes:
-            if _contents(change.path) not in (change.after, change.before):
-                raise InputError(f"{change.path} has changed since the repair was written. Nothing was undone.")
-            _require_writable(change.path)
+        changes = tuple(_up_to_date(change, entry) for change in entry.changes)
+        if changes != entry.changes:
+            # The entry now describes the same repair of the edited files, so a killed undo is finished like any other.
+            entry.changes = changes
+            entry.save()
         entry.mark("undoing")
-        _restore(entry)
+        if edited := _restore(entry):
+            raise InputError(
+                f"The repair was taken back, except in what changed during the undo: {', '.join(map(str, edited))}. "
+                f"The earlier contents are in {entry.file}."
+            )
     return tuple(change.path for change in entry.changes)
 
 
@@ -58,6 +65,22 @@ def recover() -> list[str]:
             return [_settle(file) for file in journal.entry_files("applying", "undoing")]
     except (InputError, OSError) as error:
         return [f"An interrupted write could not be rolled back. {error}"]
+
+
+def _up_to_date(change: FileChange, entry: journal.Entry) -> FileChange:
+    """The change as if the edits made since had come before it."""
+    try:
+        now = change.path.read_bytes()
+        before = reverted(change, now)
+    except (OSError, Conflict) as error:
+        cause = f"it cannot be read ({error.strerror})" if isinstance(error, OSError) else error
+        raise InputError(
+            f"{change.path} has changed since the repair was written: {cause}. Nothing was undone.\n"
+            f"Take that change back and undo again. Or, to keep the repair for good, delete {entry.file}."
+        ) from error
+    if before != now:
+        _require_writable(change.path)
+    return FileChange(change.path, before, now)
 
 
 def _settle(file: Path) -> str:

@@ -30,6 +30,17 @@ class Entry:
     """The working folder of the apply."""
     changes: tuple[FileChange, ...]
 
+    def save(self) -> None:
+        files = [
+            {
+                "path": str(change.path),
+                "before": b64encode(change.before).decode(),
+                "after": b64encode(change.after).decode(),
+            }
+            for change in self.changes
+        ]
+        create_durably(self.file, json.dumps({"version": VERSION, "root": str(self.root), "files": files}).encode())
+
     def mark(self, state: State) -> None:
         target = self.file.with_suffix(f".{state}")
         rename_durably(self.file, target)
@@ -61,16 +72,9 @@ def begin(changes: Sequence[FileChange], root: Path) -> Entry:
         old.unlink()
     earlier = entry_files("applying", "applied", "undoing", "abandoned")
     file = _folder() / f"{int(earlier[0].stem) + 1 if earlier else 1:08}.applying"
-    files = [
-        {
-            "path": str(change.path),
-            "before": b64encode(change.before).decode(),
-            "after": b64encode(change.after).decode(),
-        }
-        for change in changes
-    ]
-    create_durably(file, json.dumps({"version": VERSION, "root": str(root), "files": files}).encode())
-    return Entry(file, root, tuple(changes))
+    entry = Entry(file, root, tuple(changes))
+    entry.save()
+    return entry
 
 
 def load(file: Path) -> Entry:

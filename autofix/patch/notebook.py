@@ -47,6 +47,7 @@ class Cell:
     tags: tuple[object, ...]
     stored: slice
     """Where the source's JSON value stands in the file's text."""
+    id: str | None
 
 
 class Notebook:
@@ -101,7 +102,8 @@ class Notebook:
         if not isinstance(source, str | list) or not all(isinstance(line, str) for line in source):
             raise self._malformed(f"the source of cell {number} is not text")
         place = dict(_members(self._text, stored.start))["source"]
-        return Cell("".join(source), tuple(tags) if isinstance(tags, list) else (), place)
+        name = cell.get("id") or _get(cell, "metadata", "id")  # the second is Colab's
+        return Cell("".join(source), tuple(tags) if isinstance(tags, list) else (), place, str(name) if name else None)
 
     def _malformed(self, reason: str) -> InputError:
         return InputError(f"{self.path.name} is not a notebook that autofix can read: {reason}.")

@@ -16,6 +16,7 @@ from autofix.records.job import InputError
 from autofix.records.report import FileChange
 
 OLD, NEW = b"old = 1\n", b"new = 'longer'\n"
+MINE = b"mine = 3\n"
 NAMES = ["a.py", "b.py", "linked.py"]
 
 # Runs an apply or an undo, and sends itself a signal just before its Nth change to the disk.
@@ -164,12 +165,54 @@ def test_nothing_is_written_without_a_journal(root, state):
     assert contents(root) == [OLD] * 3
 
 
-def test_undo_refuses_a_file_edited_since(root):
+def test_undo_refuses_all_files_if_the_repair_is_edited_in_one(root):
     apply_changes(changes(root), root)
-    (root / "b.py").write_bytes(NEW + b"mine = 3\n")
-    with pytest.raises(InputError, match=r"b\.py has changed"):
+    (root / "a.py").write_bytes(NEW + MINE)
+    (root / "b.py").write_bytes(b"new = 'mine'\n")
+    with pytest.raises(InputError, match=r"b\.py has changed .* line 1 touches the repair's lines"):
         undo_last(root)
-    assert contents(root) == [NEW, NEW + b"mine = 3\n", NEW]
+    assert contents(root) == [NEW + MINE, b"new = 'mine'\n", NEW]
+    (root / "b.py").write_bytes(NEW)
+    undo_last(root)
+    assert contents(root) == [OLD + MINE, OLD, OLD]
+
+
+def test_undo_names_a_deleted_file_and_the_way_past_it(root, state):
+    apply_changes(changes(root), root)
+    (root / "b.py").unlink()
+    with pytest.raises(InputError, match=r"b\.py .* cannot be read") as refusal:
+        undo_last(root)
+    assert str(next(state.glob("journal/*.applied"))) in str(refusal.value)
+    assert contents(root) == [NEW] * 2
+
+
+def test_undo_keeps_an_edit_made_between_two_applies(root):
+    apply_changes(changes(root), root)
+    (root / "a.py").write_bytes(MINE + NEW)
+    apply_changes([FileChange(root / "a.py", MINE + NEW, MINE + b"newer\n")], root)
+    undo_last(root)
+    undo_last(root)
+    assert contents(root) == [MINE + OLD, OLD, OLD]
+
+
+def test_a_kill_at_any_moment_of_an_undo_loses_no_edit(root):
+    was_mixed = False
+    for moment in itertools.count(1):
+        for name in NAMES:
+            (root / name).write_bytes(OLD)
+        apply_changes(changes(root), root)
+        for name in NAMES:
+            (root / name).write_bytes(NEW + MINE)
+        if not interrupted(root, "undo", moment):
+            break
+        was_mixed |= len({(root / name).read_bytes() for name in NAMES}) > 1
+        recover()
+        if contents(root) == [NEW + MINE] * 3:
+            undo_last(root)
+        assert contents(root) == [OLD + MINE] * 3
+        with pytest.raises(InputError, match="no apply to undo"):
+            undo_last(root)
+    assert was_mixed
 
 
 @pytest.mark.parametrize("action", ["apply", "undo"])
