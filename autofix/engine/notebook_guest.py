@@ -12,6 +12,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+import textwrap
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -32,6 +33,7 @@ class Shell:
         self.user_ns = namespace
         self.config: dict[str, Any] = {}
         self._previous_folder = os.getcwd()
+        self._wrappers = _load_wrappers()
 
     def system(self, command: str) -> None:
         self.user_ns["_exit_code"] = self._shell(command).returncode
@@ -46,27 +48,34 @@ class Shell:
     def run_line_magic(self, name: str, line: str) -> Any:
         if name in ("sx", "system"):
             return self.getoutput(line)
-        if name in ("time", "timeit"):
-            return self.execute(line, f"<%{name}>")
         if name == "pwd":
             return os.getcwd()
         if name == "pylab":
             return self.execute("import numpy as np, matplotlib.pyplot as plt; from pylab import *", "<%pylab>")
         action = {"cd": self._cd, "env": self._env, "set_env": self._env, "run": self._run}.get(name)
-        return action(self._expand(line).strip()) if action else None
+        if action:
+            return action(self._expand(line).strip())
+        return self.execute(self._wrappers.line_code(name, line), f"<%{name}>")
 
     def run_cell_magic(self, name: str, line: str, body: str) -> None:
-        words = shlex.split(self._expand(line))
         if name in ("writefile", "file"):
+            words = shlex.split(self._expand(line))
             mode = "a" if {"-a", "--append"} & set(words) else "w"
             with open(os.path.expanduser(words[-1]), mode, encoding="utf-8") as file:
                 file.write(body)
         elif name in ("bash", "sh", "script"):
+            words = shlex.split(self._expand(line))
             checked = "--no-raise-error" not in words
             command = [word for word in words if word != "--no-raise-error"] if name == "script" else [name]
             subprocess.run(command, input=body, text=True, check=checked)
-        elif name in ("time", "timeit", "capture"):
-            self.execute(body, f"<%%{name}>")
+        elif self._wrappers.runs(name, code := textwrap.dedent(body)):
+            self.execute(self._wrappers.setup_code(name, line), f"<%%{name}>")
+            self.execute(code, f"<%%{name}>")
+
+    def register_magic_function(self, *arguments: object, **options: object) -> None:
+        """A magic that the notebook defines is treated like any unknown one."""
+
+    register_magics = register_magic_function
 
     def execute(self, code: str | ast.Module, name: str) -> None:
         compiled = compile(code, name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
@@ -135,6 +144,15 @@ class Shell:
                 raise
         finally:
             sys.argv, sys.path[:] = arguments, search
+
+
+def _load_wrappers() -> SimpleNamespace:
+    """By its path, because autofix need not be installed in this interpreter."""
+    path = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "patch", "notebook_wrappers.py")
+    names: dict[str, Any] = {}
+    with open(path, encoding="utf-8") as file:
+        exec(compile(file.read(), path, "exec"), names)
+    return SimpleNamespace(**names)
 
 
 def _ignore(*arguments: object, **options: object) -> None:

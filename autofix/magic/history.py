@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 _OUR_LINE = re.compile(r"\s*(?:%?autofix\b(?!\s*[=.(]).*|%(?:re|un)?load_ext +autofix\s*|%reset .*|#.*)?")
 _RESET = re.compile(r"^%?reset +-s?fs?\s*$", re.MULTILINE)
+_NO_SUCH_MAGIC = re.compile(r"UsageError: Cell magic `%%\S+` not found")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SHOWN_LINE = re.compile(r"^Cell In ?\[\d+\], line (\d+)", re.MULTILINE)
 
@@ -31,7 +32,9 @@ class Execution:
     def failed(self, error: str, line: int | None) -> Execution:
         """`line` is a traceback's: IPython drops blank lines at the top, and turns a cell magic into one call."""
         code = self.source.lstrip()
-        if line is not None:
+        if _NO_SUCH_MAGIC.search(error):
+            line = 1  # nothing of the cell ran
+        elif line is not None:
             line = None if code.startswith("%%") else line + self.source.removesuffix(code).count("\n")
         return replace(self, ending="failed", error=error, line=line)
 

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import unidiff
+import unidiff.patch
 from unidiff.constants import DEV_NULL, RE_HUNK_HEADER
+from unidiff.errors import UnidiffParseError
 
 from autofix.patch.hunks import Hunk, apply_hunks, miscounted, patch_bytes, shown
 from autofix.patch.pasted import LOST_LINE, patch_lines
@@ -57,7 +58,7 @@ def _parse(patch: bytes) -> Iterator[_FilePatch]:
         yield _FilePatch(old_name, new_name, [_hunk(hunk, lines) for hunk in file])
 
 
-def _patch_set(lines: Sequence[str]) -> unidiff.PatchSet:
+def _patch_set(lines: Sequence[str]) -> unidiff.patch.PatchSet:
     """unidiff skips what it does not know, and its errors name no place, so each line is seen on the way in."""
     seen: list[str] = []
 
@@ -74,8 +75,8 @@ def _patch_set(lines: Sequence[str]) -> unidiff.PatchSet:
                 yield "\\ No newline at end of file\n" if line.startswith("\\ ") else line
 
     try:
-        return unidiff.PatchSet(checked())
-    except (unidiff.UnidiffParseError, ValueError) as error:
+        return unidiff.patch.PatchSet(checked())
+    except (UnidiffParseError, ValueError) as error:
         *above, line = seen
         header = next((each for each in reversed(above) if each.startswith("@@")), line)
         if str(error).startswith("Unexpected hunk"):
@@ -100,7 +101,7 @@ def _name(field: str) -> str:
     return os.fsdecode(name)
 
 
-def _hunk(hunk: unidiff.Hunk, lines: Sequence[str]) -> Hunk:
+def _hunk(hunk: unidiff.patch.Hunk, lines: Sequence[str]) -> Hunk:
     numbers = [line.diff_line_no for line in hunk if line.diff_line_no]
     header = lines[numbers[0] - 2]
     # To skip an edit that the counts leave out would be to grade another patch than the user's.

@@ -15,8 +15,8 @@ from autofix.report.sarif import report_sarif
 from tests.notebooks.support import HOISTED, LOOP, MODEL, REPAIRED_LOOP, SETUP, TRAIN_MODEL, saved
 
 FIRST = "%matplotlib inline\n!touch made-by-the-run\nopen('data.txt').close()\n" + SETUP
-BROKEN = saved(FIRST, HOISTED, "%%time\n" + LOOP)
-REPAIRED = saved(FIRST, HOISTED.partition("\n")[0], "%%time\n" + REPAIRED_LOOP)
+BROKEN = saved(FIRST, HOISTED, "%%memit\n" + LOOP)
+REPAIRED = saved(FIRST, HOISTED.partition("\n")[0], "%%memit\n" + REPAIRED_LOOP)
 
 
 def make_project(root, data):

@@ -41,3 +41,13 @@ def test_looking_around_after_the_failure_does_not_hide_it():
 def test_an_offered_cell_replaces_the_one_that_it_repairs():
     cells = replay(("train()", "failed", AUTOGRAD, 1), "quite = different", offered={"quite = different": 1})
     assert (cells.failure, cells.once_each()) == (None, [Step(2)])
+
+
+def test_a_cell_whose_magic_the_kernel_lacked_is_not_run():
+    missing = Execution(1, "%%memit\ntrain()").failed("UsageError: Cell magic `%%memit` not found.", None)
+    assert Replay([missing, Execution(2, "done = 1", "ran")], {}).once_each() == [Step(1, stop=1), Step(2)]
+
+
+def test_an_old_version_stays_if_the_body_of_an_unknown_magic_used_it():
+    cells = replay(("net = A()", "ran", "", None, "id"), "%%mine\nfit(net)", ("net = B(2)", "ran", "", None, "id"))
+    assert cells.once_each() == [Step(1, outdated=True), Step(2), Step(3)]

@@ -3,10 +3,12 @@
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from autofix.engine.notebook_report import GUEST, InCells
+from autofix.patch import notebook_wrappers
 from autofix.patch.notebook import Notebook
 from autofix.patch.notebook_script import FIRST_LINE, Script, Step
 from autofix.records.report import Span
@@ -29,6 +31,22 @@ PRINTS = {
     "skipped": (["%matplotlib inline\n%load_ext autoreload\n%pip install no\n!pip -q install no\nprint(1)"], "1"),
     "time": (["%time a = 1\nb = %time a + 1\n%timeit -n 5 -r1 print(a, b)"], "1 2"),
     "cell magics": (["\n%%time\na = 1", "%%capture out\na += 1", "%%html\n<b>", "print(a, repr(out.stdout))"], "2 ''"),
+    "profilers": (["%%memit -r 1 a = 1\nb = a", "%lprun -f f -T out/a.txt c = b\n%debug\n%debug print(c)"], "1"),
+    "option values": (["%%prun -s cumulative\nn = 1", "%timeit -n $n -q print(n)\n%prun -s 'a b' print(2)"], "1\n2"),
+    "unknown": (["%%mine --fast name\n%time a = 1\n!true", "b = %mine -x 3 abs(a)\n%mine %time print(b)"], "1"),
+    "numbers": (["%timeit -n1 2 * [print(1)]\n%timeit -r 3 (print(2))"], "1\n2"),
+    "stacked": (["%%mine\n\n%%time\n  print(1)"], "1"),
+    "not Python": (["a = 1", "%%mine\nrun the tests", "%%mine\nkey: b", "%mine a=2\n%mine b\nprint(a)"], "1"),
+    "not this Python": (["%%cython\nprint(1)", "%%python\nprint(2)", "%sql print(3)\nprint(4)"], "4"),
+    "exported": (
+        [
+            "get_ipython().run_cell_magic('memit', 'a = 1', 'b = a')",
+            "get_ipython().run_cell_magic('mine', \"it's\", 'c = b')\nget_ipython().run_cell_magic('sql', '', 'no()')",
+            "get_ipython().run_line_magic('timeit', '-n 1 print(c)')",
+        ],
+        "1",
+    ),
+    "own magic": (["get_ipython().register_magic_function(print, 'cell', 'own')", "%%own\nprint(1)"], "1"),
     "cd": (["!mkdir 'a b'\n%cd a b\nimport os\nprint(os.path.basename(os.getcwd()))"], "a b"),
     "automagic": (["mkdir data", "cd data", "pip install no", "here = %pwd\nprint(here[-4:])"], "data"),
     "env": (["n = 3\n%env A=$n\n%env B two words\n!echo $A $B"], "3 two words"),
@@ -68,9 +86,28 @@ def test_what_is_not_honoured_is_said(script):
     assert notes == [
         "Line 2 of cell 2: `%sql` was skipped, because autofix does not know it.",
         "Line 3 of cell 2: the statement of `%timeit` ran once.",
-        "Line 1 of cell 3: the cell was skipped, because autofix does not know `%%cython`.",
+        "Line 1 of cell 3: the cell was skipped, because autofix cannot run the body of `%%cython` as the "
+        "notebook's Python.",
         "Line 1 of cell 4: `!apt-get` was skipped, because autofix installs nothing.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "note"),
+    [
+        ("%%mine\nf()", "the body of `%%mine` ran as plain Python"),
+        ("%mine f()", "the statement of `%mine` ran as plain Python"),
+        ("%%mine\nf(", "the cell was skipped"),
+        ("%%time\n%%mine\nsome words", "the cell was skipped"),
+        ("get_ipython().run_cell_magic('mine', '', 'f()')", "the body of `%%mine` ran"),
+        ("get_ipython().run_cell_magic('sql', '', 'select 1')", "the cell was skipped"),
+        ("get_ipython().run_cell_magic('mine', '', text)", "computed text"),
+        ("get_ipython().magic('mine words')", "`%mine` was skipped"),
+    ],
+)
+def test_an_unknown_magic_is_named_whether_it_ran_or_not(script, cell, note):
+    (said,) = script(cell).notes
+    assert note in said
 
 
 def test_a_syntax_error_comes_only_when_its_cell_is_reached(script):
@@ -102,6 +139,9 @@ def test_steps_may_repeat_stop_early_and_fail(script):
     [
         ("%time a += f(1)  # why", "a += f", "a = a + f", "%time a = a + f(1)  # why"),
         ("a = %time f(b)", "f(b)", "f(b.detach())", "a = %time f(b.detach())"),
+        ("%time %lprun -f f a += f(1)", "a += f", "a = a + f", "%time %lprun -f f a = a + f(1)"),
+        ("%mine -q a += f(1)", "a += f", "a = a + f", "%mine -q a = a + f(1)"),
+        ("%%mine -q\na += f(1)", "a += f", "a = a + f", "%%mine -q\na = a + f(1)"),
         ("a = 1\r\nb = 2\r\n", "b = 2", "c = 3\nb = 2", "a = 1\r\nc = 3\r\nb = 2\r\n"),
         ("%%capture out\n  a = 1\n  \n  b = 2", "b = 2", "b = 3", "%%capture out\n  a = 1\n  \n  b = 3"),
     ],
@@ -128,5 +168,6 @@ def test_positions_and_line_numbers_are_the_cells(script):
     assert InCells(cells).text(text) == "move lines 1 and 2 of cell 2 and line 2 of cell 3 before line 7"
 
 
-def test_the_runner_parses_as_python_3_8():
-    assert ast.parse(GUEST.read_bytes(), feature_version=(3, 8)).body
+@pytest.mark.parametrize("file", [GUEST, Path(notebook_wrappers.__file__)], ids=lambda file: file.name)
+def test_the_runner_parses_as_python_3_8(file):
+    assert ast.parse(file.read_bytes(), feature_version=(3, 8)).body
