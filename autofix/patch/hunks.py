@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,12 +51,13 @@ def apply_hunks(source: bytes, hunks: Sequence[Hunk], path: Path) -> bytes:
     for number, hunk in enumerate(hunks, 1):
         rows = [(mark, line.removeprefix(BOM_UTF8)) for mark, line in _encoded(hunk, encoding)]
         old = [line for mark, line in rows if mark != "+"]
-        places = _places(keys, list(map(_key, old)), done)
+        wanted = list(map(_key, old))
+        places = _places(keys, wanted, done)
         if not places and hunk.is_padded:
             raise miscounted(hunk.header)
         if not places:
-            cause = _cause(keys[done:], list(map(_key, old)))
-            raise InputError(f"The patch does not apply: hunk {number} {cause} {path} near line {hunk.start + 1}.")
+            where = f"{_cause(keys[done:], wanted)} {path} near line {hunk.start + 1}"
+            raise InputError(f"The patch does not apply: hunk {number} {where}.{_difference(keys, wanted, encoding)}")
         _, start = min((abs(place - hunk.start - drift), place) for place in places)
         found = lines[start : start + len(old)]
         if found == old and (old or not source):  # then the line ends that it adds are meant
@@ -104,3 +106,15 @@ def _cause(lines: list[bytes], wanted: list[bytes]) -> str:
         if _places(source, hunk, 0):
             return cause
     return "does not match"
+
+
+def _difference(lines: list[bytes], wanted: list[bytes], encoding: str) -> str:
+    """The first line that differs, at the place where most lines agree."""
+    offsets = {line: offset for offset, line in enumerate(wanted) if line}
+    votes = Counter(index - offsets[line] for index, line in enumerate(lines) if index >= offsets.get(line, index + 1))
+    for start, _ in votes.most_common(1):
+        for number, pair in enumerate(zip(lines[start:], wanted, strict=False), start + 1):
+            if pair[0] != pair[1]:
+                ours, theirs = (line.decode(encoding, "replace")[:120] for line in pair)
+                return f"\nLine {number} is {ours!r}, and the patch has {theirs!r}."
+    return ""

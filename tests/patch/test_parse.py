@@ -37,7 +37,7 @@ REFUSED = {
     "cut short": (HEADER + HUNK[:-7], "counts"),
     "more than counted": (HEADER + HUNK + b"+four\n", "counts"),
     "a null in the name": (b'--- "a/\\000"\n+++ "b/\\000"\n' + HUNK, "names no file"),
-    "other text": (HEADER + HUNK.replace(b"three", b"3"), "hunk 1 does not match"),
+    "other text": (HEADER + HUNK.replace(b"three", b"3"), "hunk 1 does not match .*\nLine 4 is 'three', .* '3'"),
     "other spaces": (HEADER + HUNK.replace(b" three", b" \tthree"), "only in spaces or tabs"),
     "a wrapped line": (HEADER + HUNK.replace(b"-two", b"-t\nwo"), "lost its mark: `wo`"),
     "a bad second header": (HEADER + HUNK + b"@@ ... @@\n-x\n+y\n", "no hunk header"),
