@@ -16,7 +16,7 @@ def doctor(python: Python = None, sandbox: SandboxLayer = None) -> None:
     from autofix.cli.settings import find_settings_file
     from autofix.patch.state import state_folder
     from autofix.report.page import Page
-    from autofix.sandbox import LIMITS, Sandbox, find_python
+    from autofix.sandbox import LIMITS, Sandbox, find_python, weakness
 
     page, cwd = Page(sys.stdout), working_folder()
 
@@ -31,6 +31,8 @@ def doctor(python: Python = None, sandbox: SandboxLayer = None) -> None:
     # The job is never started, so any script will do, and the weak layer needs no consent.
     with Sandbox(job, Access(layer=sandbox, weak_consent=True)) as box:
         show("sandbox", f"{box.layer}. {LIMITS[box.layer]}")
+        if box.layer != "redirect" and (weak := weakness(box.layer, Access())):
+            show("weakness", f"{weak} Runs need --allow-weak-sandbox.")
         interpreter = box.interpreter()
     show("python", interpreter.python_version)
     show("torch", interpreter.torch_version)

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from autofix.records.job import DetachStyle, Layer, Options
+from autofix.records.job import Access, DetachStyle, Layer, Options
 
 Format = Literal["text", "json", "sarif", "github"]
 Requirement = Literal["sound", "exact"]
@@ -46,7 +46,7 @@ WeakConsent = Annotated[
     typer.Option(
         "--allow-weak-sandbox/--no-weak-sandbox",
         show_default=False,
-        help="Accept the `redirect` layer, under which native code can write real files.",
+        help="Accept a sandbox that lets side effects out, such as the `redirect` layer.",
     ),
 ]
 Picks = Annotated[
@@ -87,6 +87,18 @@ class RunFlags:
         Path | None,
         typer.Option(metavar="FILE", help="Diagnose from what `autofix trace` recorded. The script is then optional."),
     ] = None
+
+    def access(self, cwd: Path) -> Access:
+        settings = self.context.default_map or {}
+        sources = {name: self.context.get_parameter_source(name) for name in settings}
+        return Access(
+            network=self.allow_network,
+            writable=tuple(cwd / folder for folder in self.writable or ()),
+            layer=self.sandbox,
+            weak_consent=self.allow_weak_sandbox,
+            settings_file=settings.get("settings_file"),
+            settings=frozenset(name for name, source in sources.items() if source and source.name == "DEFAULT_MAP"),
+        )
 
 
 def runs_a_script(command: Callable[..., int], without: Collection[str] = ("trace",)) -> Callable[..., None]:

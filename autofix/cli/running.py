@@ -15,7 +15,7 @@ from autofix.cli.terminal import Progress, confirm, is_interactive
 from autofix.engine import NotebookSession, Session, open_session
 from autofix.records.job import Access, InputError, Job, Options
 from autofix.records.report import FileChange, Report, Verdict
-from autofix.sandbox import ConsentNeeded, find_python
+from autofix.sandbox import ConsentNeeded, find_python, sandbox_notes
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,28 @@ class Run:
 
     session: Session | NotebookSession
     progress: Progress
+    access: Access
 
     def propose(self, picks: Mapping[int, int] | None = None) -> Report:
         with self.progress.shown():
-            return self.session.propose(picks or {})
+            report = self.session.propose(picks or {})
+        return replace(report, notes=(*report.notes, *sandbox_notes(report.sandbox, self.access)))
 
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
         return with_picks(typed_picks, self.propose)
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         with self.progress.shown():
-            return self.session.verify(changes)
+            verdict = self.session.verify(changes)
+        for note in sandbox_notes(verdict.sandbox, self.access):
+            complain(note)
+        return verdict
 
 
 @contextmanager
 def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[Run]:
     job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python))
-    writable = tuple(cwd / folder for folder in flags.writable or ())
-    access = Access(flags.allow_network, writable, flags.sandbox, flags.allow_weak_sandbox)
+    access = flags.access(cwd)
     options = Options(flags.timeout, flags.budget, steps, flags.detach_style, access)
     progress = Progress()
     with ExitStack() as stack:
@@ -60,8 +64,9 @@ def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[R
             complain(str(need))
             if not confirm("Run the script all the same?"):
                 raise InputError("Nothing was run.") from need
-            session = start(replace(options, access=replace(access, weak_consent=True)))
-        yield Run(session, progress)
+            access = replace(access, weak_consent=True, settings=access.settings - {"allow_weak_sandbox"})
+            session = start(replace(options, access=access))
+        yield Run(session, progress, access)
 
 
 def _command(words: list[str], cwd: Path) -> tuple[str, ...]:

@@ -54,7 +54,7 @@ def find_settings_file(cwd: Path) -> Path | None:
 
 
 def load_settings(cwd: Path) -> dict[str, object]:
-    """The settings by parameter name, with paths taken from the file's folder."""
+    """The settings by parameter name, with paths taken from the file's folder. `settings_file` names the file."""
     file = find_settings_file(cwd)
     if file is None:
         return {}
@@ -70,7 +70,7 @@ def load_settings(cwd: Path) -> dict[str, object]:
         table["python"] = _located(python, file)
     if isinstance(folders := table.get("writable"), list):
         table["writable"] = [_located(folder, file) for folder in folders]
-    return {key.replace("-", "_"): value for key, value in table.items()}
+    return {"settings_file": file, **{key.replace("-", "_"): value for key, value in table.items()}}
 
 
 def _read_table(file: Path) -> dict[str, object]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from autofix.cli.exits import EXIT_CODES
@@ -13,7 +14,7 @@ from autofix.cli.parsing import working_folder
 from autofix.cli.terminal import Progress, emit
 from autofix.engine.recording import Recorded, record
 from autofix.patch.diff import relative_name
-from autofix.records.job import Access, InputError, Job, Options
+from autofix.records.job import InputError, Job, Options
 from autofix.records.report import Outcome, Report
 from autofix.report.page import Page
 from autofix.report.text import show_report
@@ -27,7 +28,7 @@ def run_trace(flags: RunFlags, output: Path) -> int:
         raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
     cwd = working_folder()
     job = Job(tuple(flags.command or ()), cwd, find_python(flags.python))
-    access = Access(flags.allow_network, tuple(flags.writable or ()), flags.sandbox, flags.allow_weak_sandbox)
+    access = flags.access(cwd)
     progress = Progress()
     with progress.shown():
         recorded = record(job, Options(flags.timeout, flags.budget, access=access), output, progress.update)
@@ -35,11 +36,13 @@ def run_trace(flags: RunFlags, output: Path) -> int:
     page = Page(sys.stderr)
     if not recorded.failed:
         report = _without_fault(recorded)
-        show_report(page, report, cwd)
+        show_report(page, replace(report, notes=(*report.notes, *recorded.notes)), cwd)
         return EXIT_CODES[report.outcome]
     for finding in recorded.findings:
         place = f"{relative_name(finding.culprit.file, cwd)}:{finding.culprit.line}"
         page.heading(finding.kind, "bold red", f"{finding.message} ({place})")
+    for note in recorded.notes:
+        page.say(note)
     if recorded.findings:
         page.say(f"Recorded in {recorded.runs} run{'' if recorded.runs == 1 else 's'}. Sandbox: {recorded.sandbox}.")
         page.say(f"See the cause and a repair with: autofix propose --trace {shlex.quote(str(output))}")

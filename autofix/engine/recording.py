@@ -20,7 +20,7 @@ from autofix.records.job import InputError, Job, Layer, Options, Sources
 from autofix.records.plan import Plan
 from autofix.records.report import Finding
 from autofix.records.run import Run
-from autofix.sandbox import Exit, Process, Sandbox, blame
+from autofix.sandbox import Exit, Process, Sandbox, blame, sandbox_notes
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 5.0
@@ -39,13 +39,14 @@ class Recorded:
     """Some rank of the job has an autograd fault."""
     first: Run
     """How the first run ended, and what it printed."""
+    notes: tuple[str, ...]
 
 
 def record(job: Job, options: Options, output: Path, progress: Callable[[str], None]) -> Recorded:
     recording_file.check_writable(output)
     with join_peers(job.python, options.timeout) as peers:
         if peers.rank is not None:
-            options = replace(options, access=replace(options.access, network=True))
+            options = replace(options, access=replace(options.access, among_ranks=True))
         with Sandbox(job, options.access) as sandbox:
             sandbox.interpreter()
             return _Recorder(sandbox, options, peers, progress).record(output, job.cwd.resolve())
@@ -84,7 +85,8 @@ class _Recorder:
             is_alone = self._peers.rank is None and len(runs) == 1
             files.append(output if is_alone else recording_file.rank_file(output, rank))
             recording_file.save(recording, files[-1], cwd)
-        return Recorded(files, len(self._takes), self._sandbox.layer, findings, bool(failures), first)
+        notes = sandbox_notes(self._sandbox.layer, self._options.access)
+        return Recorded(files, len(self._takes), self._sandbox.layer, findings, bool(failures), first, notes)
 
     def _run(self, rank: int, plan: Plan) -> Run:
         key = plan_key(plan.as_json())

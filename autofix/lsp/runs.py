@@ -17,13 +17,13 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from autofix.lsp.board import Board
-from autofix.lsp.diagnostics import Result
 from autofix.lsp.documents import Documents, real
 from autofix.lsp.settings import SECTION, ProjectSettings, plan_job, section_of
 from autofix.lsp.window import Window
 from autofix.lsp.worker import Worker
 from autofix.patch.saved import report_file
 from autofix.records.job import Cancelled, InputError, Job, Options
+from autofix.records.report import Report
 
 _CLEAN_UP_SECONDS = 10.0
 
@@ -76,7 +76,7 @@ class Runs:
                 job, options = await asyncio.to_thread(
                     plan_job, script, root, documents.unsaved(), settings, self._read_project
                 )
-                report = (await self._work_with_consent(job, options, show)).report
+                report = await self._work_with_consent(job, options, show)
         except Cancelled:
             return "cancelled"
         except InputError as error:
@@ -91,19 +91,25 @@ class Runs:
             return report.outcome
         return "error"
 
-    async def _work_with_consent(self, job: Job, options: Options, show: Callable[[str], None]) -> Result:
-        from autofix.sandbox import LIMITS, ConsentNeeded
+    async def _work_with_consent(self, job: Job, options: Options, show: Callable[[str], None]) -> Report:
+        from autofix.sandbox import ConsentNeeded
 
-        with suppress(ConsentNeeded):
+        try:
             return await self._work(job, options, show)
-        if not await self._window.consents(f"The script would run in the weakest sandbox. {LIMITS['redirect']}"):
-            raise Cancelled
-        return await self._work(job, replace(options, access=replace(options.access, weak_consent=True)), show)
+        except ConsentNeeded as need:
+            if not await self._window.consents(need.warning):
+                raise Cancelled from need
+        access = replace(options.access, weak_consent=True, settings=options.access.settings - {"allow_weak_sandbox"})
+        return await self._work(job, replace(options, access=access), show)
 
-    async def _work(self, job: Job, options: Options, show: Callable[[str], None]) -> Result:
+    async def _work(self, job: Job, options: Options, show: Callable[[str], None]) -> Report:
+        from autofix.sandbox import sandbox_notes
+
         worker = Worker(job, options, show, partial(self._board.post, report_file(job.command, job.cwd)))
         self._workers = [*(each for each in self._workers if each.thread.is_alive()), worker]
-        return await worker.run()
+        report = (await worker.run()).report
+        notes = await asyncio.to_thread(sandbox_notes, report.sandbox, options.access)
+        return replace(report, notes=(*report.notes, *notes))
 
     async def _settings(self, uri: str) -> dict[str, Any]:
         workspace = self._server.client_capabilities.workspace

@@ -40,6 +40,8 @@ def plan_job(
         writable=tuple(map(Path, project.get("writable", ()))),
         layer=project.get("sandbox"),
         weak_consent=project.get("allow_weak_sandbox", False),
+        settings_file=project.get("settings_file"),
+        settings=frozenset(project),
     )
     limits = {key: project[key] for key in ("timeout", "budget", "detach_style") if key in project}
     return job, Options(access=access, **limits)

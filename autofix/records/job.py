@@ -44,7 +44,12 @@ class Access:
     layer: Layer | None = None
     """Use this layer, not the strongest that works."""
     weak_consent: bool = False
-    """The user accepts the `redirect` layer, under which native code can write real files."""
+    """The user accepts a sandbox that lets side effects out."""
+    among_ranks: bool = False
+    """The run is one rank of a job: torch may use the network, to meet the others."""
+    settings_file: Path | None = None
+    settings: frozenset[str] = frozenset()
+    """The settings of that file that are in force, by parameter name."""
 
 
 @dataclass(frozen=True)

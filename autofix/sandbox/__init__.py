@@ -2,7 +2,8 @@
 
 from autofix.sandbox._blame import blame
 from autofix.sandbox._interpreter import Interpreter, find_python
-from autofix.sandbox._layers import LIMITS, ConsentNeeded, best_layer
+from autofix.sandbox._layers import LIMITS, ConsentNeeded, best_layer, weakness
+from autofix.sandbox._notes import sandbox_notes
 from autofix.sandbox._process import Exit, Process
 from autofix.sandbox._sandbox import Sandbox
 
@@ -16,4 +17,6 @@ __all__ = [
     "best_layer",
     "blame",
     "find_python",
+    "sandbox_notes",
+    "weakness",
 ]

@@ -18,6 +18,7 @@ _NETWORK = re.compile(
     r"|couldn't connect to 'http|Couldn't reach '|outgoing traffic has been disabled"
 )
 _LOCAL_SERVER = re.compile(r"Connection refused")
+_NOT_PERMITTED = re.compile(r"Operation not permitted")
 _DISPLAY = re.compile(
     r"no display name|(?:[Cc]annot|[Cc]an't|[Cc]ould not|couldn't|[Uu]nable to) (?:open|connect to) (?:X )?display"
     r"|cannot connect to X server|DISPLAY environment variable|NoSuchDisplayException|'headless' is currently running"
@@ -47,13 +48,18 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
         return "The script waits for input, and a run has none: pass the answer as an argument, or remove the prompt."
     if not access.network and _NETWORK.search(messages):
         return "The script needs the network, which the sandbox blocks: allow it with --allow-network."
-    if not access.network and layer == "overlay" and _LOCAL_SERVER.search(messages):
+    if not access.network and layer != "redirect" and _LOCAL_SERVER.search(messages):
         return "The script may need a server on this machine, which the sandbox hides: allow it with --allow-network."
     if _DISPLAY.search(messages):
         return "The script opens a window, and a run has no display: switch the window off for this run."
     if "No space left on device" in messages:
         return (
             "The sandbox keeps a run's writes in the temporary folder, which may be full: set TMPDIR to a larger one."
+        )
+    if layer == "landlock" and (refusal := _NOT_PERMITTED.search(messages)):
+        return (
+            f"The sandbox seems to have refused a call ({refusal[0]}). A run may not signal a process outside it, "
+            "and may change a real file's mode, owner or times only in a folder that --writable DIR names."
         )
     if layer in _REFUSED_WRITE and (refusal := _REFUSED_WRITE[layer].search(messages)):
         return (

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from autofix.records.job import Access, Layer
-from autofix.sandbox.guest.run import VARIABLE
+from autofix.sandbox.guest.run import KEEPER, VARIABLE
 
 _ALWAYS = {
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -37,13 +37,13 @@ _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 def environment(access: Access, layer: Layer, cwd: str) -> dict[str, str]:
     variables = {"PYTHONHASHSEED": "0", **os.environ, **_ALWAYS, "PWD": cwd}
-    dropped = [VARIABLE, *_DISPLAY, "PYTHONINSPECT"]
+    dropped = [VARIABLE, KEEPER, *_DISPLAY, "PYTHONINSPECT"]
     if not access.network:
         variables.update(_OFFLINE)
         # A proxy on loopback would lead outside.
         dropped += [*_PROXIES, *map(str.upper, _PROXIES)]
         if variables.get("MLFLOW_TRACKING_URI", "").startswith(("http", "databricks")):
             dropped.append("MLFLOW_TRACKING_URI")
-        if layer == "overlay":
+        if layer == "overlay" and not access.among_ranks:
             variables.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
     return {name: value for name, value in variables.items() if name not in dropped}

@@ -14,12 +14,10 @@ from autofix.records.job import Access, InputError, Layer
 from autofix.sandbox.guest.cleanup import remove_tree
 from autofix.sandbox.guest.run import Run, entry_point
 
+_ACCIDENTS = "It guards against accidents, not against a hostile script: devices such as GPUs stay reachable."
 LIMITS: Mapping[Layer, str] = {
-    "overlay": "It guards against accidents, not against a hostile script: devices such as GPUs stay reachable.",
-    "landlock": (
-        "A write that cannot be redirected fails; native code and other programs can still reach the network, "
-        "write in /dev/shm and change files' modes and times."
-    ),
+    "overlay": _ACCIDENTS,
+    "landlock": f"A write that cannot be redirected fails. {_ACCIDENTS}",
     "redirect": (
         "Only Python's own writes and connections are caught: native code and other programs can change real files "
         "and reach the network."
@@ -29,7 +27,11 @@ _TRIAL_SECONDS = 30
 
 
 class ConsentNeeded(InputError):
-    """Only the `redirect` layer is left, and the user has not accepted it."""
+    """The sandbox would let side effects out, and the user has not accepted that."""
+
+    def __init__(self, weakness: str) -> None:
+        self.warning = f"The script would run in a weak sandbox. {weakness}"
+        super().__init__(f"{self.warning} To accept that, pass --allow-weak-sandbox.")
 
 
 def best_layer() -> Layer:
@@ -40,11 +42,32 @@ def choose_layer(access: Access) -> Layer:
     layer = access.layer or best_layer()
     if obstacle := _obstacle(layer):
         raise InputError(f"The sandbox layer `{layer}` is not available here: {obstacle}.")
-    if layer == "redirect" and not access.weak_consent:
-        raise ConsentNeeded(
-            f"The script would run in the weakest sandbox. {LIMITS[layer]} To accept that, pass --allow-weak-sandbox."
-        )
+    if not access.weak_consent and (weak := weakness(layer, access)):
+        raise ConsentNeeded(weak)
     return layer
+
+
+def weakness(layer: Layer, access: Access) -> str | None:
+    """The side effects that this layer lets out on this machine, beyond those that `access` asks for."""
+    if layer == "redirect":
+        return LIMITS[layer]
+    if not _needs_supervisor(layer, access) or not (obstacle := _supervisor_obstacle()):
+        return None
+    effects = "other programs that the script starts can reach the network"
+    if layer == "landlock":
+        effects = (
+            "a run can reach servers on this machine, and its native code and other programs can reach the network, "
+            "write in /dev/shm and change real files' modes and times; before Linux 6.12 it can signal other processes"
+        )
+    return f"System calls cannot be supervised here: {obstacle}. So {effects}."
+
+
+def is_supervised(layer: Layer, access: Access) -> bool:
+    return _needs_supervisor(layer, access) and _supervisor_obstacle() is None
+
+
+def _needs_supervisor(layer: Layer, access: Access) -> bool:
+    return layer == "landlock" or (layer == "overlay" and access.among_ranks and not access.network)
 
 
 def new_scratch() -> Path:
@@ -57,13 +80,22 @@ def _obstacle(layer: Layer) -> str | None:
         return None
     if not sys.platform.startswith("linux"):
         return "it needs Linux"
+    return _try("keeper:trial", layer)
+
+
+@functools.cache
+def _supervisor_obstacle() -> str | None:
+    return _try("keeper:supervised_trial", "landlock")
+
+
+def _try(target: str, layer: Layer) -> str | None:
     project, scratch = new_scratch(), new_scratch()
     try:
         canary = project / "canary"
         canary.write_text("real")
         run = Run(str(scratch / "trial"), layer, [str(canary)], str(project))
         run.write()
-        command = entry_point(sys.executable, "keeper:trial", run.folder, flags=("-I", "-S", "-B"))
+        command = entry_point(sys.executable, target, run.folder, flags=("-I", "-S", "-B"))
         trial = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TRIAL_SECONDS)
         if canary.read_text() != "real":
             return "a trial write reached the real file"

@@ -16,7 +16,7 @@ from autofix.records.job import Access, InputError, Job, Layer, Sources
 from autofix.sandbox._environment import environment
 from autofix.sandbox._interpreter import Interpreter, check_executable
 from autofix.sandbox._launchers import ForkLauncher, FreshLauncher
-from autofix.sandbox._layers import choose_layer, new_scratch
+from autofix.sandbox._layers import choose_layer, is_supervised, new_scratch
 from autofix.sandbox._process import Process, Tail
 from autofix.sandbox.guest.cleanup import remove_tree
 from autofix.sandbox.guest.run import Run, within
@@ -103,6 +103,8 @@ class Sandbox:
             sources=[str(path) for path in sources],
             unmountable=[str(path) for path in sources if within(str(path), *writable) and not os.path.lexists(path)],
             plan=dict(plan),
+            among_ranks=self._access.among_ranks and not self._access.network,
+            supervised=is_supervised(self.layer, self._access),
         )
         run.write()
         for path, content in sources.items():

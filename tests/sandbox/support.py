@@ -1,4 +1,5 @@
 import functools
+import importlib.util
 import json
 import os
 import shutil
@@ -86,7 +87,8 @@ def processes_in(folder):
 
 
 def _search_path():
-    return os.pathsep.join([str(Path(autofix.__file__).parents[1]), sysconfig.get_path("purelib")])
+    packages = (autofix.__file__, importlib.util.find_spec("torch").origin)
+    return os.pathsep.join([*(str(Path(file).parents[1]) for file in packages), sysconfig.get_path("purelib")])
 
 
 @functools.cache

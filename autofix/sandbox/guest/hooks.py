@@ -49,10 +49,12 @@ def prepare(redirected: bool) -> None:
 def activate(run: Run) -> None:
     if run.layer != "overlay":
         redirect.shadow = Shadow(run, run.writable)
-        if not run.network:
-            when_imported("socket", network.guard)
     elif run.unmountable:
         redirect.shadow = Shadow(run, writable=[os.sep])
+    if not run.network and (run.layer != "overlay" or run.among_ranks):
+        when_imported("socket", functools.partial(network.guard, run))
+    if run.supervised:
+        when_imported("signal", lambda module: wrap(module, "signal", _restart_held_calls))
     # Launchers often give their children a PYTHONPATH, or a whole environment, of their own.
     wrap(os, "putenv", _keep_search_path)
     when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
@@ -90,6 +92,15 @@ def _trace(run: Run) -> None:
     tracer().install(run.plan, run.part("facts"))
     _traced = True
     forget_openmp()
+
+
+def _restart_held_calls(set_handler: Function, signalnum: int, handler: Any) -> Any:
+    """A DataLoader handles SIGCHLD, and a child that ends would make a call that waits for the supervisor fail."""
+    earlier = set_handler(signalnum, handler)
+    signal = sys.modules["signal"]
+    if signalnum == signal.SIGCHLD:
+        signal.siginterrupt(signalnum, False)
+    return earlier
 
 
 def _keep_search_path(putenv: Function, name: Any, value: Any) -> None:

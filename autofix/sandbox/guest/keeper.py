@@ -8,12 +8,14 @@ from __future__ import annotations
 import os
 import select
 import signal
+import socket
 import sys
 from contextlib import suppress
 
-from . import foreign, landlock, linux, namespaces
+from . import family, foreign, landlock, linux, namespaces
 from .cleanup import forget_openmp
-from .run import SETUP_FAILED, Run
+from .run import KEEPER, SETUP_FAILED, Run
+from .supervisor import Supervisor
 
 
 def confine(run: Run, foreign_paths: dict[str, int]) -> None:
@@ -36,12 +38,33 @@ def trial(folder: str) -> None:
         print("written")
 
 
+def supervised_trial(folder: str) -> None:
+    """A connection of the run's own must pass, and a change of mode to the file that the command names must not."""
+    run = Run.read(folder)
+    lifeline, _other_end = os.pipe()
+    supervisor = Supervisor(run)
+    if child := os.fork():
+        supervisor.take_charge()
+        _watch(child, lifeline, supervisor)
+        return
+    supervisor.submit()
+    with socket.socket(socket.AF_UNIX) as server, socket.socket(socket.AF_UNIX) as client:
+        server.bind("")
+        server.listen()
+        client.connect(server.getsockname())
+    try:
+        os.chmod(run.command[0], 0o600)
+    except PermissionError:
+        print("refused")
+
+
 def keep(run: Run, foreign_paths: dict[str, int], lifeline: int) -> None:
     """Returns only in the process that is to run the script."""
     forget_openmp()
     try:
         confine(run, foreign_paths)
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+        supervisor = Supervisor(run) if run.supervised else None
         script = os.fork()
     except (OSError, RuntimeError) as error:
         print(f"{SETUP_FAILED}: {error}.", file=sys.stderr)
@@ -49,12 +72,23 @@ def keep(run: Run, foreign_paths: dict[str, int], lifeline: int) -> None:
         return
     if script == 0:
         os.close(lifeline)
+        os.environ[KEEPER] = str(os.getppid())
         # Without a terminal, getpass and the like cannot reach the user's either.
         os.setsid()
         linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+        try:
+            if supervisor:
+                supervisor.submit()
+        except OSError as error:
+            print(f"{SETUP_FAILED}: {error}.", file=sys.stderr)
+            os._exit(os.EX_SOFTWARE)
         return
-    status = _watch(script, lifeline)
+    if supervisor:
+        supervisor.take_charge()
+    status = _watch(script, lifeline, supervisor)
     end_children()
+    if supervisor:
+        supervisor.clean_up()
     _report(lifeline, -signal.SIGKILL if status is None else status, stopped=status is None)
 
 
@@ -66,7 +100,7 @@ def _report(lifeline: int, status: int, stopped: bool) -> None:
     os._exit(0)
 
 
-def _watch(script: int, lifeline: int) -> int | None:
+def _watch(script: int, lifeline: int, supervisor: Supervisor | None) -> int | None:
     """The script's exit status, or None where the lifeline closes first."""
     woken, wake = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(wake)
@@ -74,14 +108,21 @@ def _watch(script: int, lifeline: int) -> int | None:
     events = select.poll()
     events.register(woken, select.POLLIN)
     events.register(lifeline, select.POLLIN)
+    listener = supervisor.listener.descriptor if supervisor and supervisor.listener else -1
+    if listener >= 0:
+        events.register(listener, select.POLLIN)
     while True:
         child, status = os.waitpid(-1, os.WNOHANG)
         if child == script:
             return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         if child == 0:
-            if woken not in dict(events.poll()):
+            ready = dict(events.poll())
+            if woken in ready:
+                os.read(woken, 4096)
+            elif lifeline in ready:
                 return None
-            os.read(woken, 4096)
+            elif supervisor and ready[listener] & select.POLLIN:
+                supervisor.answer()
 
 
 def end_children() -> None:
@@ -90,17 +131,8 @@ def end_children() -> None:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0]:
                 continue
-            children = _children()
+            children = [child for child, place in family.everyone().items() if place.parent == os.getpid()]
             for child in children:
                 os.kill(child, signal.SIGKILL)
             for child in children:
                 os.waitpid(child, 0)
-
-
-def _children() -> list[int]:
-    children = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                children.append(int(name))
-    return children

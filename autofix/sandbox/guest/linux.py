@@ -15,6 +15,14 @@ _CAPABILITY_VERSION = 0x20080522
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
+class Buffer:
+    """Bytes that a structure can point to."""
+
+    def __init__(self, content: bytes) -> None:
+        self._memory = ctypes.create_string_buffer(content)
+        self.address = ctypes.addressof(self._memory)
+
+
 def call(function: str, *arguments: object) -> int:
     """Call the C library, and raise OSError where it fails."""
     converted = [

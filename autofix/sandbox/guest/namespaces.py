@@ -17,8 +17,8 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
 
 def enter(run: Run, foreign: dict[str, int]) -> None:
     """Returns in a new process, the first of its namespace. The calling process ends."""
-    unshare(linux.CLONE_NEWNS | linux.CLONE_NEWPID | (0 if run.network else linux.CLONE_NEWNET))
-    if not run.network:
+    unshare(linux.CLONE_NEWNS | linux.CLONE_NEWPID | (0 if run.has_network else linux.CLONE_NEWNET))
+    if not run.has_network:
         with socket.socket() as handle:
             fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
     View(run, _in_user_namespace(), foreign).enter()

@@ -7,6 +7,7 @@ import os
 from typing import Any, Mapping, NamedTuple, Sequence
 
 VARIABLE = "_AUTOFIX_RUN"
+KEEPER = "_AUTOFIX_KEEPER"
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 KERNEL = ("/dev", "/proc", "/sys")
 SHARED_MEMORY = "/dev/shm"
@@ -26,6 +27,14 @@ class Run(NamedTuple):
     unmountable: Sequence[str] = ()
     """The new ones in a folder whose writes are real, where even an empty file to mount on would stay behind."""
     plan: dict[str, Any] | None = None
+    among_ranks: bool = False
+    """The network is open to torch alone."""
+    supervised: bool = False
+    """The keeper judges the run's system calls."""
+
+    @property
+    def has_network(self) -> bool:
+        return self.network or self.among_ranks
 
     @classmethod
     def read(cls, folder: str) -> Run:
@@ -48,7 +57,8 @@ class Run(NamedTuple):
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """`base`, with what makes a new interpreter join this run."""
         path = search_path(base.get("PYTHONPATH", ""))
-        return {**base, VARIABLE: self.folder, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+        ours = {name: os.environ[name] for name in (KEEPER,) if name in os.environ}
+        return {**base, **ours, VARIABLE: self.folder, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
 
 
 def search_path(users: str) -> str:

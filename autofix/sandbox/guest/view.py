@@ -24,6 +24,12 @@ _MOST_ENTRIES = 300
 _MOST_COPIED_BYTES = 64 << 20
 
 
+def _is_socket(path: str) -> bool:
+    with suppress(OSError):
+        return stat.S_ISSOCK(os.lstat(path).st_mode)
+    return False
+
+
 class View:
     def __init__(self, run: Run, user_namespace: bool, foreign: dict[str, int]) -> None:
         self._run = run
@@ -53,7 +59,7 @@ class View:
             self._bind(folder, folder)
         self._add_sources()
         self._add_own_folder()
-        if not self._run.network:
+        if not self._run.has_network:
             self._add_hosts()
         os.chdir(self._root)
         linux.call("pivot_root", ".", ".")
@@ -65,6 +71,10 @@ class View:
         if path in KERNEL:
             return
         mount = self._mounts.holding(path)
+        if not self._run.network and mount.kind != "autofs" and _is_socket(path):
+            # One that is mounted on its own, as Docker's often is, would work even if read-only.
+            self._bind(os.devnull, path)
+            return
         # Listing an automounter's folder would mount all that it knows.
         wanted = mount.kind != "autofs" and (not mount.read_only or self._holds_source(path)) and os.path.isdir(path)
         if wanted and self._overlay(path, self._layers):
