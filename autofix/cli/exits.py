@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import os
 import signal
@@ -11,7 +12,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from autofix.records.job import Cancelled, InputError
-from autofix.report.escape import printable, printable_lines
+from autofix.report.crash import crash_log, crash_name
+from autofix.report.escape import printable_lines
 
 if TYPE_CHECKING:
     from autofix.records.report import Outcome
@@ -29,6 +31,7 @@ EXIT_CODES: Mapping[Outcome, int] = {
 }
 
 _GET_TORCH = "Or install torch there: run that interpreter with `-m pip install torch`."
+_MAKE_ROOM = "Make room on that disk. If it holds the temporary folder, TMPDIR can name another."
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
@@ -52,8 +55,10 @@ def clean_exit() -> Iterator[None]:
     except Cancelled:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        cause = printable(f"{type(error).__name__}: {error}")[:200]
-        complain(f"This is a bug in autofix, not in your script ({cause}).\n{_log_crash(error)}")
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            complain(f"Cannot write {error.filename or 'a file'}: {error.strerror}. {_MAKE_ROOM}")
+            sys.exit(BAD_INPUT)
+        complain(f"This is a bug in autofix, not in your script ({crash_name(error)}).\n{_log_crash(error)}")
         sys.exit(OUR_BUG)
 
 
@@ -75,13 +80,12 @@ def _stop(number: int, _frame: object) -> None:
 def _log_crash(error: Exception) -> str:
     import platform
     import tempfile
-    import traceback
     from importlib.metadata import version
 
     from autofix.patch.state import state_folder
 
     heading = f"autofix {version('torch-autofix')}, Python {platform.python_version()}, {platform.platform()}"
-    log = f"{heading}\nArguments: {sys.argv[1:]}\n\n{''.join(traceback.format_exception(error))}"
+    log = f"{heading}\n\n{crash_log(error)}"
     folder = state_folder() / "logs"
     try:
         folder.mkdir(parents=True, exist_ok=True)

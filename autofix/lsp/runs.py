@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import time
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +23,7 @@ from autofix.lsp.worker import Worker
 from autofix.patch.saved import report_file
 from autofix.records.job import Cancelled, InputError, Job, Options
 from autofix.records.report import Report
+from autofix.report.crash import crash_log, crash_name
 
 _CLEAN_UP_SECONDS = 10.0
 
@@ -82,8 +82,8 @@ class Runs:
         except InputError as error:
             self._window.say(types.MessageType.Error, _in_editor_terms(str(error)))
         except Exception as error:
-            self._window.log("".join(traceback.format_exception(error)))
-            cause = f"{type(error).__name__}: {error}"[:200]
+            self._window.log(crash_log(error))
+            cause = crash_name(error)
             message = f"This is a bug in autofix, not in your script ({cause}). Please report it with the server's log."
             self._window.say(types.MessageType.Error, message)
         else:
