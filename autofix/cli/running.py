@@ -11,11 +11,13 @@ from pathlib import Path
 from autofix.cli.exits import complain
 from autofix.cli.flags import RunFlags
 from autofix.cli.picks import with_picks
-from autofix.cli.terminal import Progress, confirm, is_interactive
+from autofix.cli.terminal import Progress, confirm, is_interactive, script_input
 from autofix.engine import NotebookSession, Session, open_session
 from autofix.records.job import Access, InputError, Job, Options
 from autofix.records.report import FileChange, Report, Verdict
 from autofix.sandbox import ConsentNeeded, find_python, sandbox_notes
+
+_INPUT_NOTE = "The script read standard input, and every run got the same. `apply` needs it too, and `--yes`."
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ class Run:
     def propose(self, picks: Mapping[int, int] | None = None) -> Report:
         with self.progress.shown():
             report = self.session.propose(picks or {})
-        return replace(report, notes=(*report.notes, *sandbox_notes(report.sandbox, self.access)))
+        given = script_input()
+        notes = [_INPUT_NOTE] if report.changes and given and given.was_read else []
+        return replace(report, notes=(*report.notes, *notes, *sandbox_notes(report.sandbox, self.access)))
 
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
         return with_picks(typed_picks, self.propose)
@@ -44,7 +48,7 @@ class Run:
 
 @contextmanager
 def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[Run]:
-    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python))
+    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python), input=script_input())
     access = flags.access(cwd)
     options = Options(flags.timeout, flags.budget, steps, flags.detach_style, access)
     progress = Progress()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from rich.text import Text
 from autofix.records.job import InputError
 from autofix.report.escape import printable
 from autofix.report.page import Page, discard_output
+from autofix.sandbox import ReplayedInput, replayable
 
 
 def emit(output: bytes) -> None:
@@ -29,14 +31,27 @@ def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
+@functools.cache
+def script_input() -> ReplayedInput | None:
+    """Our standard input, for the script's runs, unless it is a terminal."""
+    return replayable(0)
+
+
 def ask(question: str) -> str | None:
-    """One line from standard input, or None at its end."""
+    """One line from standard input, or None at its end. What a script has read there is data, and never an answer."""
     page = Page(sys.stderr)
     page.line((question, "bold"), " ", end="")
-    answer = sys.stdin.buffer.readline().decode(errors="replace")
+    answer = _next_line().decode(errors="replace")
     if not (answer and is_interactive()):  # no Enter was echoed
         page.line()
     return answer.strip() if answer else None
+
+
+def _next_line() -> bytes:
+    given = script_input()
+    if given and given.was_read:
+        return b""
+    return (given and given.unread_line()) or sys.stdin.buffer.readline()
 
 
 def confirm(question: str) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from autofix.cli.exits import EXIT_CODES
 from autofix.cli.flags import RunFlags
 from autofix.cli.parsing import working_folder
-from autofix.cli.terminal import Progress, emit
+from autofix.cli.terminal import Progress, emit, script_input
 from autofix.engine.recording import Recorded, record
 from autofix.patch.diff import relative_name
 from autofix.records.job import InputError, Job, Options
@@ -27,7 +27,7 @@ def run_trace(flags: RunFlags, output: Path) -> int:
     if flags.command and flags.command[0].endswith(".ipynb"):
         raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
     cwd = working_folder()
-    job = Job(tuple(flags.command or ()), cwd, find_python(flags.python))
+    job = Job(tuple(flags.command or ()), cwd, find_python(flags.python), input=script_input())
     access = flags.access(cwd)
     progress = Progress()
     with progress.shown():

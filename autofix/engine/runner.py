@@ -51,6 +51,8 @@ class Runner:
         access = self._options.access
         if self._first is None or self._sandbox.layer != "overlay" or access.network or access.writable:
             return False
+        if not self._sandbox.has_spare_disk:
+            return False
         usage = self._first.usage
         has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
         return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < _free_memory()

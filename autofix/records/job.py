@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 Sources = Mapping[Path, bytes]
 """File contents that stand in for what is on disk, by absolute path with symlinks resolved."""
@@ -22,6 +23,19 @@ class Cancelled(Exception):
     """The caller asked for the work to stop."""
 
 
+class Input(Protocol):
+    """Standard input that every run reads from its beginning."""
+
+    is_awaited: bool
+    """Its writer has neither sent more nor closed it."""
+
+    def opened(self) -> AbstractContextManager[int]:
+        """A descriptor for one run."""
+
+    def check(self) -> None:
+        """Raises `InputError` if a run has not been given all of it."""
+
+
 @dataclass(frozen=True)
 class Job:
     """A command as the user would type it after `python`."""
@@ -32,6 +46,8 @@ class Job:
     python: Path
     unsaved: Sources = field(default_factory=dict)
     """Editor buffers, which are run and edited in place of the files on disk."""
+    input: Input | None = None
+    """Without it, a run meets the end of the file at once."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Starts a run, shows it candidate sources, throws its writes away and ends it."""
 
 from autofix.sandbox._blame import blame
+from autofix.sandbox._input import ReplayedInput, replayable
 from autofix.sandbox._interpreter import Interpreter, find_python
 from autofix.sandbox._layers import LIMITS, ConsentNeeded, best_layer, weakness
 from autofix.sandbox._notes import sandbox_notes
@@ -13,10 +14,12 @@ __all__ = [
     "Exit",
     "Interpreter",
     "Process",
+    "ReplayedInput",
     "Sandbox",
     "best_layer",
     "blame",
     "find_python",
+    "replayable",
     "sandbox_notes",
     "weakness",
 ]

@@ -45,7 +45,7 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
     # Quoted source lines could hold any of the words that we look for.
     messages = "\n".join(line for line in error.splitlines() if not line.startswith("    "))
     if _INPUT.search(messages) or exit.stdout.rstrip().endswith("(Pdb)"):
-        return "The script waits for input, and a run has none: pass the answer as an argument, or remove the prompt."
+        return "The script waits for input, and a run has no terminal: pipe the answer in, or remove the prompt."
     if not access.network and _NETWORK.search(messages):
         return "The script needs the network, which the sandbox blocks: allow it with --allow-network."
     if not access.network and layer != "redirect" and _LOCAL_SERVER.search(messages):
@@ -65,6 +65,10 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
         return (
             f"The sandbox seems to have refused a write that it could not redirect ({refusal[0]}): "
             "let the script really write in that folder with --writable DIR."
+        )
+    if exit.starved:
+        return (
+            "If the script reads standard input, it may be waiting: that is open and silent. `< /dev/null` closes it."
         )
     return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from autofix.records.job import Access, Layer
-from autofix.sandbox.guest.run import KEEPER, VARIABLE
+from autofix.sandbox.guest.run import KEEPER, USERS_CACHE, VARIABLE
 
 _ALWAYS = {
     "PYTHONDONTWRITEBYTECODE": "1",
@@ -37,7 +37,7 @@ _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 def environment(access: Access, layer: Layer, cwd: str) -> dict[str, str]:
     variables = {"PYTHONHASHSEED": "0", **os.environ, **_ALWAYS, "PWD": cwd}
-    dropped = [VARIABLE, KEEPER, *_DISPLAY, "PYTHONINSPECT"]
+    dropped = [VARIABLE, KEEPER, USERS_CACHE, *_DISPLAY, "PYTHONINSPECT"]
     if not access.network:
         variables.update(_OFFLINE)
         # A proxy on loopback would lead outside.

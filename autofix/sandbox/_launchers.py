@@ -39,8 +39,10 @@ class FreshLauncher:
             raise start_failure(python, self._output.text()) from None
         raise InputError(f"torch cannot be imported in {python} ({greeting['error']}). {ADVICE}")
 
-    def launch(self, run: Run, stdout: int, stderr: int) -> Keeper:
-        keeper = self._spawn("portable:keep", run.folder, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr)
+    def launch(self, run: Run, stdin: int, stdout: int, stderr: int) -> Keeper:
+        passed = [stdin] if os.name == "posix" else []
+        streams = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": stderr}
+        keeper = self._spawn("portable:keep", run.folder, *map(str, passed), pass_fds=passed, **streams)
         lifeline = keeper.stdin
         assert lifeline
 
@@ -70,10 +72,10 @@ class FreshLauncher:
 
 
 class ForkLauncher(FreshLauncher):
-    def launch(self, run: Run, stdout: int, stderr: int) -> Keeper:
+    def launch(self, run: Run, stdin: int, stdout: int, stderr: int) -> Keeper:
         lifeline, theirs = socket.socketpair()
         with theirs:
-            socket.send_fds(self._control, [os.fsencode(run.folder)], [theirs.fileno(), stdout, stderr])
+            socket.send_fds(self._control, [os.fsencode(run.folder)], [theirs.fileno(), stdin, stdout, stderr])
 
         def report() -> bytes:
             with lifeline:

@@ -6,11 +6,10 @@ import functools
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 from autofix.records.job import Access, InputError, Layer
+from autofix.sandbox._scratch import check_room, new_scratch, scratch_errors
 from autofix.sandbox.guest.cleanup import remove_tree
 from autofix.sandbox.guest.run import Run, entry_point
 
@@ -70,10 +69,6 @@ def _needs_supervisor(layer: Layer, access: Access) -> bool:
     return layer == "landlock" or (layer == "overlay" and access.among_ranks and not access.network)
 
 
-def new_scratch() -> Path:
-    return Path(tempfile.mkdtemp(prefix="autofix-")).resolve()
-
-
 @functools.cache
 def _obstacle(layer: Layer) -> str | None:
     if layer == "redirect":
@@ -89,21 +84,24 @@ def _supervisor_obstacle() -> str | None:
 
 
 def _try(target: str, layer: Layer) -> str | None:
-    project, scratch = new_scratch(), new_scratch()
+    top = new_scratch()
     try:
+        project = top / "project"
         canary = project / "canary"
-        canary.write_text("real")
-        run = Run(str(scratch / "trial"), layer, [str(canary)], str(project))
-        run.write()
+        run = Run(str(top / "runs" / "trial"), layer, [str(canary)], str(project))
+        with scratch_errors():
+            project.mkdir()
+            canary.write_text("real")
+            run.write()
         command = entry_point(sys.executable, target, run.folder, flags=("-I", "-S", "-B"))
         trial = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TRIAL_SECONDS)
         if canary.read_text() != "real":
             return "a trial write reached the real file"
         if trial.stdout.strip() != ("written" if layer == "overlay" else "refused"):
+            check_room()  # A full disk is no reason to take a weaker layer.
             return f"the system refused it ({trial.stderr.strip().rpartition(os.linesep)[2] or 'no reason given'})"
         return None
     except subprocess.TimeoutExpired:
         return "setting it up hangs, perhaps on a network mount"
     finally:
-        remove_tree(str(project))
-        remove_tree(str(scratch))
+        remove_tree(str(top))

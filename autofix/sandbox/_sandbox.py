@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shutil
 import stat
 import sys
 import threading
@@ -16,12 +17,14 @@ from autofix.records.job import Access, InputError, Job, Layer, Sources
 from autofix.sandbox._environment import environment
 from autofix.sandbox._interpreter import Interpreter, check_executable
 from autofix.sandbox._launchers import ForkLauncher, FreshLauncher
-from autofix.sandbox._layers import choose_layer, is_supervised, new_scratch
-from autofix.sandbox._process import Process, Tail
+from autofix.sandbox._layers import choose_layer, is_supervised
+from autofix.sandbox._process import Process, Streams
+from autofix.sandbox._scratch import check_room, new_scratch, scratch_errors
 from autofix.sandbox.guest.cleanup import remove_tree
 from autofix.sandbox.guest.run import Run, within
 
 _LAUNCHER = ForkLauncher if sys.platform.startswith("linux") else FreshLauncher
+_PLENTY_OF_BYTES = 1 << 30
 
 
 class Sandbox:
@@ -29,6 +32,7 @@ class Sandbox:
 
     def __init__(self, job: Job, access: Access) -> None:
         _check(job, access)
+        check_room()
         self.layer: Layer = choose_layer(access)
         self._job = job
         self._access = access
@@ -52,6 +56,10 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def has_spare_disk(self) -> bool:
+        return shutil.disk_usage(self._scratch).free > _PLENTY_OF_BYTES
+
     def interpreter(self) -> Interpreter:
         """Blocks until torch is imported there."""
         with self._greeting_lock:
@@ -70,14 +78,19 @@ class Sandbox:
         with self._lock:
             if self._closed:
                 raise RuntimeError("The sandbox is closed.")
-            run = self._describe({**self._job.unsaved, **sources}, plan)
-            stdout, stderr = Tail(), Tail()
+            self._wait_for_room()
+            with scratch_errors():
+                run = self._describe({**self._job.unsaved, **sources}, plan)
+            streams = Streams(self._job.input)
             try:
-                keeper = self._launcher.launch(run, stdout.writer, stderr.writer)
+                keeper = self._launcher.launch(run, streams.stdin, streams.stdout.writer, streams.stderr.writer)
+            except BaseException:
+                streams.close()
+                raise
             finally:
-                os.close(stdout.writer)
-                os.close(stderr.writer)
-            process = Process(Path(run.part("facts")), keeper, stdout, stderr, self._discard)
+                os.close(streams.stdout.writer)
+                os.close(streams.stderr.writer)
+            process = Process(Path(run.part("facts")), keeper, streams, self._discard)
             self._runs.add(process)
             return process
 
@@ -90,6 +103,12 @@ class Sandbox:
             for sweeper in self._sweepers:
                 sweeper.join()
             remove_tree(str(self._scratch))
+
+    def _wait_for_room(self) -> None:
+        """Earlier runs are removed in the background, which is too late where room is short."""
+        if not self.has_spare_disk:
+            for sweeper in self._sweepers:
+                sweeper.join()
 
     def _describe(self, sources: Sources, plan: Mapping[str, object]) -> Run:
         writable = [str((self._job.cwd / folder).resolve()) for folder in self._access.writable]

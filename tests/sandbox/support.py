@@ -24,6 +24,18 @@ NOBODY, SECONDARY_GROUP = 65534, 4242
 PATIENCE = 120
 PYTHON = Path(os.environ.get("AUTOFIX_TEST_PYTHON", sys.executable))
 
+HOISTED = """
+import os, sys, torch
+trust = torch.zeros(4, requires_grad=True)
+optimizer = torch.optim.SGD([trust], lr=0.1)
+weights = torch.softmax(trust, dim=0)
+for step in %s:
+    loss = (weights * torch.arange(4)).sum()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+"""
+
 
 def require(layer):
     try:
@@ -38,10 +50,12 @@ def write(folder, files):
         (folder / name).write_text(textwrap.dedent(text))
 
 
-def sandbox_for(project, *command, layer=None, unsaved=None, **access):
+def sandbox_for(project, *command, layer=None, unsaved=None, input=None, **access):
     if layer:
         require(layer)
-    return Sandbox(Job(command, project, PYTHON, unsaved or {}), Access(layer=layer, weak_consent=True, **access))
+    return Sandbox(
+        Job(command, project, PYTHON, unsaved or {}, input), Access(layer=layer, weak_consent=True, **access)
+    )
 
 
 def run(sandbox, sources=None):
@@ -50,6 +64,17 @@ def run(sandbox, sources=None):
         return process.wait(PATIENCE) or process.stop()
     finally:
         process.close()
+
+
+def autofix_command(project, *arguments, prelude="", **options):
+    """The command line, in a process that runs `prelude` first."""
+    code = f"{textwrap.dedent(prelude)}\nfrom autofix.cli import main\nmain()"
+    options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
+    variables = {**os.environ, "XDG_STATE_HOME": str(project / "state"), "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.run(
+        command, cwd=project, env=variables, capture_output=True, text=True, timeout=PATIENCE, **options
+    )
 
 
 def plain_python(folder, *command):

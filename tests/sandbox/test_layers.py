@@ -138,6 +138,16 @@ def test_a_python_subprocess_shares_the_runs_files_and_sources(host):
     assert succeeds(host.run(script, child=child, helper="VALUE = 2")) == "2\nparent False False\n"
 
 
+def test_a_child_whose_shell_replaces_the_search_path_joins_the_run(host):
+    script = "import os, sys; os.system(f'export PYTHONPATH=cache; {sys.executable} -O child.py')"
+    child = """
+        import encodings, helper, os, sys
+        open("old.txt", "w").close()
+        print(helper.VALUE, sys.path[1] == os.path.abspath("cache"), sys.pycache_prefix, "é".encode("cp1252"))
+    """
+    assert succeeds(host.run(script, child=child, helper="VALUE = 2")) == "2 True None b'\\xe9'\n"
+
+
 def test_a_shells_writes_are_thrown_away_or_refused(host):
     if host.layer == "redirect":
         pytest.skip("this layer does not cover other programs")
@@ -200,10 +210,11 @@ def test_loopback_and_data_loader_workers_work(host):
 
 def test_a_server_outside_the_run_is_out_of_reach(host):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        # Without a namespace the guard goes by address, so it is told that ours is foreign.
+        # The last layer's guard goes by address, so it is told that ours is foreign.
         script = f"""
             import socket, sys
-            sys.modules["_autofix_guest.network"].is_local = lambda host: False
+            if {host.layer == "redirect"}:
+                sys.modules["_autofix_guest.network"].is_local = lambda host: False
             socket.socket().connect({server.getsockname()})
         """
         exit = host.run(script)

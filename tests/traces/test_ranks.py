@@ -1,11 +1,13 @@
 """Distributed jobs over gloo, with the launcher outside autofix and inside it."""
 
+import select
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.sandbox.support import require
 from tests.traces.support import AUTOFIX, autofix, copy_of, proposal, run, summary
 
 TRACE = ["trace", "-o", "job.trace"]
@@ -64,6 +66,28 @@ def test_a_rank_that_hangs_joins_the_runs_of_the_one_that_fails(project, port):
     bystander = autofix(project, "propose", "--trace", FILES[0])
     assert bystander.returncode == 2
     assert "rank 1 did" in bystander.stderr
+
+
+@pytest.mark.parametrize("layer", ["overlay", "landlock"])
+def test_under_a_launcher_only_torch_gets_the_network(project, port, layer):
+    require(layer)
+    (project / "pyproject.toml").write_text('[tool.autofix]\nwritable = ["."]\n')
+    with socket.create_server(("127.0.0.1", 0)) as logger:
+        post = f"import socket; assert socket.socket().connect_ex({logger.getsockname()})"
+        (project / "train.py").write_text(
+            "import os, socket, subprocess, sys, torch.distributed as dist\n"
+            "dist.init_process_group('gloo')\n"
+            "assert os.environ['WANDB_MODE'] == 'disabled'\n"
+            "with socket.create_server(('127.0.0.1', 0)) as own:\n"
+            "    socket.create_connection(own.getsockname())\n"
+            f"{post}\n"
+            f"subprocess.run([sys.executable, '-I', '-c', {post!r}], check=True)\n"
+        )
+        place = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+        done = autofix(project, *TRACE, "--sandbox", layer, "train.py", **place)
+        assert not select.select([logger], [], [], 0)[0]
+    assert done.returncode == 0, done.stderr
+    assert f"{project / 'pyproject.toml'} opened the sandbox" in " ".join(done.stderr.split())
 
 
 def test_ranks_without_a_rendezvous_are_told_what_to_export(project):

@@ -9,11 +9,11 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from . import network, redirect
+from . import bytecode, lost_facts, network, redirect
 from .cleanup import forget_openmp
 from .moving import rename_or_move
 from .patching import Function, replace_builtins, when_imported, wrap
-from .run import STARTUP, VARIABLE, Run, entry_point, search_path
+from .run import CACHE, STARTUP, USERS_CACHE, VARIABLE, Run, entry_point, search_path
 from .shadow import Shadow
 
 _TRACER = "_autofix_tracer"
@@ -33,6 +33,7 @@ def tracer() -> ModuleType:
 def first_environment(run: Run) -> dict[str, str]:
     """The environment of a run's first process."""
     environment = run.environment(os.environ)
+    lost_facts.or_give_up(run, bytecode.plant, run, environment[USERS_CACHE])
     if run.layer != "overlay":
         # Native code can write here too: sockets, compilers' output.
         environment["TMPDIR"] = run.part("tmp")
@@ -65,6 +66,8 @@ def join_run() -> None:
     """Called as a new interpreter starts."""
     if VARIABLE in os.environ:
         run = Run.read(os.environ[VARIABLE])
+        if sys.pycache_prefix == run.part(CACHE):  # Another installation of Python, which found nothing there.
+            sys.pycache_prefix = os.environ.get(USERS_CACHE) or None
         prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
         activate(run)
         if redirect.shadow and redirect.shadow.replaces(sys.argv[0]):
@@ -89,6 +92,9 @@ def finish(error: BaseException | None) -> None:
 
 def _trace(run: Run) -> None:
     global _traced
+    facts = importlib.import_module(f"{tracer().__name__}.facts").Facts
+    for name in ("write", "stop_run"):
+        wrap(facts, name, functools.partial(lost_facts.or_give_up, run))
     tracer().install(run.plan, run.part("facts"))
     _traced = True
     forget_openmp()

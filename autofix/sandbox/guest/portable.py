@@ -13,11 +13,11 @@ from .hooks import first_environment
 from .run import Run, entry_point
 
 
-def keep(folder: str) -> None:
+def keep(folder: str, stdin: str = "") -> None:
     run = Run.read(folder)
     script = subprocess.Popen(
         entry_point(sys.executable, "script:main", folder),
-        stdin=subprocess.DEVNULL,
+        stdin=int(stdin) if stdin else subprocess.DEVNULL,
         env=first_environment(run),
         start_new_session=True,
     )

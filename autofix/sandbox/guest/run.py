@@ -8,9 +8,13 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 VARIABLE = "_AUTOFIX_RUN"
 KEEPER = "_AUTOFIX_KEEPER"
+USERS_CACHE = "_AUTOFIX_PYCACHEPREFIX"
 STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 KERNEL = ("/dev", "/proc", "/sys")
 SHARED_MEMORY = "/dev/shm"
+CACHE = "bytecode"
+WHOLE = "whole"
+"""The file that is there for as long as no fact of the run is lost."""
 SETUP_FAILED = "The sandbox could not be set up"
 
 
@@ -46,6 +50,7 @@ class Run(NamedTuple):
             os.makedirs(self.part(name))
         with open(self.part("run.json"), "w", encoding="utf-8") as file:
             json.dump(self._asdict(), file)
+        open(self.part(WHOLE), "w").close()
 
     def part(self, name: str) -> str:
         return os.path.join(self.folder, name)
@@ -57,7 +62,9 @@ class Run(NamedTuple):
     def environment(self, base: Mapping[str, str]) -> dict[str, str]:
         """`base`, with what makes a new interpreter join this run."""
         path = search_path(base.get("PYTHONPATH", ""))
-        ours = {name: os.environ[name] for name in (KEEPER,) if name in os.environ}
+        ours = {name: os.environ[name] for name in (KEEPER, USERS_CACHE) if name in os.environ}
+        ours.setdefault(USERS_CACHE, base.get("PYTHONPYCACHEPREFIX", ""))
+        ours["PYTHONPYCACHEPREFIX"] = self.part(CACHE)
         return {**base, **ours, VARIABLE: self.folder, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import gc
 import importlib
+import io
 import json
 import os
 import platform
@@ -47,19 +48,19 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
     with suppress(ConnectionError):
         control.sendall(json.dumps(greeting).encode())
     while request := _receive(control):
-        run, (lifeline, stdout, stderr) = request
+        run, (lifeline, *streams) = request
         if foreign_paths is None:
             foreign_paths = foreign.find(run) if layer == "overlay" else {}
         if os.fork() == 0:
             control.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            for source, target in ((stdout, 1), (stderr, 2)):
+            for target, source in enumerate(streams):
                 os.dup2(source, target)
                 os.close(source)
             fresh = needs_fresh_process(run)
             keeper.keep(run, foreign_paths, lifeline)
             _become_script(run, fresh)
-        for handle in (lifeline, stdout, stderr):
+        for handle in (lifeline, *streams):
             os.close(handle)
     # The host has died: when it closes in good order it kills the server and cleans up itself.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -86,7 +87,7 @@ def _preload(scratch: str) -> dict[str, str]:
 def _receive(control: socket.socket) -> tuple[Run, list[int]] | None:
     handles = array.array("i")
     try:
-        folder, extras, _, _ = control.recvmsg(65536, socket.CMSG_SPACE(3 * handles.itemsize))
+        folder, extras, _, _ = control.recvmsg(65536, socket.CMSG_SPACE(4 * handles.itemsize))
     except ConnectionError:
         return None
     if not folder:
@@ -95,11 +96,22 @@ def _receive(control: socket.socket) -> tuple[Run, list[int]] | None:
     return Run.read(os.fsdecode(folder)), list(handles)
 
 
+def _reopen_input() -> None:
+    """The server's object remembers the position and the nature of its own input."""
+    old = sys.stdin
+    raw = io.FileIO(0, closefd=False)
+    raw.name = "<stdin>"
+    new = io.TextIOWrapper(io.BufferedReader(raw), old.encoding, old.errors, newline="\n")
+    vars(new)["mode"] = "r"
+    vars(sys).update(stdin=new, __stdin__=new)
+
+
 def _become_script(run: Run, fresh: bool) -> None:
     os.environ.update(hooks.first_environment(run))
     if fresh:
         forget_openmp()
         os.execv(sys.executable, entry_point(sys.executable, "script:main", run.folder))
+    _reopen_input()
     hooks.activate(run)
     importlib.invalidate_caches()
     script.execute(run)
