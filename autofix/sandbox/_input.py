@@ -95,7 +95,7 @@ class ReplayedInput:
                     with suppress(BlockingIOError):
                         position += os.write(writer, chunk)
         except OSError as error:
-            # Input that cannot be read at all, such as the file that nohup leaves there, is no input.
+            # Input that cannot be read at all, such as one opened for writing, is no input.
             if self.was_read:
                 self._problem = f"Cannot read standard input: {error.strerror}."
         finally:
@@ -123,10 +123,11 @@ class ReplayedInput:
         return b""
 
     def _sample(self) -> bytes | None:
-        if self._kept or stat.S_ISREG(self._mode) or (sys.platform != "linux" and stat.S_ISFIFO(self._mode)):
-            chunk = self._at(0)
-            return chunk and chunk[:_SAMPLE_BYTES]
-        return _peek(self._descriptor, self._mode) if _is_ready(self._descriptor, select.POLLIN) else None
+        if not self._kept and (stat.S_ISSOCK(self._mode) or (sys.platform == "linux" and stat.S_ISFIFO(self._mode))):
+            with suppress(OSError):
+                return _peek(self._descriptor, self._mode) if _is_ready(self._descriptor, select.POLLIN) else None
+        chunk = self._at(0)
+        return chunk and chunk[:_SAMPLE_BYTES]
 
     def _at(self, position: int) -> bytes | None:
         """The input from there on: empty at its end, and None where it has yet to come."""
