@@ -62,4 +62,4 @@ def _instead(report: Report) -> str:
     if report.outcome == "other-failure":
         last = report.script_error.strip().rpartition("\n")[2]
         return f"the script fails for another reason ({last})" if last else "the script fails for another reason"
-    return "the script runs without it" if report.outcome == "healthy" else "the time limit came first"
+    return "the script runs without it" if report.outcome == "healthy" else report.notes[0].rstrip(".")

@@ -12,6 +12,7 @@ from autofix.cli.exits import EXIT_CODES
 from autofix.cli.flags import RunFlags
 from autofix.cli.parsing import working_folder
 from autofix.cli.terminal import Progress, emit, script_input
+from autofix.engine.health import unchecked
 from autofix.engine.recording import Recorded, record
 from autofix.patch.diff import relative_name
 from autofix.records.job import InputError, Job, Options
@@ -52,7 +53,12 @@ def run_trace(flags: RunFlags, output: Path) -> int:
 def _without_fault(recorded: Recorded) -> Report:
     run = recorded.first
     if run.ending == "finished":
-        return Report("healthy", recorded.sandbox)
+        reason = unchecked(run)
+        return (
+            Report("not-reproduced", recorded.sandbox, notes=(reason,))
+            if reason
+            else Report("healthy", recorded.sandbox)
+        )
     outcome: Outcome = "not-reproduced" if run.ending == "timeout" else "other-failure"
     tail = "\n".join((run.stderr.strip() or run.stdout.strip()).splitlines()[-_ERROR_LINES:])
     return Report(outcome, recorded.sandbox, notes=(run.blocked,) if run.blocked else (), script_error=tail)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,16 +21,30 @@ class Files:
 
     def __init__(self, unsaved: Sources) -> None:
         self._read = dict(unsaved)
+        self._on_disk: set[Path] = set()
+        self._saved: set[Path] = set()
+        self._since = time.time()
 
     def read(self, path: Path) -> bytes:
         if path not in self._read:
             try:
                 self._read[path] = path.read_bytes()
+                # Which files a run uses is known only after it.
+                if self._since < path.stat().st_mtime < time.time():
+                    self._saved.add(path)
+                self._on_disk.add(path)
             except (FileNotFoundError, IsADirectoryError):  # the script wrote it, inside the sandbox
                 self._read[path] = b""
             except OSError as error:
                 raise InputError(f"cannot read {path}: {error.strerror}") from error
         return self._read[path]
+
+    def require_unchanged(self) -> None:
+        """The positions that a run gives mean nothing in another version of a file."""
+        again = Files({})
+        if saved := self._saved | {path for path in self._on_disk if again.read(path) != self._read[path]}:
+            names = ", ".join(sorted(os.path.basename(path) for path in saved))
+            raise InputError(f"Saved while the script was running: {names}. Nothing was changed; run autofix again.")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from autofix.engine.program import Files
 from autofix.engine.recording_file import Recording, Take, plan_key
 from autofix.engine.recording_peers import Peers, join_peers
 from autofix.engine.replay import finding_of, run_of
-from autofix.records.job import InputError, Job, Layer, Options, Sources
+from autofix.records.job import Job, Layer, Options, Sources
 from autofix.records.plan import Plan
 from autofix.records.report import Finding
 from autofix.records.run import Run
@@ -60,8 +60,7 @@ class _Recorder:
         self._seeds: tuple[int, ...] = ()
 
     def record(self, output: Path, cwd: Path) -> Recorded:
-        began = time.time()
-        started = self._peers.exchange(began)[0]
+        started = self._peers.exchange(time.time())[0]
         first = self._take(plan_key(Plan().as_json()))
         self._seeds = first.seeds
         ranks = sorted({self._rank_of(process) for take in self._takes.values() for process in take.processes})
@@ -81,7 +80,7 @@ class _Recorder:
         for rank in runs:
             takes = [self._of_rank(rank, take) for take in self._takes.values()]
             failed = [each for each, _ in failures]
-            recording = Recording(started, rank, failed, self._sandbox.layer, takes, self._sources(takes, began))
+            recording = Recording(started, rank, failed, self._sandbox.layer, takes, self._sources(takes))
             is_alone = self._peers.rank is None and len(runs) == 1
             files.append(output if is_alone else recording_file.rank_file(output, rank))
             recording_file.save(recording, files[-1], cwd)
@@ -134,14 +133,14 @@ class _Recorder:
     def _of_rank(self, rank: int, take: Take) -> Take:
         return replace(take, processes=[each for each in take.processes if self._rank_of(each) == rank])
 
-    def _sources(self, takes: list[Take], began: float) -> Sources:
+    def _sources(self, takes: list[Take]) -> Sources:
         """The user's files that the facts point into, but for those that existed only inside the sandbox."""
         every = (fact for take in takes for process in take.processes for fact in process)
         frames = (frame for fact in every for frame in fact.get("flagged", fact).get("frames", ()))
         paths = sorted(path for path in {Path(frame[0]) for frame in frames} if path.is_file())
-        if edited := [str(path) for path in paths if began < path.stat().st_mtime < time.time()]:
-            raise InputError(f"Edited while the job ran: {', '.join(edited)}. Record it again.")
-        return {path: self._files.read(path) for path in paths}
+        sources = {path: self._files.read(path) for path in paths}
+        self._files.require_unchanged()
+        return sources
 
 
 def _signature(run: Run) -> str:

@@ -16,8 +16,9 @@ from typing import Any, get_args
 
 from autofix.engine.facts import Fact
 from autofix.records.job import InputError, Layer, Sources
+from autofix.records.plan import Plan
 
-VERSION = 1
+VERSION = 2
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 """What reading data of the wrong shape raises."""
 _FORMAT = "autofix-trace"
@@ -25,6 +26,22 @@ _OPENING = f'{{"format": "{_FORMAT}"'.encode()
 _GZIP = b"\x1f\x8b"
 _MOST_BYTES = 256 * 2**20
 _SOURCE = "$source"
+_OBSERVING = frozenset(
+    (
+        "measure",
+        "fault",
+        "budget",
+        "reach",
+        "coast_until",
+        "seeds",
+        "watch",
+        "snapshots",
+        "repeats",
+        "escapes",
+        "outputs",
+    )
+)
+"""The fields of a plan that change only what is noted."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,21 @@ class Recording:
     sandbox: Layer
     takes: list[Take]
     sources: Sources
+    version: int = VERSION
+
+    def take_for(self, plan: Plan) -> Take | None:
+        """The run that did to the script what this plan does, however closely it looked."""
+        wanted = json.loads(plan_key(plan.as_json()))
+        plans = [(json.loads(take.plan), take) for take in self.takes]
+        alike = [(recorded, take) for recorded, take in plans if _effect(recorded) == _effect(wanted)]
+        if alike:
+            return max(alike, key=lambda each: sum(each[0].get(key) == value for key, value in wanted.items()))[1]
+        # Version 1 has a second run only where its own diagnosis needed one. The first shows all up to the fault.
+        return self.takes[0] if self.version == 1 and self.takes else None
+
+
+def _effect(plan: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in plan.items() if value and key not in _OBSERVING}
 
 
 def plan_key(plan: Mapping[str, object]) -> str:
@@ -108,7 +140,7 @@ def load(path: Path, cwd: Path) -> tuple[Path, Recording]:
         paths, sources = _find_sources(file, document["root"], document["sources"], cwd)
         runs = _with_paths(document["runs"], paths)
         takes = [Take(plan_key(run["plan"]), run["processes"], run["ending"]) for run in runs]
-        header = {name: document[name] for name in ("started", "rank", "failed_ranks", "sandbox")}
+        header = {name: document[name] for name in ("started", "rank", "failed_ranks", "sandbox", "version")}
     except MALFORMED as error:
         raise damaged(file) from error
     if header["sandbox"] not in get_args(Layer):
@@ -156,9 +188,10 @@ def _document(path: Path) -> dict[str, Any]:
         raise damaged(path) from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if version != VERSION:
-        advice = "Upgrade autofix here." if version > VERSION else "Record it again."
-        raise InputError(f"The trace {path} has format version {version}, and this autofix reads {VERSION}. {advice}")
+    if version > VERSION:
+        raise InputError(
+            f"The trace {path} has format version {version}, and this autofix reads up to {VERSION}. Upgrade autofix here."
+        )
     return document
 
 

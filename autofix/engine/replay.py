@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from autofix.engine import facts, recording_file
-from autofix.engine.recording_file import MALFORMED, Take, damaged, plan_key
+from autofix.engine.health import unchecked
+from autofix.engine.recording_file import MALFORMED, Take, damaged
 from autofix.flow.evidence import NoEvidence
 from autofix.readings import conflict_of
 from autofix.records.edit import Candidate, Option
@@ -112,6 +113,8 @@ class Replay:
         recording = self._recording
         if self.finding is None:
             outcome, note = _WITHOUT_FAULT.get(self._first.ending, _WITHOUT_FAULT["timeout"])
+            if outcome == "healthy" and (reason := unchecked(self._first)):
+                outcome, note = "not-reproduced", reason
             return Report(outcome, recording.sandbox, notes=(note,))
         repairs, ranks = self.finding.repairs, recording.failed_ranks
         pick = self.finding.picked if pick is None else pick
@@ -141,8 +144,7 @@ class Replay:
         return self._recording.sources.get(path, b"")
 
     def _run(self, plan: Plan) -> Run:
-        key = plan_key(plan.as_json())
-        take = next((each for each in self._recording.takes if each.plan == key), None)
+        take = self._recording.take_for(plan)
         if take is None:
             raise InputError(
                 f"The trace {self._file} lacks a run that the diagnosis needs. Pass the trace of the lowest rank "

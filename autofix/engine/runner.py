@@ -116,6 +116,7 @@ class Runner:
 
     def _concluded(self, program: Program, process: Process, ended: Exit, timed_out: bool = False) -> Run:
         run = replace(self._read(program, process), stdout=ended.stdout, stderr=ended.stderr)
+        program.files.require_unchanged()
         if run.ending != "finished" or (ended.status == 0 and not timed_out):
             return run
         blocked = blame(ended, self._sandbox.layer, self._options.access) or ""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from autofix.engine.health import unchecked
 from autofix.engine.program import Files, Program
 from autofix.engine.runner import Runner
 from autofix.records.job import InputError, Job, Options
@@ -48,6 +49,9 @@ class Session:
         self._runner.forget()
         self._program = Program(Files(self._job.unsaved))
         self._rounds: Rounds | None = None
+        # Known from the start, the script can be saved again without a change.
+        if self._job.command and (script := self._job.cwd / self._job.command[0]).is_file():
+            self._program.read(script.resolve())
 
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         chain = self._mend(picks)
@@ -113,10 +117,10 @@ class Session:
             return Report(
                 "other-failure", layer, notes=tuple(filter(None, [run.blocked])), script_error=_error_tail(run)
             )
+        if reason := unchecked(run):
+            return Report("not-reproduced", layer, notes=(reason,))
         if run.ending == "steps":
             return Report("healthy", layer, notes=(f"No fault in the first {self._options.steps} updates.",))
-        if not run.backward_count:
-            return Report("healthy", layer, notes=("The script ran to its end, but it never called backward.",))
         return Report("healthy", layer, notes=(f"The script ran to its end: {updates:,} updates and no fault.",))
 
 

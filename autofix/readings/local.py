@@ -75,7 +75,8 @@ def _numpy(evidence: Evidence) -> Conflict:
     nudged = evidence.rerun(replace(evidence.plan.bare, nudged=lines_of(evidence.fault.stack), reach=0))
     indexes = [each for each in range(index, index + 4) if each in survey.backwards and each in nudged.backwards]
     reaching = [each for each in indexes if _differ([survey.backwards[each].loss], [nudged.backwards[each].loss])]
-    if not reaching and survey.backward_count > index - (survey.ending == "finished"):
+    is_seen = nudged.backward_count > index - (nudged.ending == "finished")
+    if not reaching and is_seen and survey.backward_count > index - (survey.ending == "finished"):
         return _only_as_written(evidence)
     steps = [run.consumers(reaching[0])[:1] for run in (survey, nudged)] if reaching else []
     is_data = bool(steps) and all(steps) and _differ(steps[0][0].gradients, steps[1][0].gradients)

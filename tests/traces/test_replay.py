@@ -140,7 +140,7 @@ def without_facts(trace):
         (rewritten(sandbox="none"), "is damaged"),
         (without_facts, "is damaged"),
         (rewritten(runs=[]), "lacks a run"),
-        (rewritten(version=2), "Upgrade autofix"),
+        (rewritten(version=3), "Upgrade autofix"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(project, recorded, spoil, message):
