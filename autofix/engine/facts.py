@@ -155,6 +155,7 @@ class _Reader:
             gradient=_sketch(fact.get("gradient")),
             random=fact.get("random", 0),
             repeats=frozenset(fact.get("repeats", ())),
+            is_scalar=fact.get("is_scalar", True),
             oldest=fact.get("oldest", -1),
             misses_input=fact.get("misses_input", False),
         )

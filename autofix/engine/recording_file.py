@@ -189,9 +189,7 @@ def _document(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if version > VERSION:
-        raise InputError(
-            f"The trace {path} has format version {version}, and this autofix reads up to {VERSION}. Upgrade autofix here."
-        )
+        raise InputError(f"The trace {path} has format version {version}, newer than {VERSION}. Upgrade autofix here.")
     return document
 
 

@@ -54,7 +54,7 @@ class Rounds:
         self._decisions: dict[Case, Decision] = {}
 
     def mend(self, program: Program, run: Run, picks: Mapping[int, int], earlier: tuple[Link, ...] = ()) -> list[Link]:
-        fault = run.fault or (self._unseen(program, run, earlier) if earlier else None)
+        fault = run.fault or self._unseen(program, run, earlier)
         if fault is None:
             return []
         case = self._case(program, run, fault)
@@ -75,6 +75,9 @@ class Rounds:
         return self._case(program, run, run.fault) if run.fault else None
 
     def _unseen(self, program: Program, run: Run, earlier: tuple[Link, ...]) -> Fault | None:
+        # In a script that has shown no fault, a sum of two losses is taken as meant.
+        if not earlier and not any(call.stale and call.accumulates for call in run.backwards.values()):
+            return None
         conflicts = [link.case.conflict for link in earlier]
         settled = {each for conflict in conflicts for each in (conflict.kind, *conflict.settles)}
         return unseen_fault(run, partial(self._runner.run, program), settled)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from autofix.engine.deciding import Behaviour
 from autofix.engine.program import Program
 from autofix.engine.rounds import Link
+from autofix.flow.frontier import overlaps_by_design
 from autofix.judge import Judgement, hidden_write, judge
 from autofix.judge.progress import describe
 from autofix.records.report import worst
@@ -24,9 +25,8 @@ def grade_patch(patched: Program, mend: Mend) -> tuple[Judgement, str]:
     first = chains[0][0].case
     trial = first.trial(patched)
     diagnosed = {"stale", *(link.case.fault.symptom for chain in chains for link in chain)}
-    if remaining := [
-        fault for fault in trial.strict.faults if fault.symptom not in SILENT or fault.symptom in diagnosed
-    ]:
+    faults = [fault for fault in trial.strict.faults if not (fault.symptom == "stale" and overlaps_by_design(fault))]
+    if remaining := [fault for fault in faults if fault.symptom not in SILENT or fault.symptom in diagnosed]:
         return Judgement("refused", reason=describe(remaining[-1])), ""
     misses: list[Judgement] = []
     for *earlier, last in chains:

@@ -21,6 +21,13 @@ def troubled_nodes(fault: Fault) -> list[Node]:
     return [node for node, time in updated.items() if not node.is_leaf and not node.view and node.time <= time]
 
 
+def overlaps_by_design(fault: Fault) -> bool:
+    """Whether the script hands a new gradient to an output from an earlier window, though it has made newer ones."""
+    roots = fault.graph.roots
+    is_handed = fault.call is not None and not fault.call.is_scalar and fault.call.retains
+    return is_handed and bool(roots) and all(root.visitor >= 0 and root.remade > root.time for root in roots)
+
+
 @dataclass(frozen=True)
 class Frontier:
     evidence: Evidence

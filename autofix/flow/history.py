@@ -50,6 +50,14 @@ def is_read_again(frontier: Frontier) -> bool:
     return any(len(seen) > 1 for seen in times.values())
 
 
+def piles_up(frontier: Frontier) -> bool:
+    """Whether later losses read more and more of its old versions."""
+    keys = {node.key for node in frontier.producers}
+    graphs = (frontier.graph, *frontier.evidence.graphs_ahead[:1])
+    versions = [len({node.time for node in graph.nodes if node.key in keys}) for graph in graphs]
+    return versions[-1] > versions[0]
+
+
 def _cycle(graph: Graph, producer: Node) -> set[Node]:
     """The nodes that lead from one iteration's version of the value to the next one's."""
     versions = sorted((node for node in graph.nodes if node.key == producer.key), key=lambda node: node.serial)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence, NoEvidence
-from autofix.flow.frontier import Frontier, troubled_nodes
+from autofix.flow.frontier import Frontier, overlaps_by_design, troubled_nodes
 from autofix.readings import crossing, local, shared, unseen
 from autofix.readings.unseen import unseen_fault
 from autofix.records.reading import Reading
@@ -32,6 +32,8 @@ def _of_an_old_graph(evidence: Evidence) -> Conflict:
     if evidence.call.misses_input and not evidence.survey.consumers(evidence.call.index):
         return unseen.old_input(evidence)
     frontier = Frontier.into_past(evidence, troubled)
+    if frontier.edges and overlaps_by_design(evidence.fault):
+        return shared.overlapping_windows(evidence)
     if frontier.edges:
         return crossing.conflict(evidence, frontier)
     if evidence.fault.symptom != "overwritten":

@@ -43,11 +43,25 @@ def conflict(evidence: Evidence, troubled: Sequence[Node]) -> Conflict:
         rivals.insert(0, interventions.once(evidence, twice[0]))
     if step and call.accumulates and not survey.consumers(call.index) and survey.consumers(call.index - 1):
         rivals.insert(0, waits)  # as written, no step ever uses this loss
-    written = interventions.as_written(evidence)
+    written = replace(interventions.as_written(evidence), needs_edit=bool(step and _reads_both(evidence, step)))
     derivatives = list(_through_derivatives(evidence))
     readings = (*derivatives, *rivals, written, *([] if rivals or derivatives else new_weights))
     settles = interventions.victims(ways) | frozenset[Symptom](["twice"] if twice else [])
     return replace(found, readings=readings, has_default=not (rivals or derivatives), settles=settles)
+
+
+def overlapping_windows(evidence: Evidence) -> Conflict:
+    readings = (interventions.as_written(evidence), Reading("new-weights", "still", evidence.plan, evidence.call.index))
+    return Conflict("shared", readings, stacks=(evidence.call.stack,))
+
+
+def _reads_both(evidence: Evidence, step: Step) -> bool:
+    """Whether the loss uses the new weights too, and not in order to measure what the step has changed."""
+    call = evidence.backward(evidence.call.index)
+    if call is None or sum(optimizer == step.optimizer for optimizer, _ in call.reads) < 2:
+        return False
+    still = evidence.rerun(replace(evidence.plan.bare, still=True, reach=0)).backwards.get(call.index)
+    return bool(still and still.loss and call.loss and still.loss[0] > 1e-3 * call.loss[0])
 
 
 def _precedes_its_backward(evidence: Evidence, step: Step, troubled: Sequence[Node]) -> bool:

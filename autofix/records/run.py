@@ -59,6 +59,8 @@ class Backward:
     random: int = 0
     repeats: frozenset[int] = frozenset()
     """Earlier calls whose whole loss is a term of this one."""
+    is_scalar: bool = True
+    """False where it starts from a tensor, with a gradient that the script hands over."""
     oldest: int = -1
     """The clock when its oldest node was made, if it revisits any."""
     misses_input: bool = False

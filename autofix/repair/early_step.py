@@ -11,6 +11,7 @@ from autofix_transforms.analysis import names
 from autofix.flow import sharing
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
+from autofix.flow.history import piles_up
 from autofix.flow.sharing import Step
 from autofix.records.edit import Candidate, Option
 from autofix.records.graph import Node
@@ -83,6 +84,8 @@ def carried_forward(context: Context, frontier: Frontier, reading: Reading) -> O
     made, name = carried.keeper(context, frontier, carried.carriers_of(context, frontier))
     draws = ", and new random numbers" if reading.meaning == "redrawn" else ""
     answer = f"Train through it: compute {name} again from its inputs, with the weights from after the step{draws}."
+    if piles_up(frontier):  # redoing the latest forward would leave the older ones as they are
+        found = replace(found, candidates=tuple)
     return replace(found, answer=answer, question=f"What should the next iteration make of {name} (line {made.line})?")
 
 

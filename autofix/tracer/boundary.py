@@ -43,6 +43,7 @@ class Call:
         self.size = 0
         self.repeats: set[int] = set()
         """Earlier calls whose loss is a term of this one."""
+        self.is_scalar = True
         self.oldest = Clock.now
         self.misses_input = False
         """Through an old graph it reaches an input that another of the same shape has succeeded."""
@@ -136,6 +137,8 @@ class Boundary:
             call.stale.update(_stale_trainers(graph, old, leaves))
         if isinstance(given["tensors"][0], torch.Tensor) and given["tensors"][0].numel() == 1:
             call.repeats |= earlier_losses(graph, call.index)
+        elif self.current is None:
+            call.is_scalar = False
         if call.revisits - {-1}:
             inner = (origin.time for node, origin in graph.origins.items() if not graph.is_live_view(node))
             call.oldest = min(inner, default=call.oldest)
@@ -181,8 +184,9 @@ class Boundary:
         (recorder.facts.write if written else recorder.facts.hold)("backward", fields)
         for leaf in call.loose:
             leaf.seen = Clock.now
-            if recorder.plan.still and (gradient := getattr(leaf.tensor(), "grad", None)) is not None:
-                gradient.detach().zero_()  # an update by hand then moves nothing
+            # An update by hand then moves nothing. Beside an optimizer, such a gradient is more often data.
+            if recorder.plan.still and not updates.made and getattr(leaf.tensor(), "grad", None) is not None:
+                leaf.tensor().grad.detach().zero_()  # type: ignore[union-attr]
         call.site.last_backward = Clock.now
         updates.backwards += 1
         Clock.tick()
@@ -211,6 +215,7 @@ def describe(call: Call) -> dict[str, Any]:
         "needs": list(call.needs),
         "revisits": list(call.revisits - {-1}),
         "repeats": list(call.repeats),
+        "is_scalar": call.is_scalar,
         "oldest": call.oldest,
         "misses_input": call.misses_input,
         "reads": list(call.reads),

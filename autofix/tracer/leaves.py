@@ -37,18 +37,24 @@ class Leaf:
 class Delivery:
     """A backward call's gradient, while it sits in the `.grad` of an optimizer's parameters."""
 
-    __slots__ = ("backward", "count", "leaves", "site", "spent", "stale", "was_nonzero")
+    __slots__ = ("_was_set", "backward", "count", "leaves", "site", "spent", "stale", "was_nonzero")
 
     def __init__(self, backward: int, site: Site, leaves: list[Leaf], stale: bool) -> None:
         self.backward, self.site, self.leaves, self.stale = backward, site, leaves, stale
         self.count = 1
         self.was_nonzero = self._is_nonzero()
+        self._was_set = self.was_nonzero or self._is_set()
         self.spent = False
         """A step has used it already."""
 
     def is_there(self) -> bool:
-        """A gradient that was zero from the start cannot be seen to go, so it lasts until a step uses it."""
-        return self._is_nonzero() or not (self.was_nonzero or self.spent)
+        """A gradient that was zero from the start lasts until a step uses it, or it is set to None."""
+        if self._is_nonzero():
+            return True
+        return not (self.was_nonzero or self.spent) and (self._is_set() or not self._was_set)
+
+    def _is_set(self) -> bool:
+        return any(getattr(leaf.tensor(), "grad", None) is not None for leaf in self.leaves)
 
     def _is_nonzero(self) -> bool:
         for leaf in self.leaves:

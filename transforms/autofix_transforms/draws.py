@@ -33,9 +33,7 @@ class Draws:
         return edits.together(rewrites)
 
 
-def keep_draws(
-    source: Source, chain: Sequence[Statement], calls: Sequence[cst.Call], prefix: str = ""
-) -> Draws | Declined:
+def keep_draws(source: Source, chain: Sequence[Statement], calls: Calls, prefix: str = "") -> Draws | Declined:
     draws = Draws([], {})
     computed = {name for statement in chain for name in names.writes(source, statement)}
     for statement in chain:
