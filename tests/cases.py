@@ -41,6 +41,47 @@ def cases_in(name):
     return [Case(path.parent) for path in sorted((CORPUS / name).glob("*/case.toml"))]
 
 
+@dataclass(frozen=True)
+class Shape:
+    path: Path
+
+    @property
+    def _expected(self):
+        return self.path.read_text().splitlines()[0].removeprefix("# expect: ").split()
+
+    @property
+    def outcome(self):
+        return self._expected[0] if self._expected[0] in ("healthy", "explained", "undecided") else "proposed"
+
+    @property
+    def kinds(self):
+        return [kind for word in self._expected if word != self.outcome for kind in word.split(",")]
+
+    @property
+    def broken(self):
+        return self._version(keep="#-", drop="#+")
+
+    @property
+    def right(self):
+        return self._version(keep="#+", drop="#-")
+
+    def _version(self, keep, drop):
+        lines = (line for line in self.path.read_text().splitlines() if not line.endswith(drop))
+        return "".join(line.removesuffix(keep).rstrip() + "\n" for line in lines)
+
+
+SHAPES = [Shape(path) for path in sorted((CORPUS / "shapes").glob("*.py"))]
+
+
+def answered(session, picks=()):
+    """The report that proposes a repair, or one for each way to answer the questions."""
+    report = session.propose(dict(picks))
+    if report.outcome == "proposed":
+        yield report
+    for answer in range(len(report.findings[-1].repairs) if report.outcome == "undecided" else 0):
+        yield from answered(session, (*picks, (len(report.findings) - 1, answer)))
+
+
 def same_figures(ours, theirs):
     if _NUMBER.sub("#", ours).split() != _NUMBER.sub("#", theirs).split():
         return False
@@ -105,6 +146,9 @@ class Bench:
         process.close()
         assert ended.status == 0, ended.stderr
         return ended.stdout
+
+    def output_of(self, text):
+        return self.output({self.folder / _ENTRY: text.encode()})
 
     def output_after(self, changes):
         return self.output({change.path: change.after for change in changes})

@@ -4,11 +4,35 @@ import subprocess
 
 import pytest
 
-from tests.cases import PYTHON, cases_in, same_figures
+from tests.cases import PYTHON, answered, cases_in, same_figures
 
-OUTCOMES = {"repair": "proposed", "explain": "explained", "healthy": "healthy"}
-# Nothing in the program says that this guess is wrong, which is why autofix only explains it.
-UNDECIDABLE = {"unclear-intent-hebbian/guess-temporary"}
+OUTCOMES = {"repair": ("proposed", "undecided"), "explain": ("explained",), "healthy": ("healthy",)}
+# Every other case has one meaning, which the runs must show.
+ASKING = {
+    "accumulator-sum-epidemic",
+    "attached-advantage-corridor",
+    "attached-fake-ring",
+    "carried-hidden-chars",
+    "helper-step-autoencoder",
+    "non-scalar-weighted",
+    "old-log-probs-drones",
+    "overwrite-and-attached-survey",
+    "own-backward-lightning",
+    "respelled-clear-method",
+    "respelled-draw-in-helper",
+    "respelled-full-buffer",
+    "respelled-named-factor",
+    "respelled-named-target",
+    "respelled-replay-helper",
+    "retained-state-spiking",
+    "running-average-bandit",
+    "sam-unreset-sum",
+    "silent-leak-into-critic",
+    "three-faults-river",
+    "wild-cache-by-equal-values-lens",
+    "wild-carried-features-second-path-sluice",
+    "wild-two-steps-one-optimizer-kiln",
+}
 
 
 def skip_unless_runnable(case):
@@ -29,17 +53,26 @@ def test_case(case, bench):
     session = bench.load(case)
     report = session.propose()
 
-    assert report.outcome == OUTCOMES[case.spec["expect"]], (report.findings, report.script_error)
+    assert report.outcome in OUTCOMES[case.spec["expect"]], (report.findings, report.script_error)
+    assert (report.outcome == "undecided") == (case.folder.name in ASKING)
+    if case.spec["expect"] == "repair":
+        report = next((each for each in answered(session) if is_right(each, case, bench)), None)
+        assert report, "no answer is a right repair"
     blamed = {f"{bench.name(each.culprit.file)}:{each.culprit.line}" for each in report.findings}
     assert len(blamed) <= 2 * len(blamed & set(case.spec.get("culprit", [])))
-    if case.spec["expect"] == "repair":
-        printed = bench.output_after(report.changes)
-        assert any(same_figures(printed, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))
-    if case.folder.name.startswith("setup-"):  # slow, and their wrong diffs bring nothing new
+    if case.spec.get("needs") or case.folder.name.startswith("setup-"):  # slow, and their diffs bring nothing new
         return
 
-    if case.diffs("right"):
-        assert any(session.verify(bench.changes(diff)).grade in ("exact", "sound") for diff in case.diffs("right"))
+    grades = {session.verify(bench.changes(diff)).grade for diff in case.diffs("right")}
+    assert "refused" not in grades
+    assert grades & {"exact", "sound"} or not grades
     for diff in case.diffs("wrong"):
-        expected = "sound" if f"{case.folder.name}/{diff.stem}" in UNDECIDABLE else "refused"
-        assert session.verify(bench.changes(diff)).grade == expected, diff.name
+        verdict = session.verify(bench.changes(diff))
+        # What is wrong for this program's author may be another reading, which the verdict must then name.
+        names_its_reading = any(each.startswith("it takes this reading") for each in verdict.evidence)
+        assert verdict.grade in ("refused", "unchecked") or (verdict.grade == "sound" and names_its_reading), diff.name
+
+
+def is_right(report, case, bench):
+    printed = bench.output_after(report.changes)
+    return any(same_figures(printed, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))

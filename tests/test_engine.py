@@ -59,29 +59,30 @@ def test_a_job_without_end_is_checked_past_a_late_failure(hasty):
     text = "import itertools\n" + training("itertools.count()", "if step >= 300: y += 1")
     (finding,) = hasty.write(text).propose().findings
     (repair,) = finding.repairs
-    assert (finding.culprit.line, repair.grade) == (12, "exact")
+    assert (finding.culprit.line, repair.grade) == (12, "sound")
+    assert "the `--budget` was spent" in repair.evidence[-1]
     assert "where it had failed after 300, until its time was up" in repair.evidence[0]
 
 
-def test_a_wrong_patch_is_refused_in_a_job_without_end(hasty):
+def test_a_wrong_patch_does_not_pass_in_a_job_without_end(hasty):
     text = "import itertools\n" + training("itertools.count()", "y *= 2")
     session = hasty.write(text)
     patch = FileChange(hasty.folder / "entry.py", text.encode(), text.replace("y *= 2", "y = y * 3").encode())
     verdict = session.verify([patch])
-    assert verdict.grade == "refused"
+    assert verdict.grade == "unchecked"
     assert "at step 1 of `opt`" in verdict.reason
 
 
 def test_detach_style_data(hasty):
-    (change,) = load(hasty, "attached-fake-ring").propose().changes
+    (change,) = load(hasty, "attached-fake-ring").propose({0: 0}).changes
     assert b"D(points.data)" in change.after
     assert b"detach" not in change.after
 
 
-def test_a_script_that_differs_from_itself_is_never_graded_exact(bench):
+def test_a_script_that_differs_from_itself_is_unchecked(bench):
     noise = "y *= 1 + int.from_bytes(os.urandom(4), 'big') / 2**28"
     (finding,) = bench.write(training("range(5)", noise)).propose().findings
-    assert [repair.grade for repair in finding.repairs] == ["sound"]
+    assert [repair.grade for repair in finding.repairs] == ["unchecked"]
 
 
 def test_an_unrelated_later_error_is_mentioned_and_undoes_nothing(bench):
@@ -102,7 +103,7 @@ def test_a_later_fault_is_placed_in_the_source_as_the_user_has_it(bench):
 
 def test_the_other_repair_can_be_picked(bench):
     session = load(bench, "non-scalar-weighted")
-    default, other = session.propose(), session.propose({0: 1})
+    default, other = session.propose({0: 0}), session.propose({0: 1})
     assert b"loss.mean().backward()" in default.changes[0].after
     assert b"loss.sum().backward()" in other.changes[0].after
     assert all(repair.choice for repair in default.findings[0].repairs)

@@ -16,10 +16,12 @@ MAY_IMPORT = {
     "sandbox": {"records"},
     "sandbox.guest": set(),
     "transforms": {"libcst"},
-    "diagnose": {"records", "transforms", "libcst"},
-    "check": {"records"},
+    "flow": {"records"},
+    "readings": {"records", "flow"},
+    "judge": {"records"},
+    "repair": {"records", "flow", "transforms", "libcst"},
     "patch": {"records", "filelock", "platformdirs", "unidiff", "webencodings"},
-    "engine": {"records", "sandbox", "diagnose", "transforms", "check", "patch"},
+    "engine": {"records", "sandbox", "flow", "readings", "repair", "judge", "patch"},
     "report": FRONT | {"rich"},
     "cli": FRONT | {"lsp", "rich", "tomli", "typer"},
     "lsp": FRONT | {"lsprotocol", "pygls"},
@@ -70,7 +72,7 @@ def test_every_module_imports_only_what_its_layer_may():
     "source", ["import torch.nn", "def f():\n    from autofix import engine", "from ..cli.app import main"]
 )
 def test_the_check_sees_every_spelling(source):
-    assert forbidden("autofix.check.grades", source)
+    assert forbidden("autofix.judge.grading", source)
 
 
 def test_what_runs_in_the_users_interpreter_parses_as_python_3_8():

@@ -13,7 +13,7 @@ from benchmarks.planted.planter import Planter
 from benchmarks.planted.programs import ENTRY, healthy_programs
 from benchmarks.planted.results import headline, keep_miss, table
 from benchmarks.planted.runner import Runner
-from benchmarks.planted.trial import is_clean, judge, open_tool
+from benchmarks.planted.trial import attempt, is_clean, judge, open_tool
 
 HEALTHY = healthy_programs()
 SAMPLE = 30
@@ -55,7 +55,7 @@ def proposal(plant, files, line=1):
 
 
 def test_autofix_repairs_the_sample_and_nothing_wrongly(sample, tool, runner):
-    trials = [judge(plant, tool.propose(plant.broken), runner) for plant in sample]
+    trials = [attempt(plant, tool, runner) for plant in sample]
     verdicts = [trial.verdict for trial in trials]
     misses = "\n".join(headline(trial) for trial in trials if trial.is_miss)
     assert "wrong" not in verdicts, misses
@@ -123,7 +123,7 @@ def test_a_miss_is_counted_and_kept(planter, runner, tmp_path):
     right = judge(plant, proposal(plant, plant.healthy, line), runner)
     untouched = judge(plant, Report("healthy", "overlay"), runner)
     wrong = judge(plant, proposal(plant, {ENTRY: "print(1)\n"}), runner)
-    assert table([right, untouched, wrong]).splitlines()[-1].split() == ["total", "3", "1", "1", "1", "1"]
+    assert table([right, untouched, wrong]).splitlines()[-1].split() == ["total", "3", "1", "1", "1", "1", "0"]
     keep_miss(wrong, tmp_path)
     folder = tmp_path / plant.id
     assert (folder / "broken" / ENTRY).read_text() == plant.broken[ENTRY]

@@ -14,7 +14,7 @@ FAILURES: Mapping[Outcome, str] = {
 VERDICTS: Mapping[Grade, str] = {
     "exact": "The patch computes the same updates as the program meant to.",
     "sound": "The patch passes every check. It is not known to be exactly what the program meant.",
-    "unchecked": "The patch could not be checked.",
+    "unchecked": "The patch is not shown to be a repair.",
     "refused": "The patch is not a repair.",
 }
 

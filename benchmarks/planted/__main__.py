@@ -1,6 +1,7 @@
 """Plants faults in the programs of corpus/healthy, and counts how many autofix repairs rightly.
 
-Exits 0 if at least 95% are repaired rightly, none wrongly, and no healthy program gets a finding.
+Exits 0 if at least 95% are repaired rightly, with or without a question, none wrongly, and no healthy
+program gets a finding.
 """
 
 from __future__ import annotations
@@ -17,9 +18,9 @@ from benchmarks.planted.planter import Plant, Planter
 from benchmarks.planted.programs import healthy_programs
 from benchmarks.planted.results import headline, keep_alarm, keep_miss, table
 from benchmarks.planted.runner import Runner
-from benchmarks.planted.trial import Trial, is_clean, judge, open_tool
+from benchmarks.planted.trial import Trial, attempt, is_clean, open_tool
 
-PLANTED_KINDS = [kind for kind in KINDS if kind != "unknown"]
+PLANTED_KINDS = [kind for kind in KINDS if kind not in ("unknown", "leaked-gradient")]
 GOAL = 0.95
 
 
@@ -70,7 +71,7 @@ def work(plants: Sequence[Plant], healthy: Sequence[str], keep: Path | None) -> 
                 if keep:
                     keep_alarm(name, programs[name], report, keep)
         for plant in plants:
-            trials.append(trial := judge(plant, tool.propose(plant.broken), runner))
+            trials.append(trial := attempt(plant, tool, runner))
             print(headline(trial), file=sys.stderr)
             if keep and trial.is_miss:
                 keep_miss(trial, keep)

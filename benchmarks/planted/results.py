@@ -10,13 +10,14 @@ from autofix.records.report import KINDS, Report
 from benchmarks.planted.programs import Files, write_program
 from benchmarks.planted.trial import Trial
 
-COLUMNS = ("planted", "located", "repaired rightly", "left alone", "repaired wrongly")
+COLUMNS = ("planted", "located", "repaired rightly", "left alone", "repaired wrongly", "right after a question")
 
 
 def table(trials: Sequence[Trial]) -> str:
     def row(label: str, group: Sequence[Trial]) -> str:
         verdicts: list[str] = [trial.verdict for trial in group]
         counts = (len(group), sum(t.located for t in group), *map(verdicts.count, ("right", "left alone", "wrong")))
+        counts += (sum(trial.asked for trial in group),)
         return f"{label:18}" + "".join(f"{n:{len(title) + 2}}" for n, title in zip(counts, COLUMNS, strict=True))
 
     groups = {kind: [trial for trial in trials if trial.plant.kind == kind] for kind in KINDS}
@@ -26,6 +27,7 @@ def table(trials: Sequence[Trial]) -> str:
 
 def headline(trial: Trial) -> str:
     flaws = {
+        "after a question": trial.asked,
         "not located": not trial.located,
         "needless retain_graph": trial.retains_needlessly,
         "autofix crashed": isinstance(trial.report, str),

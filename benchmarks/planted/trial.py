@@ -7,7 +7,7 @@ import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +31,7 @@ class Trial:
     repaired: Files
     printed: str = ""
     """The repaired program's output and error."""
+    asked: bool = False
 
     @property
     def located(self) -> bool:
@@ -60,9 +61,21 @@ class Tool:
 
     def propose(self, files: Files) -> Report | str:
         write_program(files, self._folder)
+        self._session.refresh()
+        return self._report({})
+
+    def answers(self, report: Report | str, picks: dict[int, int]) -> Iterator[Report | str]:
+        """What each way to answer the report's questions leads to."""
+        if isinstance(report, str) or report.outcome != "undecided":
+            yield report
+            return
+        for answer in range(len(report.findings[-1].repairs)):
+            more = {**picks, len(report.findings) - 1: answer}
+            yield from self.answers(self._report(more), more)
+
+    def _report(self, picks: dict[int, int]) -> Report | str:
         try:
-            self._session.refresh()
-            return self._session.propose()
+            return self._session.propose(picks)
         except Exception:  # a crash is a miss, and must not end the measure
             return traceback.format_exc()
 
@@ -73,6 +86,16 @@ def open_tool() -> Iterator[Tool]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="planted-"))).resolve()
         write_program({ENTRY: ""}, folder)
         yield Tool(folder, stack.enter_context(Session(Job((ENTRY,), folder, Path(sys.executable)), OPTIONS)))
+
+
+def attempt(plant: Plant, tool: Tool, runner: Runner) -> Trial:
+    """After a question it is right if one answer is, and otherwise left alone."""
+    report = tool.propose(plant.broken)
+    if isinstance(report, str) or report.outcome != "undecided":
+        return judge(plant, report, runner)
+    trials = (judge(plant, each, runner) for each in tool.answers(report, {}))
+    right = next((trial for trial in trials if trial.verdict == "right"), None)
+    return replace(right, asked=True) if right else judge(plant, report, runner)
 
 
 def judge(plant: Plant, report: Report | str, runner: Runner) -> Trial:

@@ -1,4 +1,4 @@
-# expect: missing-detach
+# expect: undecided missing-detach
 import torch
 from torch import nn
 

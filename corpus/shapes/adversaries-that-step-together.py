@@ -1,4 +1,4 @@
-# expect: shared-graph
+# expect: undecided leaked-gradient
 import torch
 import torch.nn.functional as F
 from torch import nn

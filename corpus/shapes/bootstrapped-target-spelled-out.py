@@ -1,4 +1,4 @@
-# expect: old-value
+# expect: undecided old-value
 import torch
 from torch import nn
 

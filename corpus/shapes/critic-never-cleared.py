@@ -1,4 +1,4 @@
-# expect: missing-zero-grad
+# expect: undecided missing-zero-grad
 import torch
 from torch import nn
 

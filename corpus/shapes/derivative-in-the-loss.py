@@ -1,4 +1,4 @@
-# expect: shared-graph
+# expect: undecided shared-graph
 import torch
 from torch import nn
 

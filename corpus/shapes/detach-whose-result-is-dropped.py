@@ -1,4 +1,4 @@
-# expect: missing-detach
+# expect: undecided missing-detach
 import torch
 import torch.nn.functional as F
 from torch import nn

@@ -1,4 +1,4 @@
-# expect: frozen-input
+# expect: hoisted
 import torch
 from torch import nn
 

@@ -1,4 +1,4 @@
-# expect: shared-graph
+# expect: undecided shared-graph
 import torch
 import torch.nn.functional as F
 from torch import nn

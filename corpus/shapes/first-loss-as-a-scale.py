@@ -1,4 +1,4 @@
-# expect: old-value
+# expect: undecided carried-state
 import torch
 from torch import nn
 

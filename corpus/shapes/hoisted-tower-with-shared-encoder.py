@@ -1,4 +1,4 @@
-# expect: hoisted
+# expect: undecided hoisted
 import torch
 import torch.nn.functional as F
 from torch import nn

@@ -1,4 +1,4 @@
-# expect: accumulator
+# expect: undecided accumulator
 import torch
 import torch.nn.functional as F
 from torch import nn

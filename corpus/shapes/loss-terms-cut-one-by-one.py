@@ -1,4 +1,4 @@
-# expect: cut-graph
+# expect: undecided cut-graph
 import torch
 import torch.nn.functional as F
 from torch import nn

@@ -1,4 +1,4 @@
-# expect: explained
+# expect: undecided
 import torch
 from torch import nn
 

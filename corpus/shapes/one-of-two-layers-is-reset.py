@@ -1,4 +1,4 @@
-# expect: carried-state
+# expect: undecided carried-state
 import torch
 import torch.nn.functional as F
 from torch import nn

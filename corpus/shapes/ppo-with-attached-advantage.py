@@ -1,4 +1,4 @@
-# expect: old-value
+# expect: undecided old-value
 import torch
 import torch.nn.functional as F
 from torch import nn

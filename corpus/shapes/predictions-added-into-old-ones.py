@@ -1,4 +1,4 @@
-# expect: accumulator
+# expect: undecided accumulator
 import torch
 from torch import nn
 

@@ -1,4 +1,4 @@
-# expect: carried-state
+# expect: undecided missing-detach,carried-state
 import torch
 from torch import nn
 

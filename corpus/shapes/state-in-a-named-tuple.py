@@ -1,4 +1,4 @@
-# expect: carried-state
+# expect: undecided carried-state
 from collections import namedtuple
 
 import torch

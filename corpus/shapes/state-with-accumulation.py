@@ -1,4 +1,4 @@
-# expect: carried-state
+# expect: undecided carried-state
 import torch
 from torch import nn
 

@@ -1,4 +1,4 @@
-# expect: non-leaf,hoisted
+# expect: undecided non-leaf,hoisted
 import torch
 from torch import nn
 

@@ -1,4 +1,4 @@
-# expect: accumulator,carried-state
+# expect: undecided accumulator,carried-state
 import torch
 from torch import nn
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from autofix.cli.gate import gated
-from autofix.cli.picks import resolve_picks
+from autofix.cli.picks import with_picks
 from autofix.records.job import InputError
 from autofix.records.report import FileChange, Finding, Repair, Report, Span
 
@@ -32,6 +32,10 @@ def finding(*grades):
 def test_what_may_be_written(outcome, grades, unsafe, require, expected):
     report = Report(outcome, "overlay", tuple(finding(*each) for each in grades), CHANGES)
     assert gated(report, unsafe, require).outcome == expected
+
+
+def resolve_picks(typed, findings):
+    return with_picks(typed, lambda _: Report("proposed", "overlay", tuple(findings)))[1]
 
 
 def test_a_bare_pick_means_the_finding_that_has_alternatives():

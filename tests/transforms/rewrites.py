@@ -243,7 +243,9 @@ DECLINED = {
     "no-twin": in_place("x.copy_(y)", "no out-of-place twin"),
     "view-target": in_place("x.view(-1).mul_(2)", "no name"),
     "training-is-no-flag": example(of(flip_flag, "F.dropout(x, p, True)"), "F.dropout(x, p, True)", "no `inplace`"),
-    "sample": example(moving(["d.rsample()"], "f(a)"), "a = d.rsample()\nfor x in xs:\n    f(a)", "random numbers"),
+    "sample": example(
+        moving(["g(w)", "d.rsample()"], "f(a)"), "d = g(w)\na = d.rsample()\nfor x in xs:\n    f(a)", "random numbers"
+    ),
     "ignored-line": example(of(out_of_place, "x += 1"), "x += 1  # autofix: ignore", "autofix: ignore"),
     "retained-by-a-variable": example(of(release_graph, "b(retain_graph=k)"), "b(retain_graph=k)", "not simply"),
     "result-needed-sooner": example(
