@@ -70,10 +70,8 @@ class Recording:
         wanted = json.loads(plan_key(plan.as_json()))
         plans = [(json.loads(take.plan), take) for take in self.takes]
         alike = [(recorded, take) for recorded, take in plans if _effect(recorded) == _effect(wanted)]
-        if alike:
-            return max(alike, key=lambda each: sum(each[0].get(key) == value for key, value in wanted.items()))[1]
-        # Version 1 has a second run only where its own diagnosis needed one. The first shows all up to the fault.
-        return self.takes[0] if self.version == 1 and self.takes else None
+        best = max(alike, key=lambda each: sum(each[0].get(key) == wanted[key] for key in wanted), default=None)
+        return best[1] if best else None
 
 
 def _effect(plan: Mapping[str, object]) -> dict[str, object]:

@@ -11,6 +11,7 @@ from typing import Any
 from autofix.engine import facts, recording_file
 from autofix.engine.health import unchecked
 from autofix.engine.recording_file import MALFORMED, Take, damaged
+from autofix.engine.recording_v1 import continued
 from autofix.flow.evidence import NoEvidence
 from autofix.readings import conflict_of
 from autofix.records.edit import Candidate, Option
@@ -145,6 +146,8 @@ class Replay:
 
     def _run(self, plan: Plan) -> Run:
         take = self._recording.take_for(plan)
+        if take is None and self._recording.version == 1 and plan != Plan():
+            return continued(self._first)
         if take is None:
             raise InputError(
                 f"The trace {self._file} lacks a run that the diagnosis needs. Pass the trace of the lowest rank "

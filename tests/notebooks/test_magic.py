@@ -8,6 +8,7 @@ import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
+from tests.cli.test_commands import MANY_LOSSES
 from tests.notebooks.support import HOISTED, LOOP, MODEL, REPAIRED_LOOP, SETUP, TRAIN_MODEL
 
 PATIENCE = 180
@@ -82,6 +83,16 @@ def kernel(started):
     started.run("%unload_ext autofix")
     started.run("%reset -f")
     return started
+
+
+def test_a_question_offers_a_cell_only_once_it_is_answered(kernel):
+    kernel.run("%load_ext autofix")
+    kernel.run(MANY_LOSSES)
+    asked = kernel.run("%autofix")
+    assert asked.offered == []
+    assert "%autofix --pick 1:2" in asked.text
+    (cell,) = kernel.run("%autofix --pick 1:2").offered
+    assert "loss.sum().backward()" in cell
 
 
 def test_loaded_after_the_failure_it_offers_the_cells_and_changes_no_variable(kernel):
