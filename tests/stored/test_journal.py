@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-ENTRY = (Path(__file__).parent / "fixtures" / "journal-version-1.json").read_text()
+ENTRY = (Path(__file__).parent / "version-1" / "journal.json").read_text()
 
 
 def version(which):
@@ -39,7 +39,9 @@ HALF = {**BEFORE, "model.py": AFTER["model.py"]}
     ],
     ids=["applied", "edited since", "killed applying", "killed undoing"],
 )
-def test_a_journal_of_version_1_opens(tmp_path, state, suffix, files, expected, said):
+def test_a_journal_of_version_1_opens(tmp_path, tmp_path_factory, monkeypatch, suffix, files, expected, said):
+    state = tmp_path_factory.mktemp("state") / "autofix"
+    monkeypatch.setenv("XDG_STATE_HOME", str(state.parent))
     (state / "journal").mkdir(parents=True)
     (state / "journal" / f"00000001.{suffix}").write_text(ENTRY.replace("/project", tmp_path.resolve().as_posix()))
     for name, contents in files.items():
