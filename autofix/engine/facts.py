@@ -156,6 +156,7 @@ class _Reader:
             random=fact.get("random", 0),
             repeats=frozenset(fact.get("repeats", ())),
             is_scalar=fact.get("is_scalar", True),
+            divisors=frozenset(map(tuple, fact.get("divisors", ()))),
             oldest=fact.get("oldest", -1),
             misses_input=fact.get("misses_input", False),
         )

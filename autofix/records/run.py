@@ -61,6 +61,8 @@ class Backward:
     """Earlier calls whose whole loss is a term of this one."""
     is_scalar: bool = True
     """False where it starts from a tensor, with a gradient that the script hands over."""
+    divisors: frozenset[tuple[int, bool]] = frozenset()
+    """Near the fault: the whole numbers that its terms are divided by, and whether that term holds an old graph."""
     oldest: int = -1
     """The clock when its oldest node was made, if it revisits any."""
     misses_input: bool = False

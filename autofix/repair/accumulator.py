@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 
@@ -115,9 +116,9 @@ def _grower(context: Context, entry: Variable, ending: str) -> Place | None:
 
 
 def _resets(context: Context, growing: list[tuple[Place, str]]) -> Iterator[Candidate]:
-    for depth in reversed(range(len(context.fault.stack))):
+    for depth, with_counts in itertools.product(reversed(range(len(context.fault.stack))), (False, True)):
         update = detaching.update_statement(context, depth)
-        resets = _reset_lines(context, growing, update, depth)
+        resets = _reset_lines(context, growing, update, depth, with_counts)
         if not resets:
             continue
         held = listed(f"`{name}`" for name in resets)
@@ -139,7 +140,9 @@ def _resets(context: Context, growing: list[tuple[Place, str]]) -> Iterator[Cand
         yield candidate(f"reset {held} after the update", [(update, rewrite)], assumes)
 
 
-def _reset_lines(context: Context, growing: list[tuple[Place, str]], update: Place, depth: int) -> dict[str, str]:
+def _reset_lines(
+    context: Context, growing: list[tuple[Place, str]], update: Place, depth: int, with_counts: bool
+) -> dict[str, str]:
     """By its name in this frame, the line that resets each accumulator and whatever grows in step with it."""
     lists = {each.text: each.length for each in context.variables("list", depth=depth)}
     reachable = [*lists, *detaching.shapes(context.variables("tensor", depth=depth))]
@@ -159,7 +162,7 @@ def _reset_lines(context: Context, growing: list[tuple[Place, str]], update: Pla
             resets.update({each: f"{each}.clear()" for each in [local, *alongside] if each})
         elif local and (start := _start(grower, name)):
             resets[local] = f"{local} = {grower.source.code(start.node)}"
-            resets.update(_counters(grower, update, _divisors(update, [call, *feeding])))
+            resets.update(_counters(update, _divisors(update, [call, *feeding])) if with_counts else {})
         else:
             return {}
     return resets
@@ -183,22 +186,16 @@ def _divisors(near: Place, code: list[cst.CSTNode]) -> set[str]:
     return {name for side in sides if side for name in names.reads(source, side)}
 
 
-def _counters(grower: Place, update: Place, divisors: set[str]) -> dict[str, str]:
-    """Counts that grow beside a sum, and that the loss divides by. One that ends a loop must go on counting."""
-    found = {}
+def _counters(update: Place, divisors: set[str]) -> dict[str, str]:
+    """Counts that grow in the loop, and that the loss divides by. One that ends a loop must go on counting."""
+    source, found = update.source, {}
     tests = [loop.test for loop in update.loops if isinstance(loop, cst.While)]
-    divisors = divisors - {name for test in tests for name in names.reads(update.source, test)}
-    for statement in grower.source.siblings(grower.statement) if grower.scope is update.scope else []:
-        name = _extended_name(grower.at(statement))
-        if name in divisors and name and (start := _start(grower, name)) and _is_set_beside(grower, start):
-            found[name] = f"{name} = {grower.source.code(start.node)}"
+    divisors = divisors - {name for test in tests for name in names.reads(source, test)}
+    for statement in source.simple_statements(update.loops[-1] if update.loops else update.scope):
+        name = _extended_name(update.at(statement))
+        if name in divisors and name and (start := _start(update, name)):
+            found[name] = f"{name} = {source.code(start.node)}"
     return found
-
-
-def _is_set_beside(grower: Place, start: Place) -> bool:
-    own = _start(grower, _extended_name(grower) or "")
-    is_zero = grower.source.code(start.node) in ("0", "0.0")
-    return own is not None and is_zero and grower.source.block(own.node) is grower.source.block(start.node)
 
 
 def _start(near: Place, name: str) -> Place | None:

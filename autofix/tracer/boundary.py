@@ -15,7 +15,7 @@ from .leaves import Delivery, Leaf, Trainer
 from .nodes import Clock
 from .sites import Site, here
 from .sketch import sketch
-from .terms import earlier_losses
+from .terms import divisors, earlier_losses
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -44,6 +44,7 @@ class Call:
         self.repeats: set[int] = set()
         """Earlier calls whose loss is a term of this one."""
         self.is_scalar = True
+        self.divisors: list[tuple[int, bool]] = []
         self.oldest = Clock.now
         self.misses_input = False
         """Through an old graph it reaches an input that another of the same shape has succeeded."""
@@ -157,6 +158,7 @@ class Boundary:
             self._recorder.plan.changed_at = call.index
 
     def _note_shape(self, call: Call, graph: Graph, leaves: dict[Any, Leaf], executed: Any) -> None:
+        call.divisors += divisors(graph)
         for trainer in call.fed:
             own = [node for node, leaf in leaves.items() if trainer in leaf.trainers]
             call.operations.setdefault(trainer.number, set()).update(map(name_of, graph.leading_to(own)))
@@ -216,6 +218,7 @@ def describe(call: Call) -> dict[str, Any]:
         "revisits": list(call.revisits - {-1}),
         "repeats": list(call.repeats),
         "is_scalar": call.is_scalar,
+        "divisors": call.divisors,
         "oldest": call.oldest,
         "misses_input": call.misses_input,
         "reads": list(call.reads),

@@ -39,3 +39,26 @@ def earlier_losses(graph: Graph, index: int) -> set[int]:
         if is_whole:
             origin.loss_of = index
     return found
+
+
+def divisors(graph: Graph) -> list[tuple[int, bool]]:
+    """The whole numbers that terms of the loss are divided by, and whether that term holds an earlier call's graph."""
+    found = {node: count for node in terms(graph) if graph.origins[node].visitor < 0 and (count := _divisor(node))}
+    old = [node for node, origin in graph.origins.items() if origin.visitor >= 0 and not graph.is_live_view(node)]
+    above_old = graph.leading_to(old) if found and old else set()
+    return [(count, node in above_old) for node, count in found.items()]
+
+
+def _divisor(node: Any) -> int | None:
+    is_quotient = name_of(node).startswith("Div")
+    constants = [place for place, (child, _) in enumerate(node.next_functions) if child is None]
+    if not name_of(node).startswith(("Div", "Mul")) or (is_quotient and constants == [0]):
+        return None
+    if not constants and len(node.next_functions) > 1:
+        return None
+    try:
+        value = float(node._saved_self if constants == [0] else node._saved_other)
+        count = value if is_quotient else 1 / value
+        return round(count) if abs(count - round(count)) < 1e-4 else None
+    except (AttributeError, ArithmeticError, RuntimeError, TypeError, ValueError):  # it is no single number
+        return None
