@@ -3,6 +3,7 @@
 import pytest
 
 from autofix.records.report import FileChange
+from tests.cases import CORPUS, Shape
 
 BROKEN = """\
 import torch
@@ -26,6 +27,7 @@ torch.save(net.state_dict(), "model.pt")
 @pytest.mark.parametrize(
     ("old", "new", "grade", "reason"),
     [
+        ('"model.pt")', '"model.pt"); torch.save(1, "x.pt")', "unchecked", "also write `x.pt`"),
         ("", "", "exact", ""),
         ("range(800)", "range(400)", "refused", "400 times, not 800"),
         ("gamma=0.5", "gamma=0.4", "refused", "another learning rate"),
@@ -35,7 +37,7 @@ torch.save(net.state_dict(), "model.pt")
         ("y = y + 1", "y = y.detach() + net[2].bias", "refused", "would get no gradient"),
         ("y = y + 1", "y.data += 1", "refused", "where autograd cannot see it"),
     ],
-    ids=["right", "shorter", "rate", "no file", "other file", "late", "starved", "hidden write"],
+    ids=["extra file", "right", "shorter", "rate", "no file", "other file", "late", "starved", "hidden write"],
 )
 def test_what_else_a_patch_changes(bench, old, new, grade, reason):
     session = bench.write(BROKEN)
@@ -43,3 +45,28 @@ def test_what_else_a_patch_changes(bench, old, new, grade, reason):
     verdict = session.verify([FileChange(bench.folder / "entry.py", BROKEN.encode(), patched.encode())])
     assert verdict.grade == grade, verdict.reason
     assert reason in verdict.reason
+
+
+def verdict_on(bench, name, old, new):
+    """The right program of a shape, with one more change."""
+    shape = Shape(CORPUS / "shapes" / f"{name}.py")
+    assert old in shape.right
+    patch = FileChange(bench.folder / "entry.py", shape.broken.encode(), shape.right.replace(old, new).encode())
+    return bench.write(shape.broken).verify([patch])
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("anchor-beside-its-importance", "+ 20 * penalty()", "- 2 * penalty()"),
+        ("cached-property", "lr=0.1", "lr=0.1, momentum=0.9"),
+    ],
+)
+def test_a_change_that_does_not_show_with_the_weights_held_still(bench, name, old, new):
+    assert verdict_on(bench, name, old, old).grade == "sound"
+    assert verdict_on(bench, name, old, new).grade == "unchecked"
+
+
+def test_the_reason_is_the_departure_from_the_nearest_reading(bench):
+    verdict = verdict_on(bench, "reset-outside-shuffled-batches", "print(", 'torch.save(1, "x.pt"); print(')
+    assert "also write `x.pt`" in verdict.reason

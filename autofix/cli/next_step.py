@@ -18,8 +18,15 @@ def with_pick_commands(report: Report, flags: RunFlags, steps: int | None) -> Re
     if report.outcome != "undecided":
         return report
     number, finding = len(report.findings), report.findings[-1]
+    # Without a trace, an unchecked answer can still pass once the fault behind it is repaired.
     commands = (
-        _apply_command(flags, steps, "--pick", f"{number}:{answer}", *["--unsafe"] * (repair.grade == "unchecked"))
+        _apply_command(
+            flags,
+            steps,
+            "--pick",
+            f"{number}:{answer}",
+            *["--unsafe"] * bool(flags.trace and repair.grade == "unchecked"),
+        )
         for answer, repair in enumerate(finding.repairs, 1)
     )
     notes = (f"For answer {answer}: {command}" for answer, command in enumerate(commands, 1))

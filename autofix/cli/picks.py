@@ -33,9 +33,13 @@ def ask_for_pick(findings: Sequence[Finding], index: int) -> int | None:
     numbers = [str(number) for number in range(1, len(finding.repairs) + 1)]
     subject = f" for finding {index + 1} ({finding.kind})" if len(findings) > 1 else ""
     noun, default = ("answer", "none") if finding.picked is None else ("repair", str(finding.picked + 1))
-    while answer := ask(f"Which {noun}{subject}: {' or '.join(numbers)}? [{default}]"):
+    while answer := ask(
+        f"Which {noun}{subject}: {' or '.join(numbers)}{' or none' * (len(numbers) == 1)}? [{default}]"
+    ):
         if answer in numbers:
             return numbers.index(answer)
+        if answer == default:
+            break
     return finding.picked
 
 

@@ -17,7 +17,7 @@ from autofix.records.job import Access, InputError, Job, Options
 from autofix.records.report import FileChange, Report, Verdict
 from autofix.sandbox import ConsentNeeded, find_python, sandbox_notes
 
-_INPUT_NOTE = "The script read standard input, and every run got the same. `apply` needs it too, and `--yes`."
+_INPUT_NOTE = "The script read standard input, and every run got the same. With piped input, `apply` needs `--yes`."
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,6 @@ from autofix.report.page import Page
 from autofix.report.text import show_report
 from autofix.sandbox import find_python
 
-_ERROR_LINES = 30
-
 
 def run_trace(flags: RunFlags, output: Path) -> int:
     if flags.command and flags.command[0].endswith(".ipynb"):
@@ -60,5 +58,4 @@ def _without_fault(recorded: Recorded) -> Report:
             else Report("healthy", recorded.sandbox)
         )
     outcome: Outcome = "not-reproduced" if run.ending == "timeout" else "other-failure"
-    tail = "\n".join((run.stderr.strip() or run.stdout.strip()).splitlines()[-_ERROR_LINES:])
-    return Report(outcome, recorded.sandbox, notes=(run.blocked,) if run.blocked else (), script_error=tail)
+    return Report(outcome, recorded.sandbox, notes=(run.blocked,) if run.blocked else (), script_error=run.error_tail)

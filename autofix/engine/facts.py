@@ -170,6 +170,7 @@ class _Reader:
             gradients=tuple(map(_sketch, fact.get("gradients", ()))),
             values=tuple(map(_sketch, fact.get("values", ()))),
             random=fact.get("random", 0),
+            settings=fact.get("settings", 0),
             reached=frozenset(fact.get("reached", ())),
         )
 

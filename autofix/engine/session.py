@@ -24,7 +24,6 @@ _SYNTAX_ERROR = re.compile(
     r"(?P<error>(?:Syntax|Indentation|Tab)Error: .*)\s*\Z"
 )
 _NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding module specification)[^\n]*)\s*\Z")
-_ERROR_LINES = 30
 
 
 class Session:
@@ -114,9 +113,7 @@ class Session:
             return Report("not-reproduced", layer, notes=(note, *filter(None, [run.blocked])))
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
-            return Report(
-                "other-failure", layer, notes=tuple(filter(None, [run.blocked])), script_error=_error_tail(run)
-            )
+            return Report("other-failure", layer, notes=tuple(filter(None, [run.blocked])), script_error=run.error_tail)
         if reason := unchecked(run):
             return Report("not-reproduced", layer, notes=(reason,))
         if run.ending == "steps":
@@ -129,10 +126,6 @@ def _raise_for_bad_input(stderr: str) -> None:
         raise InputError(f"{found['file']}, line {found['line']}: {found['error']}")
     if found := _NO_ENTRY.search(stderr):
         raise InputError(found[1])
-
-
-def _error_tail(run: Run) -> str:
-    return "\n".join((run.stderr.strip() or run.stdout.strip()).splitlines()[-_ERROR_LINES:])
 
 
 def _after_repair(run: Run) -> tuple[str, ...]:

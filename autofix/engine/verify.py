@@ -11,6 +11,7 @@ from autofix.engine.rounds import Link
 from autofix.flow.frontier import overlaps_by_design
 from autofix.judge import Judgement, hidden_write, judge
 from autofix.judge.progress import describe
+from autofix.judge.stillness import is_blind
 from autofix.records.report import worst
 from autofix.records.run import SILENT
 
@@ -58,13 +59,14 @@ def _forks(link: Link) -> bool:
 
 
 def _under(patched: Program, link: Link, behaviour: Behaviour) -> Judgement:
-    if behaviour.reading.check == "edit" and behaviour.attempt is None:
-        invariants = judge(link.case.trial(patched), behaviour.reading)
+    reading, trial = behaviour.reading, link.case.trial(patched)
+    if reading.check == "reference" or behaviour.attempt:
+        return judge(trial, reading, None if reading.check == "reference" else behaviour.run)
+    judgement, constants = judge(trial, reading), [each for each in link.case.conflict.readings if each.plan.cuts]
+    if judgement.passes and (reading.check == "edit" or any(is_blind(trial, each) for each in constants)):
         reason = "it keeps the invariants, but no run shows what the script should learn past the fault"
-        return Judgement("unchecked", reason=reason) if invariants.passes else invariants
-    return judge(
-        link.case.trial(patched), behaviour.reading, behaviour.run if behaviour.reading.check == "edit" else None
-    )
+        return Judgement("unchecked", reason=reason)
+    return judgement
 
 
 def _passed(judgement: Judgement, earlier: list[Link], last: Link, behaviour: Behaviour) -> tuple[Judgement, str]:
@@ -85,4 +87,5 @@ def _nearest(misses: list[Judgement]) -> Judgement:
     if certain := [each for each in refusals if each.after_matching or len(refusals) == len(misses)]:
         return certain[0]
     doubts = (each for each in misses if each.grade != "refused")
-    return next(doubts, Judgement("unchecked", reason="no reading of the fault keeps the invariants"))
+    none = Judgement("unchecked", reason="autofix has no reading of this fault to hold it against")
+    return max(doubts, key=lambda each: each.agreed, default=none)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from autofix.flow import ledger
 from autofix.flow.evidence import Evidence
 from autofix.records.graph import Edge, Graph, Node, Stack, Variable, below
 from autofix.records.run import Fault
@@ -13,11 +14,14 @@ from autofix.records.run import Fault
 
 def troubled_nodes(fault: Fault) -> list[Node]:
     """The nodes that the fault is about: broken ones, or those older than the last update of a leaf below them."""
-    if fault.symptom != "stale":
-        return list(fault.graph.broken)
+    return _outdated(fault.graph, lambda _: True) if fault.symptom == "stale" else list(fault.graph.broken)
+
+
+def _outdated(graph: Graph, counts: Callable[[Node], bool]) -> list[Node]:
     updated: dict[Node, int] = {}
-    for node in sorted(fault.graph.nodes, key=lambda each: not each.is_leaf):
-        updated[node] = node.time if node.is_leaf else max((updated[child] for child in node.children), default=-1)
+    for node in sorted(graph.nodes, key=lambda each: not each.is_leaf):
+        own = node.time if node.is_leaf and counts(node) else -1
+        updated[node] = max([own, *(updated[child] for child in node.children)])
     return [node for node, time in updated.items() if not node.is_leaf and not node.view and node.time <= time]
 
 
@@ -45,7 +49,12 @@ class Frontier:
         if all(node.time > boundary for node in troubled):
             outliving = [node.time for node in _one_per_stack(troubled) if _outlives(evidence, node)]
             boundary = max(outliving, default=boundary)
-        leading = graph.above(node for node in troubled if node.time <= boundary)
+        old = [node for node in troubled if node.time <= boundary]
+        if old:  # a node that saves nothing, such as a clone, crosses with the others though it cannot break
+            trained = ledger.users(evidence.survey, evidence.call)
+            outdated = _outdated(graph, lambda leaf: not trained.isdisjoint(leaf.trainers))
+            old += [node for node in outdated if node.time <= boundary]
+        leading = graph.above(old)
         # A root that is old itself is its own consumer.
         edges = [(root, root) for root in graph.roots if root.time <= boundary]
         edges += graph.edges_into(lambda node: not node.is_leaf and node.time <= boundary)

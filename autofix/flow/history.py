@@ -26,6 +26,8 @@ class History:
     """It only grows: as a sum, or as a list that is used whole."""
     windowed: bool = False
     """It advances several times in one iteration, so it would be a state even if it began afresh in each."""
+    trimmed: bool = False
+    """It is joined to and sliced, as a memory of fixed length is."""
 
 
 def history_of(frontier: Frontier, producer: Node) -> History:
@@ -33,7 +35,8 @@ def history_of(frontier: Frontier, producer: Node) -> History:
     for graph in (frontier.graph, *frontier.evidence.graphs_ahead):
         if cycle := _cycle(graph, producer):
             adds = all(node.key == producer.key or _ADDS_TO.match(node.name) for node in cycle)
-            return History(True, True, adds, windowed=not adds and _repeats(cycle, consumers))
+            is_trimmed = {"CatBackward0", "SliceBackward0"} <= {node.name for node in cycle}
+            return History(True, True, adds, not adds and _repeats(cycle, consumers), is_trimmed)
     remade = producer.remade > max(producer.time, frontier.boundary)
     return History(remade, accumulates=remade and _is_in_growing_list(frontier, producer))
 

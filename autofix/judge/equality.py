@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -49,7 +50,7 @@ def _equal(trial: Trial, reference: Run, again: Callable[[], Run], source: str, 
     if subject.ending == "fault" and subject.backward_count < reference.backward_count:
         raise Broken("it would bring a new autograd error")
     if is_whole and (other := outputs.difference(reference, subject, repeated, again, not (found.drift or noise))):
-        raise Departs(other)
+        raise Departs(other, math.inf)
 
     past = sum(update.backwards > fault for update in found.matched)
     if not past:
@@ -65,8 +66,10 @@ def _equal(trial: Trial, reference: Run, again: Callable[[], Run], source: str, 
 
 def raise_for(trial: Trial, found: Comparison, preface: str = "") -> None:
     if found.difference:
-        kind = Strays if found.difference.what == "rate" else Departs
-        raise kind(preface + trial.labels.difference(found.difference))
+        message = preface + trial.labels.difference(found.difference)
+        raise (
+            Strays(message) if found.difference.what == "rate" else Departs(message, found.difference.update.backwards)
+        )
 
 
 def require_count(trial: Trial, found: Comparison, reference: Run, run: Run) -> None:

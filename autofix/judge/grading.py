@@ -20,6 +20,8 @@ class Judgement:
     reason: str = ""
     departs: bool = False
     """It keeps the invariants and is seen to do something else than the reading says. The grade is `unchecked`."""
+    agreed: float = 0
+    """The backward calls up to that departure."""
     after_matching: bool = False
     """It is refused for a breach that comes after updates which match the reading."""
     is_void: bool = False
@@ -43,16 +45,20 @@ def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgeme
             match = equality.with_reference(trial, reading)
         elif reading.check == "still":
             match = stillness.held_still(trial, reading, _unchanged_before(trial, reading))
+            if example:  # held still, a run sees only the first weights
+                match = equality.with_example(trial, example)
         elif example:
             match = equality.with_example(trial, example)
         else:
             match = _by_invariants(trial, reading)
     except Broken as breach:
         return Judgement("refused", reason=str(breach), after_matching=isinstance(breach, Strays))
-    except (Departs, Unchecked) as doubt:
+    except Departs as doubt:
         return Judgement(
-            "unchecked", reason=str(doubt), departs=isinstance(doubt, Departs), is_void=isinstance(doubt, Void)
+            "unchecked", reason=str(doubt), departs=True, agreed=doubt.agreed, is_void=isinstance(doubt, Void)
         )
+    except Unchecked as doubt:
+        return Judgement("unchecked", reason=str(doubt))
     grade: Grade = "exact" if match.is_exact and not match.is_partial else "sound"
     return Judgement(grade, (_how_far(trial), *match.evidence), is_partial=match.is_partial)
 

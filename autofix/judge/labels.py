@@ -36,6 +36,7 @@ class Labels:
         return {
             "gradient": f"at {step}, the gradient of {parameter} would be off {_share(found.size)}",
             "rate": f"{step} would have another learning rate",
+            "settings": f"{step} would be made by another optimizer, or with other options",
             "value": f"by {step}, {parameter} would hold other values",
             "state": f"after {step}, `{found.name}` would hold other values",
         }[found.what]
@@ -43,7 +44,8 @@ class Labels:
     def parting(self, found: Difference) -> str:
         parameter = self.parameter(found.update.optimizer, found.place)
         what = {"gradient": f"the gradient of {parameter}", "rate": "the learning rate"}.get(found.what, parameter)
-        return f"at {self.update(found.update)}: {what} differs {_share(found.size)}"
+        amount = f"by a factor of {found.factor:.3g}" if found.factor else _share(found.size)
+        return f"at {self.update(found.update)}: {what} differs {amount}"
 
 
 def _share(size: float) -> str:

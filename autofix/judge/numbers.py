@@ -26,11 +26,13 @@ _ZERO: Sketch = (0.0, 0.0, 0.0)
 class Difference:
     update: Update
     """In the reference."""
-    what: Literal["gradient", "rate", "value", "state"]
+    what: Literal["gradient", "rate", "settings", "value", "state"]
     size: float
     """Relative."""
     place: int = 0
     name: str = ""
+    factor: float = 0.0
+    """Where the gradient differs only in size: the other run's over the reference's."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,14 @@ def _gap(ours: Sketch, theirs: Sketch, least: float) -> float:
     return apart and apart / (max(ours[0], theirs[0]) + least)
 
 
+def _factor(ours: Update, theirs: Update, place: int) -> float:
+    a, b = (each.gradients[place] if place < len(each.gradients) else None for each in (ours, theirs))
+    if not (a and b and a[0]):
+        return 0.0
+    factor = b[0] / a[0]
+    return factor if math.dist([factor * each for each in a], b) <= TOLERANCE * b[0] else 0.0
+
+
 def same_rates(ours: Update, theirs: Update) -> bool:
     return len(ours.rates) == len(theirs.rates) and all(map(math.isclose, ours.rates, theirs.rates))
 
@@ -88,8 +98,10 @@ def compare(
         found = None
         if not same_rates(ours, theirs):
             found = Difference(ours, "rate", math.inf)
+        elif ours.settings != theirs.settings:
+            found = Difference(ours, "settings", math.inf)
         elif size > max(TOLERANCE, 10 * noise, min(_DRIFT_GROWTH * drift, 100 * TOLERANCE)):
-            found = Difference(ours, "gradient", size, place)
+            found = Difference(ours, "gradient", size, place, factor=_factor(ours, theirs, place))
         elif moved > (_DRIFTED_VALUES if inexact else _EXACT_VALUES):
             found = Difference(ours, "value", moved, moved_place)
         if found:

@@ -23,6 +23,8 @@ def difference(reference: Run, run: Run, repeated: Run, again: Callable[[], Run]
     """What differs between `repeated` and its repetition is noise. Without `contents`, only which files there are."""
     if (missing := missing_file(reference, run)) and not missing_file(repeated, again()):
         return missing
+    if (extra := missing_file(run, reference, "also")) and not missing_file(again(), repeated):
+        return extra
     if not contents:
         return None
     lines = _differing_lines(reference.stdout, run.stdout)
@@ -37,11 +39,11 @@ def difference(reference: Run, run: Run, repeated: Run, again: Callable[[], Run]
     return None
 
 
-def missing_file(reference: Run, run: Run) -> str | None:
+def missing_file(reference: Run, run: Run, how: str = "not") -> str | None:
     """Names are compared without their digits, which are often a time or a loss."""
     written = {re.sub(r"\d+", "#", path) for path in run.outputs}
     paths = [path for path in reference.outputs if re.sub(r"\d+", "#", path) not in written]
-    return f"it would not write `{os.path.basename(paths[0])}`" if paths else None
+    return f"it would {how} write `{os.path.basename(paths[0])}`" if paths else None
 
 
 def _differs(ours: str | int, theirs: str | int) -> bool:

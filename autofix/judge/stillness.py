@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from autofix.judge import equality, invariants, outputs
@@ -47,6 +48,13 @@ def held_still(trial: Trial, reading: Reading, evidence: tuple[str, ...]) -> equ
     return equality.Match((*evidence, same), is_partial=subject.ending != "finished")
 
 
+def is_blind(trial: Trial, constant: Reading) -> bool:
+    """Whether, with the weights held still, it makes no difference that a value is cut off."""
+    plans = (replace(plan.bare, still=True, reach=_SPARE_CALLS) for plan in (trial.written, constant.plan))
+    written, cut = (trial.original(plan, 0) for plan in plans)
+    return not _differs(written, cut, trial.fault.backward)
+
+
 def _differs(reference: Run, edited: Run, fault: int) -> bool:
     if compare(reference, edited, fault, states=False).difference:
         return True
@@ -85,7 +93,7 @@ def _require_same_schedule(trial: Trial, reference: Run, edited: Run) -> None:
     if reference.ending == edited.ending == "finished" and (missing := outputs.missing_file(reference, edited)):
         again = trial.original(replace(trial.whole(trial.written), still=True), 1)
         if not outputs.missing_file(reference, again):
-            raise Departs(missing)
+            raise Departs(missing, math.inf)
 
 
 def _require_new_weights(trial: Trial, reading: Reading) -> None:

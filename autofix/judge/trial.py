@@ -25,6 +25,11 @@ class Strays(Broken):
 class Departs(Exception):
     """The edit does not do what the reading says. The message names the first difference."""
 
+    def __init__(self, message: str, agreed: float = 0) -> None:
+        super().__init__(message)
+        self.agreed = agreed
+        """The backward calls up to that difference."""
+
 
 class Void(Departs):
     """The edit's run shows that the reading does not arise in this script."""

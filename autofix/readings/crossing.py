@@ -65,7 +65,9 @@ def _counts_twice(evidence: Evidence) -> bool:
 def _readings(evidence: Evidence, frontier: Frontier, history: History) -> Iterator[Reading]:
     constants = list(_constants(evidence, frontier, history))
     restarts = Reading("restarts", "edit", evidence.plan, evidence.call.index)
-    if history.accumulates:
+    if history.accumulates and history.trimmed:
+        yield from (*constants, restarts)
+    elif history.accumulates:
         # A loss that has had its update adds nothing as a constant, so nobody means that.
         yield from (restarts, *([] if evidence.call.repeats else constants))
     elif history.recurrent:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from autofix.records.graph import Frame, Graph, Stack
+
+_ERROR_LINES = 30
+_OWN_FRAME = re.compile(r'^  File ".*[/\\]autofix[/\\](?:sandbox[/\\]guest|tracer)[/\\].*\n(?:    .*\n)*', re.MULTILINE)
 
 MANUAL = -1
 """The optimizer number of leaves that the script updates by hand."""
@@ -62,7 +66,7 @@ class Backward:
     is_scalar: bool = True
     """False where it starts from a tensor, with a gradient that the script hands over."""
     divisors: frozenset[tuple[int, bool]] = frozenset()
-    """Near the fault: the whole numbers that its terms are divided by, and whether that term holds an old graph."""
+    """Near the fault: the whole numbers that its terms are divided by, and whether that term has old and new parts."""
     oldest: int = -1
     """The clock when its oldest node was made, if it revisits any."""
     misses_input: bool = False
@@ -84,6 +88,8 @@ class Update:
     values: tuple[Sketch | None, ...] = ()
     random: int = 0
     """Differs between runs that have drawn more or fewer random numbers."""
+    settings: int = 0
+    """A checksum of the optimizer's class and of its options other than the rate."""
     reached: frozenset[int] = frozenset()
     """The places of the parameters that its backward calls led to."""
 
@@ -192,6 +198,12 @@ class Run:
     def error_line(self) -> str:
         lines = [line for line in self.stderr.splitlines() if line.strip()]
         return next((line for line in reversed(lines) if "Error" in line), lines[-1] if lines else "").strip()[:200]
+
+    @property
+    def error_tail(self) -> str:
+        """The end of what it printed, without the frames of autofix's own code."""
+        text = _OWN_FRAME.sub("", self.stderr).strip() or self.stdout.strip()
+        return "\n".join(text.splitlines()[-_ERROR_LINES:])
 
     def updates_since(self, counts: Mapping[int, int]) -> int:
         return sum(max(0, count - counts.get(optimizer, 0)) for optimizer, count in self.counts.items())

@@ -31,7 +31,9 @@ def option(context: Context, frontier: Frontier, reading: Reading | None) -> Opt
     )
     question = f"What should the next iteration make of {name} (line {culprit.line})?"
     if reading and reading.meaning == "constant-from-birth":
-        answer = f"Carry its value over. {name} is a statistic or a record: no loss ever trains through it."
+        answer = (
+            "Carry its value over. It is only a statistic or a record: not even its own iteration trains through it."
+        )
         return Option(finding, lambda: _from_birth(context, frontier, carriers), answer, question)
     answer = "Carry its value over, but train no earlier iteration through it."
     return Option(finding, lambda: _from_crossing(context, frontier), answer, question)

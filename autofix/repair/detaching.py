@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import libcst as cst
 from autofix_transforms.analysis import names, slices
-from autofix_transforms.detach import Shape, detach_after, detach_value
+from autofix_transforms.detach import Shape, detach_after, detach_in_layers, detach_value
 
 from autofix.flow.frontier import Frontier
 from autofix.records.edit import Candidate
@@ -215,12 +215,25 @@ def _in_its_branch(anchor: Place, held: Iterable[str]) -> Place:
 
 def at_update(context: Context, holders: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
     for anchor, held in between_updates(context, holders):
+        yield from _in_every_layer(context, anchor, held, assumes)
         title = f"detach {listed(f'`{name}`' for name in held)} after line {anchor.line}"
         # The run does not tell a named tuple from a plain one, nor whether it also holds other things than tensors.
         for kind in ("tuple", "namedtuple", "mixed-namedtuple") if ("tuple",) in held.values() else ("tuple",):
             typed = {name: (kind,) if shape == ("tuple",) else shape for name, shape in held.items()}
             rewrite = detach_after(anchor.source, anchor.statement, typed, context.style)
             yield candidate(title, [(anchor, rewrite)], assumes)
+
+
+def _in_every_layer(context: Context, anchor: Place, held: dict[str, Shape], assumes: str) -> Iterator[Candidate]:
+    """A loop also holds for another number of layers."""
+    parts = [found for name in held if (found := re.fullmatch(r"([\w.]+)\[(\d+)\]\.(\w+)", name))]
+    if len(parts) == len(held) and len({each[1] for each in parts}) == 1 and len({each[2] for each in parts}) > 1:
+        layers, attributes = parts[0][1], {each[3]: held[each[0]] for each in parts}
+        rewrite = detach_in_layers(anchor.source, anchor.statement, layers, attributes, context.style)
+        title = (
+            f"detach {listed(f'`{name}`' for name in attributes)} in each layer of `{layers}` after line {anchor.line}"
+        )
+        yield candidate(title, [(anchor, rewrite)], assumes)
 
 
 def is_carried(running: Place, name: str) -> bool:

@@ -60,7 +60,7 @@ def option(context: Context, frontier: Frontier, reading: Reading) -> Option:
             yield from _recomputed(context, frontier, first, method, assumes, redraws)
         yield from _moved(context, frontier, first, assumes, redraws)
 
-    answer = f"Yes: compute {made.subject} again for every step{', with new random numbers' * redraws}."
+    answer = f"Yes: compute {made.subject} again for every step{', and draw its random numbers anew' * redraws}."
     return Option(finding, candidates, answer, constant.question(context, frontier, made))
 
 

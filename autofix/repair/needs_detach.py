@@ -26,7 +26,7 @@ def option(context: Context, reading: Reading) -> Option:
         culprit=use.span,
         culprit_note="needs a detached tensor",
     )
-    question = f"The result of {use.quote} (line {use.line}) reaches a loss. Should training go back through it?"
+    question = f"The result of {use.quote} (line {use.line}) may reach a loss. Should training go back through it?"
     if reading.meaning == "trained":
         changes = [(use, stay_in_torch(use.source, call)) for call in use.calls("numpy")]
         kept = candidate(f"stay in torch on line {use.line}", changes, "the loss is meant to train through this value")

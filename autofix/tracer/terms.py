@@ -42,11 +42,14 @@ def earlier_losses(graph: Graph, index: int) -> set[int]:
 
 
 def divisors(graph: Graph) -> list[tuple[int, bool]]:
-    """The whole numbers that terms of the loss are divided by, and whether that term holds an earlier call's graph."""
+    """The whole numbers that terms of the loss are divided by, and whether that term has both old and new parts."""
     found = {node: count for node in terms(graph) if graph.origins[node].visitor < 0 and (count := _divisor(node))}
-    old = [node for node, origin in graph.origins.items() if origin.visitor >= 0 and not graph.is_live_view(node)]
+    old = {node for node, origin in graph.origins.items() if origin.visitor >= 0 and not graph.is_live_view(node)}
     above_old = graph.leading_to(old) if found and old else set()
-    return [(count, node in above_old) for node, count in found.items()]
+    mixed = [
+        each for each in above_old & found.keys() if graph.reachable([each], old.__contains__) & graph.leaves.keys()
+    ]
+    return [(count, node in mixed) for node, count in found.items()]
 
 
 def _divisor(node: Any) -> int | None:

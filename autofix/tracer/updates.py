@@ -72,6 +72,7 @@ class Updates:
         rates = [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
         # A closure makes its gradients inside the step.
         fields = None if callable(closure) else self._describe(trainer, site, rates)
+        settings = {"settings": _settings(optimizer)} if self._is_measured(trainer) else {}
         if callable(closure):
             watched = self._noticing_inner_steps(closure, trainer)
             args, kwargs = ((watched, *args[1:]), kwargs) if args else (args, {**kwargs, "closure": watched})
@@ -88,7 +89,7 @@ class Updates:
             tensor = leaf.tensor()
             if tensor is not None and tensor.grad is not None:
                 leaf.updated = Clock.now
-        self._record(trainer, Clock.now, fields or self._describe(trainer, site, rates))
+        self._record(trainer, Clock.now, {**(fields or self._describe(trainer, site, rates)), **settings})
         Clock.tick()
         self._after(trainer, site)
         trainer.spend()
@@ -187,6 +188,17 @@ class Updates:
             return False
         # Beside an optimizer, a changing leaf whose gradient is never cleared is a copy, such as a target network.
         return not self.made or not has_gradient(tensor)
+
+
+def _settings(optimizer: Any) -> int:
+    """With the weights held still, nothing else shows another momentum, say."""
+    options = [
+        (key, value)
+        for group in optimizer.param_groups
+        for key, value in sorted(group.items())
+        if key in ("momentum", "betas", "weight_decay", "eps", "nesterov", "maximize")
+    ]
+    return zlib.crc32(repr((type(optimizer).__name__, options)).encode())
 
 
 def _fingerprint(tensor: Any) -> float:

@@ -56,6 +56,18 @@ def detach_value(source: Source, value: cst.CSTNode, style: str, shape: Shape = 
     return edits.append(source, value, suffix(style))
 
 
+def detach_in_layers(
+    source: Source, statement: Statement, layers: str, shapes: Mapping[str, Shape], style: str
+) -> edits.Rewrite:
+    """Detach these attributes in every member of `layers` that has them."""
+    layer = names.fresh_name(source, "layer")
+    lines = (f"{layer}.{name} = {detached(f'{layer}.{name}', shape, style)}" for name, shape in shapes.items())
+    test = statements.written(f'if hasattr({layer}, "{next(iter(shapes))}"):')
+    body = [*test, *statements.indented(source, statements.written(*lines))]
+    loop = [*statements.written(f"for {layer} in {layers}:"), *statements.indented(source, body)]
+    return statements.insert_after(source, statement, loop)
+
+
 def detach_after(source: Source, statement: Statement, shapes: Mapping[str, Shape], style: str) -> edits.Rewrite:
     local = names.binds(source, source.scope(statement))
     # Assigning to the name of a list that lives further out would only make a new local.
