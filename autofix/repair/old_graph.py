@@ -53,8 +53,7 @@ def across_iterations(context: Context, conflict: Conflict, reading: Reading) ->
     if reading.meaning == "apart":
         return _apart(context, conflict, reading, [_cutting(context, frontier, is_remade)])
     if reading.meaning == "restarts":
-        option = _together(partial(each.option, context, frontier) for each in (accumulator, restarting))
-        return replace(option, candidates=lambda: (replace(each, finding=None) for each in option.candidates()))
+        return _together(partial(each.option, context, frontier) for each in (accumulator, restarting))
     if reading.meaning in ("follows", "redrawn"):
         redoing = partial(early_step.carried_forward, context, frontier, reading)
         is_early = hoisted.memo_depth(context, frontier) is None and (

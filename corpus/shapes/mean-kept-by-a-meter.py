@@ -1,4 +1,4 @@
-# expect: accumulator
+# expect: carried-state
 import torch
 from torch import nn
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from autofix.kinds import page_text
 from autofix.sandbox import best_layer
 
 ROOT = Path(__file__).parents[2]
@@ -83,12 +85,14 @@ def test_apply_refuses_a_file_edited_while_it_asks(terminal, script):
 
 
 def test_the_prompt_offers_the_alternative(terminal, script):
-    script.write_text(MANY_LOSSES)
+    script.write_text(re.findall(r"```python\n(.*?)```", page_text("early-step"), re.DOTALL)[0])
+    before = script.read_text().splitlines()
     shell = terminal("apply", script.name)
     shell.answer("Which repair", "2")
     shell.answer("Write it?", "y")
     assert shell.finish() == 0
-    assert ".sum()" in script.read_text()
+    assert "inputs=" not in script.read_text()
+    assert len(script.read_text().splitlines()) > len(before), "the forward pass is not done again"
 
 
 def test_pick_takes_the_alternative_and_a_closed_pipe_changes_nothing(autofix, script):

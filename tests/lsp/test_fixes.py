@@ -175,7 +175,7 @@ def test_a_saved_report_comes_back_whole_or_not_at_all(script):
     file = report_file([str(script), "--other", "arguments"], script.parent.parent)
     assert load_report(file) == report
     good = file.read_text()
-    for bad in (good[:-9], "[]", json.dumps(json.loads(good) | {"version": 2}), good.replace("hoisted", "no-kind")):
+    for bad in (good[:-9], "[]", json.dumps(json.loads(good) | {"version": 3}), good.replace("hoisted", "no-kind")):
         file.write_text(bad)
         assert load_report(file) is None
 

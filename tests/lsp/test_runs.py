@@ -67,17 +67,17 @@ def test_an_unsaved_buffer_is_run_and_repaired_and_the_file_is_not(editor, proje
     assert script.read_bytes() == saved
 
 
-def test_faults_in_two_files_are_repaired_together_with_either_alternative(editor, project):
+def test_faults_in_two_files_are_repaired_together_with_either_answer(editor, project):
     layer = write(project / "layer.py", "def layer(w):\n    y = w.exp()\n    y += 1\n    return y\n")
     source = BROKEN.replace('    y = w.exp()\n    mood = "é😀"; y += 1\n', "    y = layer(w)\n")
     script = write(project / "train.py", "from layer import layer\n" + source.replace("y.sum()", "y"))
     uri = editor.open(script)
-    assert editor.diagnose(uri) == "proposed"
+    assert editor.diagnose(uri) == "undecided"
     assert [each.code for each in editor.diagnostics(uri)] == ["non-scalar"]
     assert [each.code for each in editor.diagnostics(layer.as_uri())] == ["inplace-operator"]
 
     together, other, *alone = editor.actions(uri)
-    assert together.is_preferred and not any(each.is_preferred for each in (other, *alone))
+    assert not any(each.is_preferred for each in (together, other, *alone))
     assert [len(each.edit.document_changes) for each in (together, other, *alone)] == [2, 2, 1, 1]
     editor.apply(other)
     assert "y.sum().backward()" in editor.texts[uri] and "y = y + 1" in editor.texts[layer.as_uri()]
@@ -162,7 +162,7 @@ def test_the_script_runs_only_when_asked_and_in_the_weak_sandbox_only_with_conse
     assert editor.diagnose(uri) == "cancelled"
     assert "native code" in editor.questions[0]
     editor.answer = "Run anyway"
-    assert editor.diagnose(uri) == "healthy"
+    assert editor.diagnose(uri) == "not-reproduced"
     assert (project / "signs/runs").read_text() == "x"
 
 

@@ -50,7 +50,7 @@ def figures(command, cwd):
 
 
 def apply(case, python, cwd, state):
-    options = ["--yes", "--format", "json", "--python", python]
+    options = ["--yes", "--format", "json", "--python", python, *(["--pick", case["pick"]] if "pick" in case else [])]
     done = run([sys.executable, "-m", "autofix", "apply", *options, *case["run"]], cwd, XDG_STATE_HOME=str(state))
     assert done.stdout, done.stderr
     return json.loads(done.stdout)

@@ -82,6 +82,7 @@ def test_under_a_launcher_only_torch_gets_the_network(project, port, layer):
             "    socket.create_connection(own.getsockname())\n"
             f"{post}\n"
             f"subprocess.run([sys.executable, '-I', '-c', {post!r}], check=True)\n"
+            "import torch; torch.ones(1, requires_grad=True).sum().backward()\n"
         )
         place = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
         done = autofix(project, *TRACE, "--sandbox", layer, "train.py", **place)
