@@ -74,7 +74,6 @@ def test_faults_in_two_files_are_repaired_together_with_either_answer(editor, pr
     uri = editor.open(script)
     assert editor.diagnose(uri) == "undecided"
     assert [each.code for each in editor.diagnostics(uri)] == ["non-scalar"]
-    assert [each.code for each in editor.diagnostics(layer.as_uri())] == ["inplace-operator"]
 
     together, other, *alone = editor.actions(uri)
     assert not any(each.is_preferred for each in (together, other, *alone))

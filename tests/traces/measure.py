@@ -1,7 +1,6 @@
 """Counts how often the unchecked repair from a trace is right: `python -m tests.traces.measure [CASE]...`."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -17,19 +16,23 @@ def judge(case, bench, trace):
     bench.load(case)
     command = tuple(word if (bench.folder / word).exists() else "entry.py" for word in case.spec["run"])
     recorded = record(Job(command, bench.folder, PYTHON), Options(), trace, lambda _: None)
-    report = Replay(trace, bench.folder, "detach").report()
+    replay = Replay(trace, bench.folder, "detach")
+    report = replay.report()
     blamed = {f"{bench.name(each.culprit.file)}:{each.culprit.line}" for each in report.findings}
     located = bool(blamed & set(case.spec["culprit"]))
-    if not report.changes:
-        return located, recorded.runs, "no repair"
-    wanted = [bench.output_after(bench.changes(diff)) for diff in case.diffs("right")]
-    for change in report.changes:
-        change.path.write_bytes(change.after)
-    done = subprocess.run([PYTHON, *command], cwd=bench.folder, capture_output=True, text=True, check=False)
-    if done.returncode:
-        return located, recorded.runs, "still fails"
-    is_right = any(same_figures(done.stdout, each) for each in wanted)
-    return located, recorded.runs, "right" if is_right else "runs, and learns something else"
+    if report.outcome == "undecided":
+        verdicts = [verdict_on(repair.changes, case, bench) for repair in report.findings[0].repairs]
+        return located, recorded.runs, "right after a question" if "right" in verdicts else "no right answer"
+    return located, recorded.runs, verdict_on(report.changes, case, bench) if report.changes else "no repair"
+
+
+def verdict_on(changes, case, bench):
+    try:
+        printed = bench.output_after(changes)
+    except AssertionError:
+        return "still fails"
+    is_right = any(same_figures(printed, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))
+    return "right" if is_right else "runs, and learns something else"
 
 
 def main():
