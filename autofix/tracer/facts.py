@@ -33,10 +33,6 @@ class Facts:
         self._sites: set[int] = set()
         self._recent: deque[tuple[str, dict[str, Any]]] = deque(maxlen=2 * OPENING)
 
-    @property
-    def begun(self) -> bool:
-        return self._file is not None
-
     def write(self, fact: str, fields: dict[str, Any]) -> None:
         line = json.dumps({"fact": fact, **fields}, default=self._name_site) + "\n"
         if self._file is None:
