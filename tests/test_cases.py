@@ -27,6 +27,8 @@ ASKING = {
     "retained-state-spiking",
     "running-average-bandit",
     "sam-unreset-sum",
+    "setup-late-pricing",
+    "setup-lightning-language",
     "silent-leak-into-critic",
     "three-faults-river",
     "wild-cache-by-equal-values-lens",
@@ -41,7 +43,8 @@ def skip_unless_runnable(case):
     needs += [name for name in ("tqdm", "tomllib", "numpy") if name.encode() in sources]
     needs += ["torch._dynamo"] if b"torch.compile" in sources else []
     # Before torch 2, DistributedDataParallel itself overwrites BatchNorm's buffers between two forward passes.
-    needs += ["torch._dynamo"] if case.folder.name == "setup-ddp-siamese" else []
+    # And `zero_grad` leaves zeros, on which Adam moves the kiln's idle head.
+    needs += ["torch._dynamo"] if case.folder.name in ("setup-ddp-siamese", "wild-two-steps-one-optimizer-kiln") else []
     probe = "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
     if needs and subprocess.run([PYTHON, "-c", probe, *needs], capture_output=True, check=False).returncode:
         pytest.skip(f"needs {', '.join(needs)}")

@@ -37,24 +37,30 @@ class Leaf:
 class Delivery:
     """A backward call's gradient, while it sits in the `.grad` of an optimizer's parameters."""
 
-    __slots__ = ("_was_set", "backward", "count", "leaves", "site", "spent", "stale", "was_nonzero")
+    __slots__ = ("_cancelled_at", "backward", "count", "leaves", "site", "spent", "stale", "was_nonzero")
 
     def __init__(self, backward: int, site: Site, leaves: list[Leaf], stale: bool) -> None:
         self.backward, self.site, self.leaves, self.stale = backward, site, leaves, stale
         self.count = 1
         self.was_nonzero = self._is_nonzero()
-        self._was_set = self.was_nonzero or self._is_set()
+        self._cancelled_at: list[int] | None = None
         self.spent = False
         """A step has used it already."""
 
     def is_there(self) -> bool:
-        """A gradient that was zero from the start lasts until a step uses it, or it is set to None."""
+        """A gradient that was zero from the start cannot be seen to go, so it lasts until a step uses it."""
         if self._is_nonzero():
             return True
-        return not (self.was_nonzero or self.spent) and (self._is_set() or not self._was_set)
+        if self._cancelled_at is not None:
+            return not self.spent and self._versions() == self._cancelled_at
+        return not (self.was_nonzero or self.spent)
 
-    def _is_set(self) -> bool:
-        return any(getattr(leaf.tensor(), "grad", None) is not None for leaf in self.leaves)
+    def note_cancelled(self) -> None:
+        """Its sum with another is zero. Only the versions can then show it being cleared."""
+        self._cancelled_at = self._versions()
+
+    def _versions(self) -> list[int]:
+        return [getattr(getattr(leaf.tensor(), "grad", None), "_version", -1) for leaf in self.leaves]
 
     def _is_nonzero(self) -> bool:
         for leaf in self.leaves:
@@ -109,8 +115,10 @@ class Trainer:
 
     def receive(self, delivery: Delivery) -> None:
         self.lost_last, self._left_at = False, []
-        for earlier in self.deliveries if not delivery.was_nonzero else ():
-            earlier.was_nonzero = earlier.was_nonzero and earlier._is_nonzero()  # cancelled, which is not cleared
+        if not delivery.was_nonzero:
+            cancelled = [each for each in self.deliveries if each.was_nonzero and not each._is_nonzero()]
+            for each in [*cancelled, delivery] if cancelled else ():
+                each.note_cancelled()
         for earlier in self.deliveries:
             # Merged, so that gradients which are never cleared cost no memory.
             if earlier.site is delivery.site and not earlier.spent:
