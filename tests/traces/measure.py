@@ -1,6 +1,7 @@
 """Counts how often the unchecked repair from a trace is right: `python -m tests.traces.measure [CASE]...`."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -27,11 +28,14 @@ def judge(case, bench, trace):
 
 
 def verdict_on(changes, case, bench):
-    try:
-        printed = bench.output_after(changes)
-    except AssertionError:
+    for change in changes:
+        change.path.write_bytes(change.after)
+    done = subprocess.run([PYTHON, "entry.py"], cwd=bench.folder, capture_output=True, text=True, check=False)
+    for change in changes:
+        change.path.write_bytes(change.before)
+    if done.returncode:
         return "still fails"
-    is_right = any(same_figures(printed, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))
+    is_right = any(same_figures(done.stdout, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))
     return "right" if is_right else "runs, and learns something else"
 
 
