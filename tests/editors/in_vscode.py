@@ -60,8 +60,10 @@ def vscode(browser, script, environment, tmp_path):
     environment |= {"EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}  # no marketplace, and no login shell to reset PATH
 
     def start(settings, selected_python=None):
-        (data / "User").mkdir(parents=True)
-        (data / "User/settings.json").write_text(json.dumps(QUIET | settings))
+        # A remote window may ignore the user's file for a setting of the machine, such as `autofix.python`.
+        for scope, values in (("User", QUIET | settings), ("Machine", settings)):
+            (data / scope).mkdir(parents=True)
+            (data / scope / "settings.json").write_text(json.dumps(values))
         if selected_python:
             shutil.copytree(HERE / "python-extension", extensions / "ms-python.python-0.0.1")
             environment["SELECTED_PYTHON"] = str(selected_python)
