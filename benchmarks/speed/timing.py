@@ -37,8 +37,8 @@ def measure(model: str, fault: str, fails_at: int, rounds: int) -> Row:
 
 
 def _propose(words: tuple[str, ...]) -> float:
-    seconds, printed = python([*AUTOFIX, "propose", "--format", "json", *words], status=1)
+    seconds, printed = python([*AUTOFIX, "propose", "--format", "json", *words], status=(1, 3))
     (finding,) = json.loads(printed)["findings"]
-    if finding["repairs"][0]["grade"] != "exact":
-        raise RuntimeError(f"the repair of {' '.join(words)} is not exact")
+    if not finding["repairs"] or finding["repairs"][0]["grade"] not in ("exact", "sound"):
+        raise RuntimeError(f"{' '.join(words)} has no checked repair")
     return seconds

@@ -26,11 +26,13 @@ def command(model: str, fault: str, fails_at: int, *flags: str) -> tuple[str, ..
     return "train.py", model, fault, str(fails_at), *flags
 
 
-def python(words: Sequence[str], status: int, cwd: Path = FOLDER, stdin: bytes = b"") -> tuple[float, str]:
+def python(
+    words: Sequence[str], status: int | tuple[int, ...], cwd: Path = FOLDER, stdin: bytes = b""
+) -> tuple[float, str]:
     """The seconds that it took, and what it printed."""
     start = time.perf_counter()
     done = subprocess.run([sys.executable, *words], cwd=cwd, input=stdin, capture_output=True, check=False)
-    if done.returncode != status:
+    if done.returncode not in (status if isinstance(status, tuple) else (status,)):
         raise RuntimeError(f"{' '.join(words)} exited with {done.returncode}:\n{done.stderr.decode()[-2000:]}")
     return time.perf_counter() - start, done.stdout.decode()
 
