@@ -68,7 +68,7 @@ def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[R
             complain(str(need))
             if not confirm("Run the script all the same?"):
                 raise InputError("Nothing was run.") from need
-            access = replace(access, weak_consent=True, settings=access.settings - {"allow_weak_sandbox"})
+            access = access.with_consent()
             session = start(replace(options, access=access))
         yield Run(session, progress, access)
 

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from autofix.engine.case import Case
 from autofix.engine.search import Attempt, Search
 from autofix.judge import builds_on_itself, parting, starved, survives
-from autofix.records.edit import Option
+from autofix.records.edit import MOST_ANSWERS, Option
 from autofix.records.reading import Reading
 from autofix.records.report import Refusal
 from autofix.records.run import Run
-
-_MOST_ANSWERS = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Decision:
 
     @property
     def written(self) -> list[Behaviour]:
-        return [each for each in self.behaviours if each.attempt][:_MOST_ANSWERS]
+        return [each for each in self.behaviours if each.attempt][:MOST_ANSWERS]
 
 
 def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:

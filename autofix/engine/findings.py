@@ -10,6 +10,7 @@ from autofix.engine.program import Program
 from autofix.engine.rounds import Link
 from autofix.judge import parting
 from autofix.patch.lines import rebase
+from autofix.records.edit import question_of
 from autofix.records.job import Sources
 from autofix.records.report import FileChange, Finding, Question, Repair
 
@@ -76,7 +77,7 @@ def _question(link: Link) -> Question:
     rivals = rivals or [("The answers", each) for each in unwritten[:1]]
     partings = ((name, parting(first.run, each.run, fault)) for name, each in rivals if first.run and each.run)
     return Question(
-        text=next(filter(None, (each.option.question for each in decision.behaviours)), "What should be trained?"),
+        text=question_of(each.option for each in decision.behaviours),
         difference=" ".join(f"{name} part {where}." for name, where in partings if where),
         unwritten=tuple(
             each.option.answer or "Compute the value again, with the current weights." for each in unwritten

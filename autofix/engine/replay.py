@@ -14,7 +14,7 @@ from autofix.engine.recording_file import MALFORMED, Take, damaged
 from autofix.engine.recording_v1 import continued
 from autofix.flow.evidence import NoEvidence
 from autofix.readings import conflict_of
-from autofix.records.edit import Candidate, Option
+from autofix.records.edit import MOST_ANSWERS, MOST_CANDIDATES, Candidate, Option, question_of
 from autofix.records.job import DetachStyle, InputError
 from autofix.records.plan import Plan
 from autofix.records.report import FileChange, Finding, Outcome, Question, Refusal, Repair, Report
@@ -24,8 +24,6 @@ from autofix.repair.code import NOTHING_TO_CHANGE
 
 Read = Callable[[Path], bytes]
 
-_MOST_CANDIDATES = 16
-_MOST_ANSWERS = 3
 _UNCHECKED = (
     "The repair is unchecked: it is the likeliest edit for this cause, and was never run. "
     "It may change what the model learns, and another fault may lie behind this one."
@@ -59,12 +57,12 @@ def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: Detach
             edits.setdefault(frozenset(candidate.sources.items()), (option, candidate))
         elif not reading.needs_edit:
             unwritten.append(option)
-    answers = list(edits.values())[:_MOST_ANSWERS]
+    answers = list(edits.values())[:MOST_ANSWERS]
     finding = (answers[0][1].finding or answers[0][0].finding) if answers else options[0][1].finding
     is_default = conflict.has_default and not any(option is options[0][1] for option in unwritten)
     asks = bool(answers) and len(answers) + len(unwritten) > 1 and not is_default
     risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
-    text = next(filter(None, (option.question for _, option in options)), "What should be trained?")
+    text = question_of(option for _, option in options)
     return replace(
         finding,
         repairs=tuple(
@@ -78,7 +76,7 @@ def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: Detach
 
 def _first_edit(option: Option, refused: list[Refusal]) -> Candidate | None:
     try:
-        for candidate in itertools.islice(option.candidates(), _MOST_CANDIDATES):
+        for candidate in itertools.islice(option.candidates(), MOST_CANDIDATES):
             if candidate.sources:
                 return candidate
             if candidate.declined != NOTHING_TO_CHANGE:

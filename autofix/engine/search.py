@@ -10,14 +10,13 @@ from autofix.engine.case import Case, code_of
 from autofix.engine.program import Program
 from autofix.flow.evidence import NoEvidence
 from autofix.judge import Judgement, Trial, compare, judge, still_fails
-from autofix.records.edit import Candidate, Option
+from autofix.records.edit import MOST_CANDIDATES, Candidate, Option
 from autofix.records.reading import Reading
 from autofix.records.report import Refusal
 from autofix.records.run import Run
 from autofix.repair import needless_retains
 from autofix.repair.code import NOTHING_TO_CHANGE
 
-_MOST_CANDIDATES = 16
 _MOST_STACKED = 8
 _MOST_HALF_DONE = 3
 _MOST_FALLBACKS = 3
@@ -95,7 +94,7 @@ class Search:
                 elif not candidate.declined and key not in tried:
                     tried.add(key)
                     yield candidate
-                if self._is_void or len(tried) >= _MOST_CANDIDATES or case.runner.count >= _MOST_RUNS:
+                if self._is_void or len(tried) >= MOST_CANDIDATES or case.runner.count >= _MOST_RUNS:
                     return
         except NoEvidence as missing:
             self.refused.append(Refusal("a rewrite", str(missing)))

@@ -60,6 +60,10 @@ class Frontier:
         edges += graph.edges_into(lambda node: not node.is_leaf and node.time <= boundary)
         return cls(evidence, graph, [edge for edge in edges if edge[1] in leading], troubled, boundary)
 
+    def is_remade(self, node: Node) -> bool:
+        """Whether the code that made it has run again in this iteration."""
+        return node.remade > max(node.time, self.boundary)
+
     def keeping(self, wanted: Callable[[Node], bool]) -> Frontier:
         kept = {node for node in self.producers if wanted(node)}
         return replace(self, edges=[edge for edge in self.edges if edge[1] in kept])

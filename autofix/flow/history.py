@@ -37,7 +37,7 @@ def history_of(frontier: Frontier, producer: Node) -> History:
             adds = all(node.key == producer.key or _ADDS_TO.match(node.name) for node in cycle)
             is_trimmed = {"CatBackward0", "SliceBackward0"} <= {node.name for node in cycle}
             return History(True, True, adds, not adds and _repeats(cycle, consumers), is_trimmed)
-    remade = producer.remade > max(producer.time, frontier.boundary)
+    remade = frontier.is_remade(producer)
     return History(remade, accumulates=remade and _is_in_growing_list(frontier, producer))
 
 

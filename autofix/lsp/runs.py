@@ -99,7 +99,7 @@ class Runs:
         except ConsentNeeded as need:
             if not await self._window.consents(need.warning):
                 raise Cancelled from need
-        access = replace(options.access, weak_consent=True, settings=options.access.settings - {"allow_weak_sandbox"})
+        access = options.access.with_consent()
         return await self._work(job, replace(options, access=access), show)
 
     async def _work(self, job: Job, options: Options, show: Callable[[str], None]) -> Report:

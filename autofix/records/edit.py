@@ -8,6 +8,10 @@ from dataclasses import dataclass
 from autofix.records.job import Sources
 from autofix.records.report import Finding
 
+MOST_CANDIDATES = 16
+"""For one reading."""
+MOST_ANSWERS = 3
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -34,3 +38,7 @@ class Option:
     """What the model learns under it, as a sentence."""
     question: str = ""
     """What to ask where this is the first answer."""
+
+
+def question_of(options: Iterable[Option]) -> str:
+    return next(filter(None, (option.question for option in options)), "What should be trained?")

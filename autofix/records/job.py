@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -66,6 +66,10 @@ class Access:
     settings_file: Path | None = None
     settings: frozenset[str] = frozenset()
     """The settings of that file that are in force, by parameter name."""
+
+    def with_consent(self) -> Access:
+        """The user has accepted a weak sandbox when asked, so no setting is behind it."""
+        return replace(self, weak_consent=True, settings=self.settings - {"allow_weak_sandbox"})
 
 
 @dataclass(frozen=True)

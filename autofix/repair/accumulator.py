@@ -17,7 +17,7 @@ from autofix.flow.history import history_of
 from autofix.records.edit import Candidate, Option
 from autofix.records.graph import Variable
 from autofix.records.report import Finding
-from autofix.repair import detaching
+from autofix.repair import carried, detaching
 from autofix.repair.code import Place, candidate, listed
 from autofix.repair.context import Context
 
@@ -57,7 +57,7 @@ def _explained(context: Context, grower: Place, name: str, candidates: Callable[
         culprit_note="only ever grows",
         related=context.fails(),
     )
-    question = f"What should the next iteration make of `{name}` (line {grower.line})?"
+    question = carried.question_about(f"`{name}`", grower)
     return Option(finding, candidates, "Start it afresh: each update uses only its own terms.", question)
 
 

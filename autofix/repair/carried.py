@@ -29,7 +29,7 @@ def option(context: Context, frontier: Frontier, reading: Reading | None) -> Opt
         culprit_note="keeps this iteration's graph",
         related=(*context.related("used", frontier.consumers[0].stack, "read again here"), *context.fails()),
     )
-    question = f"What should the next iteration make of {name} (line {culprit.line})?"
+    question = question_about(name, culprit)
     if reading and reading.meaning == "constant-from-birth":
         answer = (
             "Carry its value over. It is only a statistic or a record: not even its own iteration trains through it."
@@ -37,6 +37,10 @@ def option(context: Context, frontier: Frontier, reading: Reading | None) -> Opt
         return Option(finding, lambda: _from_birth(context, frontier, carriers), answer, question)
     answer = "Carry its value over, but train no earlier iteration through it."
     return Option(finding, lambda: _from_crossing(context, frontier), answer, question)
+
+
+def question_about(name: str, place: Place) -> str:
+    return f"What should the next iteration make of {name} (line {place.line})?"
 
 
 def is_handed_on(context: Context, frontier: Frontier) -> bool:

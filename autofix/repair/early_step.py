@@ -86,7 +86,7 @@ def carried_forward(context: Context, frontier: Frontier, reading: Reading) -> O
     answer = f"Train through it: compute {name} again from its inputs, with the weights from after the step{draws}."
     if piles_up(frontier):  # redoing the latest forward would leave the older ones as they are
         found = replace(found, candidates=tuple)
-    return replace(found, answer=answer, question=f"What should the next iteration make of {name} (line {made.line})?")
+    return replace(found, answer=answer, question=carried.question_about(name, made))
 
 
 def waits(context: Context, troubled: Sequence[Node]) -> Option:

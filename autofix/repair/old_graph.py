@@ -45,7 +45,7 @@ def within_an_iteration(context: Context, conflict: Conflict, reading: Reading) 
 def across_iterations(context: Context, conflict: Conflict, reading: Reading) -> Option:
     frontier = conflict.frontier
     assert frontier is not None
-    is_remade = any(node.remade > max(node.time, frontier.boundary) for node in frontier.producers)
+    is_remade = any(map(frontier.is_remade, frontier.producers))
     moving = partial(hoisted.option, context, frontier, reading)
     if reading.meaning == "as-written":
         option = _together(_keeping_the_past(context, frontier, reading, is_remade))
