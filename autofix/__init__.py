@@ -3,12 +3,12 @@
 
 def load_ipython_extension(shell: object) -> None:
     """`%load_ext autofix` adds the `%autofix` magic."""
-    from autofix.magic import load
+    from autofix.fronts.magic import load
 
     load(shell)
 
 
 def unload_ipython_extension(shell: object) -> None:
-    from autofix.magic import unload
+    from autofix.fronts.magic import unload
 
     unload(shell)

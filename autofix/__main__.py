@@ -1,4 +1,4 @@
-from autofix.cli import main
+from autofix.fronts.cli import main
 
 if __name__ == "__main__":
     main()

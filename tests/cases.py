@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from autofix.engine import Session
-from autofix.patch.parse import read_patch
-from autofix.records.job import Access, Job, Options
-from autofix.sandbox import Sandbox
+from autofix.files.parse import read_patch
+from autofix.model.job import Access, Job, Options
+from autofix.run.sandbox import Sandbox
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from autofix.engine import Session
-from autofix.records.job import Access, InputError, Job, Options
+from autofix.model.job import Access, InputError, Job, Options
 from tests.cases import PYTHON, Bench, answered, same_figures
 from tests.test_engine import HEAD, training
 

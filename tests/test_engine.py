@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from autofix.records.job import InputError
-from autofix.records.report import FileChange
+from autofix.model.job import InputError
+from autofix.model.report import FileChange
 from tests.cases import CORPUS, Bench, Case
 
 HEAD = """\

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from autofix.kinds import page_path, page_text
-from autofix.records.report import KINDS
+from autofix.model.report import KINDS
 from benchmarks.planted.programs import ENTRY
 from benchmarks.planted.runner import Runner
 from benchmarks.planted.trial import open_tool

@@ -5,10 +5,10 @@ import math
 import pytest
 import torch
 
+from autofix.guest.tracer.sketch import sketch
 from autofix.judge import compare
 from autofix.judge.numbers import gap
-from autofix.records.run import Run, Update
-from autofix.tracer.sketch import sketch
+from autofix.model.run import Run, Update
 
 
 @pytest.mark.parametrize("size", [1, 100, 4096, 3 * 4096 + 5, 300 * 4096])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from autofix.records.report import FileChange, Finding, Report, Span
+from autofix.model.report import FileChange, Finding, Report, Span
 from benchmarks.planted.__main__ import PLANTED_KINDS
 from benchmarks.planted.disguise import renamed, seed_of, unseeded, with_while_loops
 from benchmarks.planted.planter import Planter

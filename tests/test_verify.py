@@ -2,7 +2,7 @@
 
 import pytest
 
-from autofix.records.report import FileChange
+from autofix.model.report import FileChange
 from tests.cases import CORPUS, Shape
 
 BROKEN = """\

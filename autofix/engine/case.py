@@ -5,18 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from autofix.engine.program import Program
-from autofix.engine.runner import Runner
 from autofix.flow.conflict import Conflict
 from autofix.judge import Trial
+from autofix.model.edit import Option
+from autofix.model.job import Options
+from autofix.model.plan import Plan
+from autofix.model.program import Program
+from autofix.model.reading import Reading
+from autofix.model.report import Span
+from autofix.model.run import Fault, Run
 from autofix.readings import conflict_of
-from autofix.records.edit import Option
-from autofix.records.job import Options
-from autofix.records.plan import Plan
-from autofix.records.reading import Reading
-from autofix.records.report import Span
-from autofix.records.run import Fault, Run
 from autofix.repair import Code, Context, head_start, option_for
+from autofix.run.runner import Runner
 
 _UPDATES_PAST_FAULT = 4
 
@@ -78,4 +78,4 @@ class Case:
 
 
 def code_of(program: Program) -> Code:
-    return Code(program.read, partial(program.line_in, program.original))
+    return Code(program.read, program.name_lines)

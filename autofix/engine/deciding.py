@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from autofix.engine.case import Case
 from autofix.engine.search import Attempt, Search
 from autofix.judge import builds_on_itself, parting, starved, survives
-from autofix.records.edit import MOST_ANSWERS, Option
-from autofix.records.reading import Reading
-from autofix.records.report import Refusal
-from autofix.records.run import Run
+from autofix.model.edit import MOST_ANSWERS, Option
+from autofix.model.reading import Reading
+from autofix.model.report import Refusal
+from autofix.model.run import Run
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from autofix.engine.deciding import Behaviour
-from autofix.engine.program import Program
 from autofix.engine.rounds import Link
 from autofix.judge import parting
-from autofix.patch.lines import rebase
-from autofix.records.edit import question_of
-from autofix.records.job import Sources
-from autofix.records.report import FileChange, Finding, Question, Repair
+from autofix.model.edit import question_of
+from autofix.model.job import Sources
+from autofix.model.lines import rebase
+from autofix.model.program import Program
+from autofix.model.report import FileChange, Finding, Question, Repair
 
 _MOST_REFUSALS = 4
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autofix.records.run import Run
+from autofix.model.run import Run
 
 
 def unchecked(run: Run) -> str | None:

@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from autofix.engine import facts, recording_file
-from autofix.engine.facts import Fact
-from autofix.engine.program import Files
-from autofix.engine.recording_file import Recording, Take, plan_key
-from autofix.engine.recording_peers import Peers, join_peers
 from autofix.engine.replay import finding_of, run_of
-from autofix.records.job import Job, Layer, Options, Sources
-from autofix.records.plan import Plan
-from autofix.records.report import Finding
-from autofix.records.run import Run
-from autofix.sandbox import Exit, Process, Sandbox, blame, sandbox_notes
+from autofix.model.job import Job, Layer, Options, Sources
+from autofix.model.plan import Plan
+from autofix.model.program import Files
+from autofix.model.report import Finding
+from autofix.model.run import Run
+from autofix.run import facts, trace_file
+from autofix.run.facts import Fact
+from autofix.run.peers import Peers, join_peers
+from autofix.run.sandbox import Exit, Process, Sandbox, blame, sandbox_notes
+from autofix.run.trace_file import Recording, Take, plan_key
 
 _POLL_SECONDS = 0.1
 _GRACE_SECONDS = 5.0
@@ -43,7 +43,7 @@ class Recorded:
 
 
 def record(job: Job, options: Options, output: Path, progress: Callable[[str], None]) -> Recorded:
-    recording_file.check_writable(output)
+    trace_file.check_writable(output)
     with join_peers(job.python, options.timeout) as peers:
         if peers.rank is not None:
             options = replace(options, access=replace(options.access, among_ranks=True))
@@ -82,8 +82,8 @@ class _Recorder:
             failed = [each for each, _ in failures]
             recording = Recording(started, rank, failed, self._sandbox.layer, takes, self._sources(takes))
             is_alone = self._peers.rank is None and len(runs) == 1
-            files.append(output if is_alone else recording_file.rank_file(output, rank))
-            recording_file.save(recording, files[-1], cwd)
+            files.append(output if is_alone else trace_file.rank_file(output, rank))
+            trace_file.save(recording, files[-1], cwd)
         notes = sandbox_notes(self._sandbox.layer, self._options.access)
         return Recorded(files, len(self._takes), self._sandbox.layer, findings, bool(failures), first, notes)
 

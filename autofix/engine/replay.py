@@ -8,19 +8,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autofix.engine import facts, recording_file
 from autofix.engine.health import unchecked
-from autofix.engine.recording_file import MALFORMED, Take, damaged
-from autofix.engine.recording_v1 import continued
 from autofix.flow.evidence import NoEvidence
+from autofix.model.edit import MOST_ANSWERS, MOST_CANDIDATES, Candidate, Option, question_of
+from autofix.model.job import DetachStyle, InputError
+from autofix.model.plan import Plan
+from autofix.model.report import FileChange, Finding, Outcome, Question, Refusal, Repair, Report
+from autofix.model.run import Run
+from autofix.model.wording import name_lines
 from autofix.readings import conflict_of
-from autofix.records.edit import MOST_ANSWERS, MOST_CANDIDATES, Candidate, Option, question_of
-from autofix.records.job import DetachStyle, InputError
-from autofix.records.plan import Plan
-from autofix.records.report import FileChange, Finding, Outcome, Question, Refusal, Repair, Report
-from autofix.records.run import Run
 from autofix.repair import Code, Context, option_for
 from autofix.repair.code import NOTHING_TO_CHANGE
+from autofix.run import facts, trace_file
+from autofix.run.trace_file import MALFORMED, Take, damaged
+from autofix.run.trace_v1 import continued
 
 Read = Callable[[Path], bytes]
 
@@ -46,7 +47,7 @@ def run_of(take: Take, read: Read) -> Run:
 def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: DetachStyle) -> Finding:
     """Recording calls this too, and so makes exactly the runs that a replay will ask for."""
     assert run.fault is not None
-    context = Context(run, run.fault, rerun, Code(read, lambda _, line: line), style)
+    context = Context(run, run.fault, rerun, Code(read, name_lines), style)
     conflict = conflict_of(context)
     options = [(reading, option_for(context, conflict, reading)) for reading in conflict.readings]
     refused: list[Refusal] = []
@@ -99,7 +100,7 @@ def _repair(candidate: Candidate, read: Read, risk: str, choice: str) -> Repair:
 
 class Replay:
     def __init__(self, trace: Path, cwd: Path, style: DetachStyle) -> None:
-        self._file, self._recording = recording_file.load(trace, cwd.resolve())
+        self._file, self._recording = trace_file.load(trace, cwd.resolve())
         self._first = self._run(Plan())
         self.finding = finding_of(self._first, self._run, self._read, style) if self._first.fault else None
         recording = self._recording

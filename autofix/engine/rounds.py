@@ -8,15 +8,15 @@ from functools import partial
 
 from autofix.engine.case import Case
 from autofix.engine.deciding import Behaviour, Decision, decide
-from autofix.engine.program import Program
-from autofix.engine.runner import Runner
 from autofix.engine.search import Attempt, Search
 from autofix.judge import judge
-from autofix.patch.lines import rebase
+from autofix.model.job import InputError, Options
+from autofix.model.lines import rebase
+from autofix.model.program import Program
+from autofix.model.reading import Reading
+from autofix.model.run import Fault, Run
 from autofix.readings import unseen_fault
-from autofix.records.job import InputError, Options
-from autofix.records.reading import Reading
-from autofix.records.run import Fault, Run
+from autofix.run.runner import Runner
 
 MOST_FAULTS = 24
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from autofix.engine.case import Case, code_of
-from autofix.engine.program import Program
 from autofix.flow.evidence import NoEvidence
 from autofix.judge import Judgement, Trial, compare, judge, still_fails
-from autofix.records.edit import MOST_CANDIDATES, Candidate, Option
-from autofix.records.reading import Reading
-from autofix.records.report import Refusal
-from autofix.records.run import Run
+from autofix.model.edit import MOST_CANDIDATES, Candidate, Option
+from autofix.model.program import Program
+from autofix.model.reading import Reading
+from autofix.model.report import Refusal
+from autofix.model.run import Run
 from autofix.repair import needless_retains
 from autofix.repair.code import NOTHING_TO_CHANGE
 

@@ -8,13 +8,13 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autofix.engine.health import unchecked
-from autofix.engine.program import Files, Program
-from autofix.engine.runner import Runner
-from autofix.records.job import InputError, Job, Options
-from autofix.records.plan import Plan
-from autofix.records.report import FileChange, Report, Verdict
-from autofix.records.run import Run
-from autofix.sandbox import Sandbox
+from autofix.model.job import InputError, Job, Options
+from autofix.model.plan import Plan
+from autofix.model.program import Files, Program
+from autofix.model.report import FileChange, Report, Verdict
+from autofix.model.run import Run
+from autofix.run.runner import Runner
+from autofix.run.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from autofix.engine.rounds import Link, Rounds

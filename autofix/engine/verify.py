@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from autofix.engine.deciding import Behaviour
-from autofix.engine.program import Program
 from autofix.engine.rounds import Link
 from autofix.flow.frontier import overlaps_by_design
 from autofix.judge import Judgement, hidden_write, judge
 from autofix.judge.progress import describe
 from autofix.judge.stillness import is_blind
-from autofix.records.report import worst
-from autofix.records.run import SILENT
+from autofix.model.program import Program
+from autofix.model.report import worst
+from autofix.model.run import SILENT
 
 _MOST_CHAINS = 9
 

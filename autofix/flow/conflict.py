@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from autofix.flow.frontier import Frontier
-from autofix.records.graph import Stack
-from autofix.records.reading import Reading
-from autofix.records.run import Symptom
+from autofix.model.graph import Stack
+from autofix.model.reading import Reading
+from autofix.model.run import Symptom
 
 Kind = Literal["write", "shared", "crossing", "unknown"] | Symptom
 """`shared`: within one iteration. `crossing`: a value reaches into the next. Others are named for their symptom."""

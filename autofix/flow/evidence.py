@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from autofix.records.graph import Graph, Node, Variable, lines_of
-from autofix.records.plan import Plan, Watch
-from autofix.records.run import MANUAL, Backward, Fault, Run, Write
+from autofix.model.graph import Graph, Node, Variable, lines_of
+from autofix.model.plan import Plan, Watch
+from autofix.model.run import MANUAL, Backward, Fault, Run, Write
 
 _REACH = 300
 """Backward calls past the fault that suffice to read it. An edit is checked further."""

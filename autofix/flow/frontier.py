@@ -8,8 +8,8 @@ from functools import cached_property
 
 from autofix.flow import ledger
 from autofix.flow.evidence import Evidence
-from autofix.records.graph import Edge, Graph, Node, Stack, Variable, below
-from autofix.records.run import Fault
+from autofix.model.graph import Edge, Graph, Node, Stack, Variable, below
+from autofix.model.run import Fault
 
 
 def troubled_nodes(fault: Fault) -> list[Node]:

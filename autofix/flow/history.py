@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from autofix.flow.frontier import Frontier
-from autofix.records.graph import Graph, Node, below
+from autofix.model.graph import Graph, Node, below
 
 _ADDS_TO = re.compile(
     r"(Add|Sub|Cat|Stack|CopySlices|Copy|Select|Slice|AsStrided|View|Clone|IndexPut|IndexAdd)(Backward|$)"

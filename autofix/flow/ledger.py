@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from autofix.records.graph import Stack
-from autofix.records.reading import Leak
-from autofix.records.run import MANUAL, Backward, Run, Update
+from autofix.model.graph import Stack
+from autofix.model.reading import Leak
+from autofix.model.run import MANUAL, Backward, Run, Update
 
 _MOST_UPDATES = 96
 

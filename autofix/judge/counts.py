@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 
-from autofix.records.run import Run
+from autofix.model.run import Run
 
 _CALLS_AHEAD = 6
 

@@ -10,8 +10,8 @@ from functools import partial
 from autofix.judge import invariants, outputs
 from autofix.judge.numbers import Comparison, compare, compare_calls
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, counted
-from autofix.records.reading import Reading
-from autofix.records.run import Run
+from autofix.model.reading import Reading
+from autofix.model.run import Run
 
 _WIDEST_NOISE = 1e-2
 

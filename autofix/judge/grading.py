@@ -8,9 +8,9 @@ from autofix.judge import equality, invariants, stillness
 from autofix.judge.counts import running_count
 from autofix.judge.numbers import compare
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, Void, counted, require
-from autofix.records.reading import Reading
-from autofix.records.report import Grade
-from autofix.records.run import MANUAL, Run
+from autofix.model.reading import Reading
+from autofix.model.report import Grade
+from autofix.model.run import MANUAL, Run
 
 
 @dataclass(frozen=True)

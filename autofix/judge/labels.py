@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from autofix.judge.numbers import Difference
-from autofix.records.graph import Variable
-from autofix.records.run import MANUAL, Update
+from autofix.model.graph import Variable
+from autofix.model.run import MANUAL, Update
 
 
 class Labels:

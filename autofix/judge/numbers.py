@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from autofix.records.run import Run, Sketch, Update
+from autofix.model.run import Run, Sketch, Update
 
 TOLERANCE = 1e-4
 _EXACT_VALUES = 1e-6

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable
 
-from autofix.records.run import Run
+from autofix.model.run import Run
 
 _NUMBER = r"[-+]?(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d+)?"
 _VARIES = re.compile(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from autofix.records.graph import Stack
-from autofix.records.report import Span
-from autofix.records.run import SILENT, Fault, Run
+from autofix.model.graph import Stack
+from autofix.model.report import Span
+from autofix.model.run import SILENT, Fault, Run
 
 _STILL_THERE = {
     "stale": "the loss would still be trained through a value from before the last step",

@@ -8,9 +8,9 @@ from dataclasses import replace
 from autofix.judge import equality, invariants, outputs
 from autofix.judge.numbers import TOLERANCE, compare, compare_calls, gap, paired
 from autofix.judge.trial import Departs, Trial, Unchecked, Void, counted, require
-from autofix.records.plan import Plan
-from autofix.records.reading import Reading
-from autofix.records.run import MANUAL, Run
+from autofix.model.plan import Plan
+from autofix.model.reading import Reading
+from autofix.model.run import MANUAL, Run
 
 _SPARE_CALLS = 12
 """A loop that ends when the loss is low never ends with its weights held still."""

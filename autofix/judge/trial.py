@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autofix.judge.labels import Labels
-from autofix.records.plan import Plan
-from autofix.records.run import Fault, Run
+from autofix.model.plan import Plan
+from autofix.model.run import Fault, Run
 
 Runs = Callable[[Plan, int], Run]
 """Runs one version of the program. A new attempt number forces a new run."""

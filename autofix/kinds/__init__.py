@@ -5,8 +5,8 @@ from __future__ import annotations
 import difflib
 from pathlib import Path
 
-from autofix.records.job import InputError
-from autofix.records.report import KINDS
+from autofix.model.job import InputError
+from autofix.model.report import KINDS
 
 __all__ = ["page_path", "page_text", "summary"]
 

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from autofix.kinds import page_text, summary
-from autofix.records.report import KINDS
+from autofix.model.report import KINDS
 
 _NOTICE = "<!-- Written by `python -m autofix.kinds docs/kinds`. Edit the pages in autofix/kinds/. -->\n\n"
 _INDEX = """\

@@ -5,9 +5,9 @@ from __future__ import annotations
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence, NoEvidence
 from autofix.flow.frontier import Frontier, overlaps_by_design, troubled_nodes
+from autofix.model.reading import Reading
 from autofix.readings import crossing, local, shared, unseen
 from autofix.readings.unseen import unseen_fault
-from autofix.records.reading import Reading
 
 __all__ = ["conflict_of", "unseen_fault"]
 

@@ -11,10 +11,10 @@ from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.history import History, history_of, is_read_again
+from autofix.model.graph import Node, below, trainers_below
+from autofix.model.plan import Cut
+from autofix.model.reading import Reading
 from autofix.readings import interventions
-from autofix.records.graph import Node, below, trainers_below
-from autofix.records.plan import Cut
-from autofix.records.reading import Reading
 
 _COMPARES = re.compile(r"(Sub|Div|MseLoss|SmoothL1Loss|HuberLoss|KlDiv)Backward")
 

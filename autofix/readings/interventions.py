@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from autofix.flow import ledger
 from autofix.flow.evidence import Evidence
-from autofix.records.graph import Edge, lines_of
-from autofix.records.plan import Cut, Lines, Plan
-from autofix.records.reading import Leak, Reading
-from autofix.records.run import Backward
+from autofix.model.graph import Edge, lines_of
+from autofix.model.plan import Cut, Lines, Plan
+from autofix.model.reading import Leak, Reading
+from autofix.model.run import Backward
 
 
 def as_written(evidence: Evidence) -> Reading:

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
+from autofix.model.graph import lines_of
+from autofix.model.reading import Meaning, Reading
+from autofix.model.run import MANUAL, Sketch, Symptom
 from autofix.readings.interventions import as_written
-from autofix.records.graph import lines_of
-from autofix.records.reading import Meaning, Reading
-from autofix.records.run import MANUAL, Sketch, Symptom
 
 _LINEAR = re.compile(
     r"(Mul|Div|Add|Sub|Rsub|Neg|Clone|ToCopy|Copy|Cat|Stack|Repeat|Expand|Index|T|Transpose|Permute|View|UnsafeView"

@@ -10,10 +10,10 @@ from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.sharing import Step
+from autofix.model.graph import Node, below, lines_of, trainers_below
+from autofix.model.reading import Reading
+from autofix.model.run import Symptom
 from autofix.readings import interventions
-from autofix.records.graph import Node, below, lines_of, trainers_below
-from autofix.records.reading import Reading
-from autofix.records.run import Symptom
 
 
 def conflict(evidence: Evidence, troubled: Sequence[Node]) -> Conflict:

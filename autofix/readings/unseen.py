@@ -9,11 +9,11 @@ from autofix.flow import ledger
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
+from autofix.model.graph import Graph
+from autofix.model.plan import Plan
+from autofix.model.reading import Reading
+from autofix.model.run import Backward, Fault, Run, Symptom
 from autofix.readings import interventions
-from autofix.records.graph import Graph
-from autofix.records.plan import Plan
-from autofix.records.reading import Reading
-from autofix.records.run import Backward, Fault, Run, Symptom
 
 
 def unseen_fault(run: Run, rerun: Callable[[Plan], Run], settled: Collection[object]) -> Fault | None:

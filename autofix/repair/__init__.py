@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from autofix.flow.conflict import Conflict, Kind
 from autofix.flow.evidence import NoEvidence
-from autofix.records.edit import Option
-from autofix.records.reading import Reading
+from autofix.model.edit import Option
+from autofix.model.reading import Reading
 from autofix.repair import (
     cut_graph,
     gradients,

@@ -14,11 +14,12 @@ from autofix_transforms.statements import insert_before, written
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.history import history_of
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Variable
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Variable
+from autofix.model.report import Finding
+from autofix.model.wording import listed
 from autofix.repair import carried, detaching
-from autofix.repair.code import Place, candidate, listed
+from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
 _ALONE = "each backward call is meant to see only its own terms"
@@ -44,7 +45,7 @@ def between_two_calls(context: Context) -> Option:
         raise NoEvidence("the sum's first value was not found")
     anchor = grower.source.member(grower.source.block(first.statement), grower.node) or grower.statement
     rewrite = insert_before(grower.source, anchor, written(f"{name} = {grower.source.code(start.node)}"))
-    reset = candidate(f"start `{name}` afresh before line {grower.at(anchor).line}", [(grower, rewrite)], _ALONE)
+    reset = candidate(f"start `{name}` afresh before {grower.at(anchor).where}", [(grower, rewrite)], _ALONE)
     return _explained(context, grower.at(grower.statement), name, lambda: [reset])
 
 

@@ -14,10 +14,11 @@ from autofix_transforms.analysis.source import Source, Statement
 
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate
-from autofix.records.graph import Frame, Node, Variable, fork_depth
+from autofix.model.edit import Candidate
+from autofix.model.graph import Frame, Node, Variable, fork_depth
+from autofix.model.wording import listed
 from autofix.repair import detaching
-from autofix.repair.code import Place, candidate, listed
+from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
 _MOST_HELPERS = 3
@@ -75,7 +76,7 @@ def by_own_helper(context: Context, holders: Sequence[Variable], assumes: str) -
         for name, importing, _ in helpers[:_MOST_HELPERS]:
             calls = statements.written(*(f"{each} = {name}({each})" for each in held))
             rewrite = edits.together([importing, statements.insert_after(anchor.source, anchor.statement, calls)])
-            title = f"detach {listed(f'`{each}`' for each in held)} with `{name}` after line {anchor.line}"
+            title = f"detach {listed(f'`{each}`' for each in held)} with `{name}` after {anchor.where}"
             yield candidate(title, [(anchor, rewrite)], assumes)
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from autofix_transforms.analysis import names
 
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Variable
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Variable
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
 from autofix.repair import any_state, detaching
 from autofix.repair.code import Place
 from autofix.repair.context import Context
@@ -40,7 +40,7 @@ def option(context: Context, frontier: Frontier, reading: Reading | None) -> Opt
 
 
 def question_about(name: str, place: Place) -> str:
-    return f"What should the next iteration make of {name} (line {place.line})?"
+    return f"What should the next iteration make of {name} ({place.where})?"
 
 
 def is_handed_on(context: Context, frontier: Frontier) -> bool:

@@ -14,9 +14,10 @@ from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
 from autofix.flow.evidence import NoEvidence
-from autofix.records.edit import Candidate
-from autofix.records.graph import Frame, Stack, fork_depth
-from autofix.records.report import Span
+from autofix.model.edit import Candidate
+from autofix.model.graph import Frame, Stack, fork_depth
+from autofix.model.report import Span
+from autofix.model.wording import LineNamer
 
 NOTHING_TO_CHANGE = "there is nothing to change"
 _LONGEST_QUOTE = 48
@@ -28,7 +29,7 @@ class Place:
     path: Path
     source: Source
     node: cst.CSTNode
-    users_line: Callable[[Path, int], int] = field(compare=False)
+    name_lines: LineNamer = field(compare=False)
 
     def at(self, node: cst.CSTNode) -> Place:
         return replace(self, node=node)
@@ -56,8 +57,11 @@ class Place:
 
     @property
     def line(self) -> int:
-        """For messages: its line in the file as the user has it, before any earlier repair."""
-        return self.users_line(self.path, self.source.line(self.node))
+        return self.source.line(self.node)
+
+    @property
+    def where(self) -> str:
+        return lines([self])
 
     @property
     def span(self) -> Span:
@@ -97,8 +101,8 @@ Change = tuple[Place, edits.Rewrite]
 
 
 class Code:
-    def __init__(self, read: Callable[[Path], bytes], users_line: Callable[[Path, int], int]) -> None:
-        self._read, self._users_line = read, users_line
+    def __init__(self, read: Callable[[Path], bytes], name_lines: LineNamer) -> None:
+        self._read, self._name_lines = read, name_lines
 
     def source(self, path: Path) -> Source:
         source = _parse(self._read(path))
@@ -112,7 +116,7 @@ class Code:
         node = (
             source.at(start, end) if frame.precise else _first_statement(source, source.at(start, start + 1), span.line)
         )
-        return Place(span.file, source, node, self._users_line)
+        return Place(span.file, source, node, self._name_lines)
 
     def forked(self, *stacks: Stack) -> list[Place]:
         """Where each stack is in the innermost function call that they share."""
@@ -140,21 +144,19 @@ def candidate(title: str, changes: Iterable[Change], assumes: str = "") -> Candi
     by_file: defaultdict[tuple[Path, Source], list[edits.Rewrite]] = defaultdict(list)
     for place, rewrite in changes:
         by_file[place.path, place.source].append(rewrite)
+        name_lines = place.name_lines
     sources = {}
     for (path, source), rewrites in by_file.items():
         result = edits.apply(source, edits.together(rewrites))
         if isinstance(result, Declined):
-            return Candidate(title, {}, declined=result.reason)
+            where = f"{name_lines([(path, result.line)])} " if result.line else ""
+            return Candidate(title, {}, declined=where + result.reason)
         if result != source.data:
             sources[path] = result
     return Candidate(title, sources, assumes, declined="" if sources else NOTHING_TO_CHANGE)
 
 
-def listed(items: Iterable[str]) -> str:
-    *first, last = list(dict.fromkeys(items)) or [""]
-    return f"{', '.join(first)} and {last}" if first else last
-
-
 def lines(places: Iterable[Place]) -> str:
-    numbers = sorted({place.line for place in places})
-    return f"line{'s' if len(numbers) > 1 else ''} {listed(map(str, numbers))}"
+    """For messages: where they are in the files as the user has them, before any earlier repair."""
+    found = list(places)
+    return found[0].name_lines([(place.path, place.line) for place in found]) if found else ""

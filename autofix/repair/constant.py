@@ -9,12 +9,13 @@ from autofix_transforms.make_leaf import make_leaf
 from autofix.flow import ledger
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import fork_depth, trainers_below
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import fork_depth, trainers_below
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
+from autofix.model.wording import listed
 from autofix.repair import detaching
-from autofix.repair.code import Place, candidate, listed
+from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
 
@@ -47,7 +48,7 @@ def old_value(context: Context, frontier: Frontier, reading: Reading) -> Option:
 
 def question(context: Context, frontier: Frontier, made: Place, name: str = "") -> str:
     parameters = context.leaf_names(node for node in frontier.region if node.is_leaf)
-    return f"Should training reach {parameters} through {name or made.subject} (line {made.line})?"
+    return f"Should training reach {parameters} through {name or made.subject} ({made.where})?"
 
 
 def _made(context: Context, frontier: Frontier) -> Place:
@@ -74,7 +75,7 @@ def _candidates(context: Context, frontier: Frontier) -> Iterator[Candidate]:
         # `autograd.grad` may differentiate with respect to it, so it should go on requiring a gradient.
         places = [context.code.place(stack[-1]).value for stack in frontier.sources]
         changes = [(place, make_leaf(place.source, place.node, context.style)) for place in places]
-        leaf = [candidate(f"make {made.subject} a leaf, on line {made.line}", changes, assumes)]
+        leaf = [candidate(f"make {made.subject} a leaf, on {made.where}", changes, assumes)]
     else:
         leaf = []
     yield from detaching.at_source(context, frontier.sources, holders, assumes)

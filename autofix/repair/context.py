@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from autofix.flow.evidence import Evidence
-from autofix.records.graph import Node, Stack
-from autofix.records.job import DetachStyle
-from autofix.records.report import Related
-from autofix.repair.code import Code, listed
+from autofix.model.graph import Node, Stack
+from autofix.model.job import DetachStyle
+from autofix.model.report import Related
+from autofix.model.wording import listed
+from autofix.repair.code import Code
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from autofix_transforms import statements
 from autofix_transforms.analysis import names, slices
 from autofix_transforms.keep_graph import cut_operand, keep_graph
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Stack
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
-from autofix.repair.code import Change, Place, candidate, lines, listed
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
+from autofix.model.wording import listed
+from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
 
 

@@ -10,9 +10,10 @@ from autofix_transforms.analysis import names, slices
 from autofix_transforms.detach import Shape, detach_after, detach_in_layers, detach_value
 
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate
-from autofix.records.graph import Stack, Variable, fork_depth, spell
-from autofix.repair.code import Change, Place, candidate, lines, listed
+from autofix.model.edit import Candidate
+from autofix.model.graph import Stack, Variable, fork_depth, spell
+from autofix.model.wording import listed
+from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
 
 _SEQUENCES = ("tuple", "list", "deque", "either")
@@ -216,7 +217,7 @@ def _in_its_branch(anchor: Place, held: Iterable[str]) -> Place:
 def at_update(context: Context, holders: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
     for anchor, held in between_updates(context, holders):
         yield from _in_every_layer(context, anchor, held, assumes)
-        title = f"detach {listed(f'`{name}`' for name in held)} after line {anchor.line}"
+        title = f"detach {listed(f'`{name}`' for name in held)} after {anchor.where}"
         # The run does not tell a named tuple from a plain one, nor whether it also holds other things than tensors.
         for kind in ("tuple", "namedtuple", "mixed-namedtuple") if ("tuple",) in held.values() else ("tuple",):
             typed = {name: (kind,) if shape == ("tuple",) else shape for name, shape in held.items()}
@@ -230,9 +231,7 @@ def _in_every_layer(context: Context, anchor: Place, held: dict[str, Shape], ass
     if len(parts) == len(held) and len({each[1] for each in parts}) == 1 and len({each[2] for each in parts}) > 1:
         layers, attributes = parts[0][1], {each[3]: held[each[0]] for each in parts}
         rewrite = detach_in_layers(anchor.source, anchor.statement, layers, attributes, context.style)
-        title = (
-            f"detach {listed(f'`{name}`' for name in attributes)} in each layer of `{layers}` after line {anchor.line}"
-        )
+        title = f"detach {listed(f'`{name}`' for name in attributes)} in each layer of `{layers}` after {anchor.where}"
         yield candidate(title, [(anchor, rewrite)], assumes)
 
 

@@ -13,11 +13,11 @@ from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.history import piles_up
 from autofix.flow.sharing import Step
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Node
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
-from autofix.records.run import MANUAL
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Node
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
+from autofix.model.run import MANUAL
 from autofix.repair import carried, reordering
 from autofix.repair.context import Context
 
@@ -54,8 +54,8 @@ def _explained(context: Context, troubled: Sequence[Node]) -> tuple[Step, Findin
 
 
 def _question(context: Context, step: Step) -> str:
-    loss, stepping = (context.code.place(stack[-1]).line for stack in (context.fault.stack, step.stack))
-    return f"Which weights should the loss on line {loss} see: those from before or after the step on line {stepping}?"
+    loss, stepping = (context.code.place(stack[-1]).where for stack in (context.fault.stack, step.stack))
+    return f"Which weights should the loss on {loss} see: those from before or after the step on {stepping}?"
 
 
 def old_weights(context: Context, troubled: Sequence[Node]) -> Option:
@@ -91,6 +91,6 @@ def carried_forward(context: Context, frontier: Frontier, reading: Reading) -> O
 
 def waits(context: Context, troubled: Sequence[Node]) -> Option:
     step, finding = _explained(context, troubled)
-    loss, stepping = (context.code.place(stack[-1]).line for stack in (context.fault.stack, step.stack))
-    question = f"Should the step on line {stepping} use the loss on line {loss}?"
+    loss, stepping = (context.code.place(stack[-1]).where for stack in (context.fault.stack, step.stack))
+    question = f"Should the step on {stepping} use the loss on {loss}?"
     return Option(finding, lambda: reordering.after_backward(context, step), "Yes: step after both.", question)

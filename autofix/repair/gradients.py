@@ -10,11 +10,11 @@ from autofix_transforms.build_optimizer_later import build_optimizer_later, repl
 from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before, zero_by_hand
 
 from autofix.flow.evidence import NoEvidence
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Stack, fork_depth
-from autofix.records.reading import Reading
-from autofix.records.report import Finding, Related
-from autofix.records.run import MANUAL
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack, fork_depth
+from autofix.model.reading import Reading
+from autofix.model.report import Finding, Related
+from autofix.model.run import MANUAL
 from autofix.repair import cut_graph
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
@@ -46,14 +46,14 @@ def unzeroed(context: Context, reading: Reading) -> Option:
         first = context.run.backwards.get(min(own, default=-1))
         if first and first.stack and (found := _start_of_round(context, first.stack, last.sources[first.index])):
             start, name = found
-            title = f"clear the gradients before line {start.line}"
+            title = f"clear the gradients before {start.where}"
             yield candidate(title, [(start, zero_before(start.source, start.statement, name))], assumes)
 
     def after_the_step() -> Iterator[Candidate]:
         for depth in reversed(range(len(fault.stack))):
             if optimizer := _optimizer_at(context, depth):
                 after = context.code.place(fault.stack[depth])
-                title = f"clear the gradients after the step on line {after.line}"
+                title = f"clear the gradients after the step on {after.where}"
                 yield candidate(title, [(after, zero_after(after.source, after.statement, optimizer))], assumes)
                 break
 
@@ -150,9 +150,9 @@ def _cleared_too_late(context: Context, backward: Stack) -> Option:
         for each in reversed(clearing):
             if first.scope is step.scope and source.block(first.statement) is source.block(step.statement):
                 moved = statements.move_before(source, [each.statement], first.statement)
-                yield candidate(f"clear the gradients before line {first.line}", [(each, moved)], assumes)
+                yield candidate(f"clear the gradients before {first.where}", [(each, moved)], assumes)
             moved = statements.move_after(source, [each.statement], step.statement)
-            yield candidate(f"clear the gradients after the step on line {step.line}", [(each, moved)], assumes)
+            yield candidate(f"clear the gradients after the step on {step.where}", [(each, moved)], assumes)
 
     return Option(finding, candidates)
 
@@ -178,6 +178,6 @@ def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Opt
     def candidates() -> Iterator[Candidate]:
         rewrite = build_optimizer_later(making.source, making.statement, replaced.statement)
         assumes = "the optimizer is meant for the model that the loop trains"
-        yield candidate(f"build the optimizer after line {replaced.line}", [(making, rewrite)], assumes)
+        yield candidate(f"build the optimizer after {replaced.where}", [(making, rewrite)], assumes)
 
     return Option(finding, candidates)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autofix.flow.evidence import NoEvidence
-from autofix.records.edit import Candidate
+from autofix.model.edit import Candidate
 from autofix.repair import inplace
 from autofix.repair.context import Context
 

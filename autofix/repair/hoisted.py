@@ -15,10 +15,10 @@ from autofix_transforms.recompute import as_property, into_method
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Stack, below, fork_depth
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack, below, fork_depth
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
 from autofix.repair import constant, shared_graph
 from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
@@ -73,7 +73,7 @@ def old_input(context: Context, conflict: Conflict, reading: Reading) -> Option:
         message=f"{made.subject} was computed from an earlier input, and is used again for a new one",
         detail="The gradient through it would go to the earlier input, and the new one would get none of it.",
     )
-    question = f"Should the new input get a gradient through {made.subject} (line {made.line})?"
+    question = f"Should the new input get a gradient through {made.subject} ({made.where})?"
     if reading.meaning == "follows":
         return Option(finding, found.candidates, f"Yes: compute {made.subject} again for each input.", question)
     unchanged = Candidate("leave it as it is", {}, f"{made.subject} belongs to the earlier input")
@@ -133,7 +133,7 @@ def _recomputed(
     owner = next((each for each in made.source.ancestry(made.node) if isinstance(each, cst.ClassDef)), None)
     uses = (context.code.place(frame) for frame in frontier.consumers[0].stack)
     for use in (each for each in uses if owner and made.at(owner).holds(each)):
-        title = f"compute {made.subject} afresh before line {use.line}"
+        title = f"compute {made.subject} afresh before {use.where}"
         for draws in choices:
             yield candidate(title, [(made, into_method(made.source, nodes, use.node, draws))], assumes)
 

@@ -12,10 +12,10 @@ from autofix_transforms.delay_step import delay_step
 from autofix_transforms.flip_flag import flag_of, flip_flag
 from autofix_transforms.out_of_place import out_of_place, written_by
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Stack, fork_depth
-from autofix.records.report import Finding
-from autofix.records.run import Write
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack, fork_depth
+from autofix.model.report import Finding
+from autofix.model.run import Write
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
@@ -141,7 +141,7 @@ def _is_recurrence(context: Context, write: Write, culprit: Place) -> bool:
 def flipped(places: list[Place]) -> Iterator[Candidate]:
     for place in places:
         if isinstance(place.node, cst.Call) and flag_of(place.node):
-            title = f"switch `inplace` off on line {place.line}"
+            title = f"switch `inplace` off on {place.where}"
             yield candidate(title, [(place, flip_flag(place.source, place.node))], ASSUMES)
 
 
@@ -185,12 +185,12 @@ def copies_for_writer(context: Context, writer: Stack, saver: Stack, assumes: st
         for load in (written or _operands(place))[:_MOST_OPERANDS]:
             name = names.dotted(names.root(load.node)) or ""
             if name and "." not in name:
-                title = f"copy `{name}` before line {place.line} writes to it"
+                title = f"copy `{name}` before {place.where} writes to it"
                 yield candidate(title, [(place, clone_before(place.source, place.node, name))], assumes)
         if not written or not isinstance(place.source.parent(place.node), cst.Expr):
             for value in _arguments(place):
                 yield candidate(
-                    f"hand line {place.line} a copy of {value.quote}",
+                    f"hand {place.where} a copy of {value.quote}",
                     [(value, clone_value(value.source, value.node))],
                     assumes,
                 )
@@ -216,7 +216,7 @@ def _copies_for_reader(context: Context, write: Write, culprit: Place) -> Iterat
         ) not in mentioned
 
     for value in sorted(dict.fromkeys(values), key=likelihood):
-        title = f"let line {value.line} keep its own copy of {value.quote}"
+        title = f"let {value.where} keep its own copy of {value.quote}"
         yield replace(candidate(title, [(value, clone_value(value.source, value.node))], ASSUMES), keeps_aliases=True)
 
 
@@ -226,7 +226,7 @@ def _written_later(context: Context, write: Write) -> Iterator[Candidate]:
         block = writing.source.common_block(writing.node, failing.node)
         moved, anchor = (writing.source.member(block, each.node) for each in (writing, failing))
         if moved and anchor and moved is not anchor and not isinstance(anchor, cst.Return):
-            title = f"do line {writing.line} after the backward call on line {failing.line}"
+            title = f"do {writing.where} after the backward call on {failing.where}"
             yield candidate(title, [(writing, delay_step(writing.source, [moved], anchor))], ASSUMES)
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.report import Finding
 from autofix.repair import detaching
 from autofix.repair.context import Context
 

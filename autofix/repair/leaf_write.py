@@ -13,10 +13,10 @@ from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import written_by
 from autofix_transforms.rebuild_list import rebuild_list
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Variable
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Variable
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
 from autofix.repair import inplace
 from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
@@ -49,7 +49,7 @@ def option(context: Context, reading: Reading) -> Option:
         assumes = "the change is meant for this forward pass only, not for the parameter itself"
         if is_local and (loop := _updates_each_entry(write, name)):
             rewrite = rebuild_list(write.source, write.node, loop)
-            yield candidate(f"build a new list on line {write.at(loop).line}", [(write, rewrite)], assumes)
+            yield candidate(f"build a new list on {write.at(loop).where}", [(write, rewrite)], assumes)
         elif is_local:
             yield from (replace(each, assumes=assumes) for each in inplace.flipped(writes))
             yield from inplace.out_of_place_writes(writes, assumes)

@@ -10,12 +10,13 @@ from autofix_transforms.retain_graph import retain_graph
 
 from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Stack
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
+from autofix.model.wording import listed
 from autofix.repair import reordering
-from autofix.repair.code import Change, candidate, lines, listed
+from autofix.repair.code import Change, candidate, lines
 from autofix.repair.context import Context
 
 
@@ -65,11 +66,11 @@ def restricted(context: Context, reading: Reading) -> Option:
     if context.fault.symptom == "freed":
         finding = replace(finding, related=(*finding.related, *context.fails()))
     owners = (
-        f"the loss on line {context.code.place(stack[-1]).line} is for "
+        f"the loss on {context.code.place(stack[-1]).where} is for "
         f"{listed(map(context.optimizer_name, sorted(wanted[stack])))} alone"
         for stack in calls
     )
-    question = f"The loss on line {place.line} also reaches {name}. Which losses should that optimizer use?"
+    question = f"The loss on {place.where} also reaches {name}. Which losses should that optimizer use?"
     return Option(finding, candidates, f"Each to its own: {listed(owners)}.", question)
 
 

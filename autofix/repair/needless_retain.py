@@ -9,8 +9,8 @@ from autofix_transforms.analysis.source import Declined
 from autofix_transforms.retain_graph import release_graph
 
 from autofix.flow.evidence import NoEvidence
-from autofix.records.edit import Candidate
-from autofix.records.run import Run
+from autofix.model.edit import Candidate
+from autofix.model.run import Run
 from autofix.repair.code import Code, candidate, lines
 
 

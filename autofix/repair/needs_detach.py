@@ -9,9 +9,9 @@ from autofix_transforms.analysis import names
 from autofix_transforms.detach import detach_value
 from autofix_transforms.keep_graph import stay_in_torch
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
 from autofix.repair import detaching
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
@@ -26,10 +26,10 @@ def option(context: Context, reading: Reading) -> Option:
         culprit=use.span,
         culprit_note="needs a detached tensor",
     )
-    question = f"The result of {use.quote} (line {use.line}) may reach a loss. Should training go back through it?"
+    question = f"The result of {use.quote} ({use.where}) may reach a loss. Should training go back through it?"
     if reading.meaning == "trained":
         changes = [(use, stay_in_torch(use.source, call)) for call in use.calls("numpy")]
-        kept = candidate(f"stay in torch on line {use.line}", changes, "the loss is meant to train through this value")
+        kept = candidate(f"stay in torch on {use.where}", changes, "the loss is meant to train through this value")
         return Option(finding, lambda: [kept] if changes else [], "Yes: compute it in torch, not in NumPy.", question)
 
     def candidates() -> Iterator[Candidate]:
@@ -43,7 +43,7 @@ def option(context: Context, reading: Reading) -> Option:
                 (value, detach_value(value.source, value.node, context.style, shape))
                 for value, shape in zip(values, shapes, strict=True)
             ]
-            yield candidate(f"detach {values[0].quote} for NumPy, on line {use.line}", changes, assumes)
+            yield candidate(f"detach {values[0].quote} for NumPy, on {use.where}", changes, assumes)
 
     return Option(finding, candidates, "No: it is a constant there, and trains nothing.", question)
 

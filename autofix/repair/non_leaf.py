@@ -9,11 +9,12 @@ from autofix_transforms.analysis import names
 from autofix_transforms.make_leaf import make_leaf
 
 from autofix.flow.evidence import NoEvidence
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Stack, fork_depth, trainers_below
-from autofix.records.reading import Reading
-from autofix.records.report import Finding
-from autofix.repair.code import Place, candidate, lines, listed
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack, fork_depth, trainers_below
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
+from autofix.model.wording import listed
+from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
 
 

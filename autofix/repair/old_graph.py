@@ -11,9 +11,9 @@ from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier, troubled_nodes
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import trainers_below
-from autofix.records.reading import Reading
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import trainers_below
+from autofix.model.reading import Reading
 from autofix.repair import accumulator, carried, constant, early_step, hoisted, leak, restarting, shared_graph
 from autofix.repair.context import Context
 

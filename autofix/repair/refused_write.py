@@ -9,9 +9,9 @@ import libcst as cst
 from autofix_transforms.out_of_place import copy_out
 from autofix_transforms.slice_views import slice_views
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import fork_depth
-from autofix.records.report import Finding
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import fork_depth
+from autofix.model.report import Finding
 from autofix.repair import inplace
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
@@ -38,7 +38,7 @@ def view_option(context: Context) -> Option:
         yield from inplace.copies_for_writer(context, stack, (), inplace.ASSUMES)
         for taking in takings[:3]:
             node = _taken_apart(taking)
-            title = f"take the pieces on line {taking.line} by slicing"
+            title = f"take the pieces on {taking.where} by slicing"
             sliced = candidate(title, [(taking, slice_views(taking.source, node))], inplace.ASSUMES)
             yield replace(sliced, keeps_aliases=True)
 
@@ -66,7 +66,7 @@ def out_option(context: Context) -> Option:
     def candidates() -> Iterator[Candidate]:
         yield from inplace.out_of_place_writes(writes, inplace.ASSUMES)
         for write in writes:
-            title = f"copy the result into place on line {write.line}"
+            title = f"copy the result into place on {write.where}"
             copied = candidate(title, [(write, copy_out(write.source, write.node))], inplace.ASSUMES)
             yield replace(copied, keeps_aliases=True)
 

@@ -16,9 +16,9 @@ from autofix_transforms.restrict_backward import restrict_backward
 from autofix.flow import ledger
 from autofix.flow.frontier import Frontier
 from autofix.flow.sharing import Step
-from autofix.records.edit import Candidate
-from autofix.records.graph import Node, Stack, below, fork_depth, trainers_below
-from autofix.records.run import Backward
+from autofix.model.edit import Candidate
+from autofix.model.graph import Node, Stack, below, fork_depth, trainers_below
+from autofix.model.run import Backward
 from autofix.repair import detaching
 from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
@@ -38,7 +38,7 @@ def after_backward(context: Context, step: Step) -> Iterator[Candidate]:
     later = (anchor.at(each) for each in anchor.source.siblings(anchor.node) if anchor.precedes(anchor.at(each)))
     anchor = [anchor, *itertools.takewhile(lambda each: each.calls(*_PREPARES_GRADIENTS), later)][-1]
     rewrite = delay_step(stepping.source, moved, anchor.statement)
-    title = f"step after the backward call, not on line {stepping.line}"
+    title = f"step after the backward call, not on {stepping.where}"
     yield candidate(title, [(stepping, rewrite)], "each step is meant to use its own iteration's gradient")
 
 
@@ -91,7 +91,7 @@ def delayed(context: Context, step: Step) -> Iterator[Candidate]:
         return
     restrictions = [_kept_out(context, call, step) for call in following if step.optimizer in call.feeds]
     for moved in escort_choices(context, step.optimizer, depth, stepping, holder, anchor):
-        title = f"delay the step on line {stepping.line} until after line {anchor.line}"
+        title = f"delay the step on {stepping.where} until after {anchor.where}"
         title += ", and keep later losses out of it with `inputs=`" if restrictions else ""
         changes = [(stepping, delay_step(stepping.source, moved, anchor.statement)), *restrictions]
         yield candidate(title, changes, _SAME_WEIGHTS)
@@ -110,7 +110,7 @@ def after_loop(context: Context, step: Step) -> Iterator[Candidate]:
     if call and isinstance(call.node, cst.Call) and stepping.at(loop).holds(call):
         own = restrict_backward(call.source, call.node, _as_list([_held_by(optimizer)]))
         changes = [(stepping, step_after_loop(stepping.source, stepping.statement, loop)), (call, own)]
-        yield candidate(f"do the steps of line {stepping.line} in a second loop", changes, _SAME_WEIGHTS)
+        yield candidate(f"do the steps of {stepping.where} in a second loop", changes, _SAME_WEIGHTS)
 
 
 def _held_by(optimizer: str) -> str:
@@ -180,7 +180,7 @@ def redone(context: Context, step: Step, troubled: Sequence[Node]) -> Iterator[C
         ends += _ahead_of_first_use(context, set(outdated), depth, found[1])
     for end in ends:
         rewrite = redo_forward(stepping.source, [place.node for place in forward], end, failing.node)
-        title = f"compute {lines(forward)} after the step on line {stepping.line}"
+        title = f"compute {lines(forward)} after the step on {stepping.where}"
         yield candidate(title, [(stepping, rewrite)], "the later loss is meant to see the updated weights")
 
 
@@ -205,7 +205,7 @@ def swapped(context: Context, step: Step) -> Iterator[Candidate]:
         return
     stepping, holder, anchor = found
     rewrite = delay_step(holder.source, [holder.statement], anchor.statement)
-    title = f"do the update on line {stepping.line} after the one on line {anchor.line}"
+    title = f"do the update on {stepping.where} after the one on {anchor.where}"
     yield candidate(title, [(holder, rewrite)], _SAME_WEIGHTS)
 
 
@@ -236,6 +236,4 @@ def update_first(context: Context, step: Step) -> Iterator[Candidate]:
 
     moved = siblings[start(call, later[0].optimizer) : siblings.index(stepping.statement) + 1]
     rewrite = statements.move_before(source, moved, siblings[start(ahead, step.optimizer)])
-    yield candidate(
-        f"do the update on line {stepping.line} before line {ahead.line}", [(ahead, rewrite)], _SAME_WEIGHTS
-    )
+    yield candidate(f"do the update on {stepping.where} before {ahead.where}", [(ahead, rewrite)], _SAME_WEIGHTS)

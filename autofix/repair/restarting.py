@@ -12,10 +12,11 @@ from autofix_transforms.clone import clone_value
 from autofix_transforms.reset_accumulator import reset_after, reset_first
 
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import Variable, spell
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Variable, spell
+from autofix.model.wording import listed
 from autofix.repair import carried, detaching
-from autofix.repair.code import Place, candidate, listed
+from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
 _ASSUMES = "the batches are independent, so each starts from a fresh state"

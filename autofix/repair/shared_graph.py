@@ -14,10 +14,10 @@ from autofix.flow import sharing
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
-from autofix.records.edit import Candidate, Option
-from autofix.records.graph import fork_depth, trainers_below
-from autofix.records.reading import Reading
-from autofix.records.report import Finding, Related
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import fork_depth, trainers_below
+from autofix.model.reading import Reading
+from autofix.model.report import Finding, Related
 from autofix.repair import detaching
 from autofix.repair.code import candidate, lines
 from autofix.repair.context import Context
@@ -77,9 +77,9 @@ def twice(context: Context, conflict: Conflict, reading: Reading) -> Option:
         for place in map(context.code.place, reversed(earlier.stack)):
             if isinstance(place.statement, cst.Expr):
                 changes = [(place, statements.remove(place.source, [place.statement]))]
-                yield candidate(f"delete line {place.line}", changes, "the loss is meant to count once")
+                yield candidate(f"delete {place.where}", changes, "the loss is meant to count once")
 
-    question = f"How often should the loss on line {call.line} count in its step?"
+    question = f"How often should the loss on {call.where} count in its step?"
     return Option(finding, candidates, "Once: the later backward call covers it.", question)
 
 
@@ -129,7 +129,7 @@ def missing_detach(context: Context, frontier: Frontier) -> Option:
         ),
     )
     assumes = f"this loss is not meant to train {network}"
-    question = f"Should the loss on line {use.line} train {network}, through {made.subject}?"
+    question = f"Should the loss on {use.where} train {network}, through {made.subject}?"
     answer = f"No: there {made.subject} is a constant."
     return Option(finding, lambda: detaching.at_use(context, frontier, assumes), answer, question)
 

@@ -9,9 +9,9 @@ import libcst as cst
 from autofix_transforms.analysis import names
 from autofix_transforms.reduce_loss import loss_of, reduce_loss
 
-from autofix.records.edit import Candidate, Option
-from autofix.records.reading import Reading
-from autofix.records.report import Finding, Span
+from autofix.model.edit import Candidate, Option
+from autofix.model.reading import Reading
+from autofix.model.report import Finding, Span
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
@@ -52,9 +52,9 @@ def non_scalar(context: Context, reading: Reading) -> Option:
         for spot, rebind in _ways_to_reduce(context, place.at(loss)):
             changes = [(spot, reduce_loss(spot.source, spot.node, reading.meaning, rebind))]
             assumes = f"the loss is meant to be the {reading.meaning} of these values"
-            yield candidate(f"take the {reading.meaning} of the loss on line {spot.line}", changes, assumes)
+            yield candidate(f"take the {reading.meaning} of the loss on {spot.where}", changes, assumes)
 
-    question = f"The loss on line {place.line} holds many values. What should be minimised?"
+    question = f"The loss on {place.where} holds many values. What should be minimised?"
     return Option(finding, candidates, _ANSWERS[reading.meaning], question)
 
 

@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
 from pathlib import Path
 
-from autofix.records.report import KINDS
+from autofix.model.report import KINDS
 from benchmarks.planted.planter import Plant, Planter
 from benchmarks.planted.programs import healthy_programs
 from benchmarks.planted.results import headline, keep_alarm, keep_miss, table

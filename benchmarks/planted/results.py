@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from autofix.records.report import KINDS, Report
+from autofix.model.report import KINDS, Report
 from benchmarks.planted.programs import Files, write_program
 from benchmarks.planted.trial import Trial
 

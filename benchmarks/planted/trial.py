@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from autofix.engine import Session
-from autofix.records.job import Job, Options
-from autofix.records.report import Report
+from autofix.model.job import Job, Options
+from autofix.model.report import Report
 from benchmarks.planted.planter import Plant
 from benchmarks.planted.programs import ENTRY, Files, write_program
 from benchmarks.planted.runner import Runner

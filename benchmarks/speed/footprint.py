@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
-from autofix.records.plan import Plan
+from autofix.model.plan import Plan
 from benchmarks.speed.workloads import MODELS, command, python, sandboxed, traced
 
 _STEPS = 20

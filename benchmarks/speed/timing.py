@@ -6,7 +6,7 @@ import json
 import statistics
 from dataclasses import dataclass
 
-from autofix.records.plan import Plan
+from autofix.model.plan import Plan
 from benchmarks.speed.workloads import AUTOFIX, command, python, traced
 
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from autofix.engine.program import Files, Program
-from autofix.engine.runner import Runner
-from autofix.records.job import Access, Job, Options
-from autofix.records.plan import Plan
-from autofix.records.run import Run
-from autofix.sandbox import Sandbox
+from autofix.model.job import Access, Job, Options
+from autofix.model.plan import Plan
+from autofix.model.program import Files, Program
+from autofix.model.run import Run
+from autofix.run.runner import Runner
+from autofix.run.sandbox import Sandbox
 
 FOLDER = Path(__file__).resolve().parents[2] / "corpus" / "speed"
 MODELS = ("tiny-ops", "conv-net", "transformer")

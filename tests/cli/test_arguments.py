@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from autofix.cli.app import app
-from autofix.cli.parsing import TYPED_OPTIONS
-from autofix.records.job import InputError
+from autofix.fronts.cli.app import app
+from autofix.fronts.cli.parsing import TYPED_OPTIONS
+from autofix.model.job import InputError
 
 
 def parsed(line):
@@ -101,7 +101,7 @@ def test_help_imports_nothing_heavy(line):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"torch", "libcst", "rich", "autofix.engine", "autofix.sandbox"}
+    assert not imported & {"torch", "libcst", "rich", "autofix.engine", "autofix.run.sandbox"}
 
 
 def test_every_command_and_flag_is_documented():

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from autofix.cli.gate import gated
-from autofix.cli.picks import with_picks
-from autofix.records.job import InputError
-from autofix.records.report import FileChange, Finding, Repair, Report, Span
+from autofix.fronts.cli.gate import gated
+from autofix.fronts.cli.picks import with_picks
+from autofix.model.job import InputError
+from autofix.model.report import FileChange, Finding, Repair, Report, Span
 
 CHANGES = (FileChange(Path("/a.py"), b"old", b"new"),)
 

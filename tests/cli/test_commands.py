@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from autofix.kinds import page_text
-from autofix.sandbox import best_layer
+from autofix.run.sandbox import best_layer
 
 ROOT = Path(__file__).parents[2]
 BROKEN = (ROOT / "autofix" / "demo" / "blend.py").read_text()

@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from autofix.patch.apply import apply_changes
-from autofix.records.report import FileChange
+from autofix.files.apply import apply_changes
+from autofix.model.report import FileChange
 
 
 def test_our_own_bug_exits_with_70_and_leaves_a_log(tmp_path):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from autofix.patch.saved import load_report, report_file, save_report, saved_reports
-from autofix.records.report import FileChange, Finding, Refusal, Related, Repair, Report, Span
+from autofix.files.saved import load_report, report_file, save_report, saved_reports
+from autofix.model.report import FileChange, Finding, Refusal, Related, Repair, Report, Span
 from tests.lsp.editor import Editor
 
 SOURCE = "a = 1\nb = 2\nc = 3\nd = 4\ne = 5\nf = 6\n"

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from autofix.engine import NotebookSession, open_session
-from autofix.patch.notebook_script import Step
-from autofix.records.job import Job, Options
-from autofix.records.report import FileChange
-from autofix.report.github import report_github
-from autofix.report.json import report_json
-from autofix.report.sarif import report_sarif
+from autofix.fronts.report.github import report_github
+from autofix.fronts.report.json import report_json
+from autofix.fronts.report.sarif import report_sarif
+from autofix.model.job import Job, Options
+from autofix.model.report import FileChange
+from autofix.notebook.script import Step
+from autofix.notebook.session import NotebookSession, open_session
 from tests.notebooks.support import HOISTED, LOOP, MODEL, REPAIRED_LOOP, SETUP, TRAIN_MODEL, saved
 
 FIRST = "%matplotlib inline\n!touch made-by-the-run\nopen('data.txt').close()\n" + SETUP

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from autofix.patch.notebook import Notebook
-from autofix.records.job import InputError
+from autofix.files.notebook import Notebook
+from autofix.model.job import InputError
 from tests.notebooks.support import document, saved
 
 PATH = Path("/project/nb.ipynb")

@@ -1,6 +1,6 @@
-from autofix.magic.history import Execution
-from autofix.magic.replay import Replay
-from autofix.patch.notebook_script import Step
+from autofix.fronts.magic.history import Execution
+from autofix.fronts.magic.replay import Replay
+from autofix.notebook.script import Step
 
 AUTOGRAD = "RuntimeError: Trying to backward through the graph a second time"
 

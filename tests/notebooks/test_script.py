@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from autofix.engine.notebook_report import GUEST, InCells
-from autofix.patch import notebook_wrappers
-from autofix.patch.notebook import Notebook
-from autofix.patch.notebook_script import FIRST_LINE, Script, Step
-from autofix.records.report import Span
+from autofix.files.notebook import Notebook
+from autofix.guest.notebook import wrappers
+from autofix.model.report import Span
+from autofix.notebook.report import GUEST, InCells
+from autofix.notebook.script import FIRST_LINE, Script, Step
 from tests.notebooks.support import saved, sources_in
 
 
@@ -168,6 +168,6 @@ def test_positions_and_line_numbers_are_the_cells(script):
     assert InCells(cells).text(text) == "move lines 1 and 2 of cell 2 and line 2 of cell 3 before line 7"
 
 
-@pytest.mark.parametrize("file", [GUEST, Path(notebook_wrappers.__file__)], ids=lambda file: file.name)
+@pytest.mark.parametrize("file", [GUEST, Path(wrappers.__file__)], ids=lambda file: file.name)
 def test_the_runner_parses_as_python_3_8(file):
     assert ast.parse(file.read_bytes(), feature_version=(3, 8)).body

@@ -1,6 +1,6 @@
 import pytest
 
-from autofix.records.report import FileChange, Finding, Refusal, Related, Repair, Report, Span
+from autofix.model.report import FileChange, Finding, Refusal, Related, Repair, Report, Span
 
 SOURCE = b"""\
 small = codes / 8

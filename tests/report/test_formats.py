@@ -2,11 +2,11 @@ import json
 from base64 import b64decode
 from dataclasses import replace
 
-from autofix.patch.diff import unified_diff
-from autofix.records.report import FileChange, Report, Verdict
-from autofix.report.github import report_github
-from autofix.report.json import report_json, verdict_json
-from autofix.report.sarif import report_sarif
+from autofix.files.diff import unified_diff
+from autofix.fronts.report.github import report_github
+from autofix.fronts.report.json import report_json, verdict_json
+from autofix.fronts.report.sarif import report_sarif
+from autofix.model.report import FileChange, Report, Verdict
 
 
 def with_message(report, message):

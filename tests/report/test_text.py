@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
-from autofix.records.report import FileChange, Finding, Refusal, Repair, Report, Span, Verdict
-from autofix.report.page import Page
-from autofix.report.text import show_report, show_verdict
-from autofix.sandbox import LIMITS
+from autofix.fronts.report.page import Page
+from autofix.fronts.report.text import show_report, show_verdict
+from autofix.model.report import FileChange, Finding, Refusal, Repair, Report, Span, Verdict
+from autofix.run.sandbox import LIMITS
 
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e[red]"
 

@@ -9,13 +9,13 @@ import os
 import sys
 from pathlib import Path
 
-from autofix.records.job import Access, Job
-from autofix.sandbox import Sandbox
+from autofix.model.job import Access, Job
+from autofix.run.sandbox import Sandbox
 
 
 def enter(settings):
     if settings["mount"]:
-        from autofix.sandbox.guest import linux, namespaces
+        from autofix.guest.isolation import linux, namespaces
 
         namespaces.unshare(linux.CLONE_NEWNS)
         linux.mount(None, "/", flags=linux.MS_REC | linux.MS_PRIVATE)

@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 import autofix
-from autofix.records.job import Access, InputError, Job
-from autofix.sandbox import Exit, Sandbox
-from autofix.sandbox._layers import choose_layer
+from autofix.model.job import Access, InputError, Job
+from autofix.run.sandbox import Exit, Sandbox
+from autofix.run.sandbox._layers import choose_layer
 
 LAYERS = ("overlay", "landlock", "redirect")
 NOBODY, SECONDARY_GROUP = 65534, 4242

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from autofix.records.job import Access, InputError, Job
-from autofix.sandbox import LIMITS, ConsentNeeded, Sandbox, best_layer, find_python
+from autofix.model.job import Access, InputError, Job
+from autofix.run.sandbox import LIMITS, ConsentNeeded, Sandbox, best_layer, find_python
 from tests.sandbox.support import LAYERS, require, write
 
 OURS = Path(sys.executable)
@@ -95,9 +95,9 @@ def test_where_namespaces_are_refused_the_next_layer_is_chosen(project):
     # The quota is that of a user namespace which the child makes for itself.
     code = """
         import os
-        from autofix.records.job import Access, InputError
-        from autofix.sandbox import _layers
-        from autofix.sandbox.guest import linux
+        from autofix.model.job import Access, InputError
+        from autofix.run.sandbox import _layers
+        from autofix.guest.isolation import linux
 
         user = os.geteuid()
         linux.call("unshare", linux.CLONE_NEWUSER)

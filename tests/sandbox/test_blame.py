@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from autofix.records.job import Access
-from autofix.sandbox import Exit, blame
-from autofix.sandbox.guest.network import is_local
+from autofix.guest.isolation.network import is_local
+from autofix.model.job import Access
+from autofix.run.sandbox import Exit, blame
 from tests.sandbox.support import run, sandbox_for, succeeds, write
 
 START = 'Traceback (most recent call last):\n  File "train.py", line 1, in <module>\n    main()\n'

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import pytest
 
-from autofix.records.job import Access, InputError
-from autofix.sandbox import _input, blame, replayable
+from autofix.model.job import Access, InputError
+from autofix.run.sandbox import _input, blame, replayable
 from tests.sandbox.support import HOISTED, autofix_command, eventually, run, sandbox_for, succeeds, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a pipe cannot be looked at")

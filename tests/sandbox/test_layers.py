@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from autofix.records.job import Access
-from autofix.sandbox import blame
+from autofix.model.job import Access
+from autofix.run.sandbox import blame
 from tests.sandbox.support import LAYERS, hosting, plain_python, succeeds
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the test host uses Linux calls")
@@ -222,7 +222,7 @@ def test_a_server_outside_the_run_is_out_of_reach(host):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert "--allow-network" in blame(exit, host.layer, Access())
-    assert "_guest" not in exit.stderr and "sandbox/guest" not in exit.stderr
+    assert "_guest" not in exit.stderr and "guest/isolation" not in exit.stderr
 
 
 def test_the_namespace_has_only_loopback(host):

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from autofix.sandbox import _launchers, _sandbox
+from autofix.run.sandbox import _launchers, _sandbox
 from tests.sandbox.support import PATIENCE, eventually, hosting, processes_in, run, sandbox_for, succeeds, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the tests look for processes in /proc")

@@ -4,14 +4,14 @@ import sys
 
 import pytest
 
-from autofix.records.job import InputError
+from autofix.model.job import InputError
 from tests.sandbox.support import HOISTED, autofix_command, require, run, sandbox_for, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the small disk is a mount")
 
 SMALL_DISK = """
     import os
-    from autofix.sandbox.guest import linux, namespaces
+    from autofix.guest.isolation import linux, namespaces
     namespaces.unshare(linux.CLONE_NEWNS)
     linux.mount(None, "/", flags=linux.MS_REC | linux.MS_PRIVATE)
     os.mkdir("small")

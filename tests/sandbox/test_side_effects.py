@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from autofix.records.job import Access
-from autofix.sandbox import blame
+from autofix.model.job import Access
+from autofix.run.sandbox import blame
 from tests.sandbox.support import PATIENCE, autofix_command, hosting, require, run, sandbox_for, succeeds, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these layers need Linux")
@@ -32,7 +32,7 @@ def talk(family, kind, address):
             way(_socket.socket(family, kind))
 """
 TAKE_THE_LISTENER = """
-    from autofix.sandbox.guest import seccomp
+    from autofix.guest.isolation import seccomp
     seccomp.install([])
 """
 """A process can have one supervisor, and some containers have taken that place."""
@@ -205,7 +205,7 @@ def test_a_socket_that_is_mounted_on_its_own_is_hidden(tmp_path, servers):
     script = f"{TALK}talk(_socket.AF_UNIX, _socket.SOCK_STREAM, 'docker.sock')\nraise SystemExit('it ran')"
     write(tmp_path, {"train.py": script, "docker.sock": ""})
     prelude = f"""
-        from autofix.sandbox.guest import linux, namespaces
+        from autofix.guest.isolation import linux, namespaces
         namespaces.unshare(linux.CLONE_NEWNS)
         linux.mount(None, "/", flags=linux.MS_REC | linux.MS_PRIVATE)
         linux.mount({servers[1].getsockname()!r}, "docker.sock", flags=linux.MS_BIND)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from autofix.patch.saved import load_report
+from autofix.files.saved import load_report
 from tests.traces.support import proposal
 
 STORED = Path(__file__).parent / "version-1"

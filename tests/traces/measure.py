@@ -9,7 +9,7 @@ from pathlib import Path
 
 from autofix.engine.recording import record
 from autofix.engine.replay import Replay
-from autofix.records.job import Job, Options
+from autofix.model.job import Job, Options
 from tests.cases import PYTHON, Bench, cases_in, same_figures
 
 

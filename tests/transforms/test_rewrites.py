@@ -12,8 +12,8 @@ from autofix_transforms.analysis.source import Declined, Source
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autofix.patch.diff import unified_diff
-from autofix.records.report import FileChange
+from autofix.files.diff import unified_diff
+from autofix.model.report import FileChange
 from tests.transforms import rewrites
 from tests.transforms.rewrites import DECLINED, REWRITES
 

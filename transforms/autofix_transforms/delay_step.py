@@ -27,7 +27,7 @@ def delay_step(source: Source, moved: Sequence[Statement], anchor: Statement) ->
         for name in names.binds(source, each)
     }
     if reader := next((each for each in crossed if names.reads(source, each) & results), None):
-        return Declined(f"line {source.line(reader)} needs a value that would move behind it")
+        return Declined("needs a value that would move behind it", source.line(reader))
     lines: list[statements.Line] = []
     open_conditions: list[str] = []
     for statement in moved:

@@ -41,7 +41,7 @@ def keep_draws(source: Source, chain: Sequence[Statement], calls: Calls, prefix:
         for draw in (call for call in found if source.contains(statement, call)):
             depends = names.touches(names.reads(source, draw), computed)
             if depends or source.statement(draw) is not statement or "\n" in source.code(draw):
-                return Declined(f"line {source.line(draw)} draws random numbers, which would be drawn anew every time")
+                return Declined("draws random numbers, which would be drawn anew every time", source.line(draw))
             name = prefix + names.fresh_name(source, f"draw{len(draws.uses) + 1}" if draws.uses else "draw")
             draws.uses.extend(edits.replace(source, draw, name))
             draws.assignments.setdefault(statement, []).append(f"{name} = {source.code(draw)}")

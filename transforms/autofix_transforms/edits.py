@@ -100,7 +100,7 @@ def _objection(source: Source, edit: Edit) -> Declined | None:
         return None
     for line in range(source.line_at(edit.start), source.line_at(max(edit.start, edit.end - 1)) + 1):
         if _IGNORE.search(source.lines[line - 1]):
-            return Declined(f"line {line} is marked `# autofix: ignore`")
+            return Declined("is marked `# autofix: ignore`", line)
         if not source.is_reliable(line):
-            return Declined(f"line {line} has spacing that the parser does not keep")
+            return Declined("has spacing that the parser does not keep", line)
     return None

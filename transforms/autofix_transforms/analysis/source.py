@@ -34,6 +34,8 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 @dataclass(frozen=True)
 class Declined:
     reason: str
+    line: int = 0
+    """The line that is the subject of the reason, which then begins with its verb."""
 
 
 class Source:

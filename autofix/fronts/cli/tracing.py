@@ -1,0 +1,61 @@
+"""What `trace` does."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from autofix.engine.health import unchecked
+from autofix.engine.recording import Recorded, record
+from autofix.files.diff import relative_name
+from autofix.fronts.cli.exits import EXIT_CODES
+from autofix.fronts.cli.flags import RunFlags
+from autofix.fronts.cli.parsing import working_folder
+from autofix.fronts.cli.terminal import Progress, emit, script_input
+from autofix.fronts.report.page import Page
+from autofix.fronts.report.text import show_report
+from autofix.model.job import InputError, Job, Options
+from autofix.model.report import Outcome, Report
+from autofix.run.sandbox import find_python
+
+
+def run_trace(flags: RunFlags, output: Path) -> int:
+    if flags.command and flags.command[0].endswith(".ipynb"):
+        raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
+    cwd = working_folder()
+    job = Job(tuple(flags.command or ()), cwd, find_python(flags.python), input=script_input())
+    access = flags.access(cwd)
+    progress = Progress()
+    with progress.shown():
+        recorded = record(job, Options(flags.timeout, flags.budget, access=access), output, progress.update)
+    emit(b"".join(os.fsencode(file) + b"\n" for file in recorded.files))
+    page = Page(sys.stderr)
+    if not recorded.failed:
+        report = _without_fault(recorded)
+        show_report(page, replace(report, notes=(*report.notes, *recorded.notes)), cwd)
+        return EXIT_CODES[report.outcome]
+    for finding in recorded.findings:
+        place = f"{relative_name(finding.culprit.file, cwd)}:{finding.culprit.line}"
+        page.heading(finding.kind, "bold red", f"{finding.message} ({place})")
+    for note in recorded.notes:
+        page.say(note)
+    if recorded.findings:
+        page.say(f"Recorded in {recorded.runs} run{'' if recorded.runs == 1 else 's'}. Sandbox: {recorded.sandbox}.")
+        page.say(f"See the cause and a repair with: autofix propose --trace {shlex.quote(str(output))}")
+    return 0
+
+
+def _without_fault(recorded: Recorded) -> Report:
+    run = recorded.first
+    if run.ending == "finished":
+        reason = unchecked(run)
+        return (
+            Report("not-reproduced", recorded.sandbox, notes=(reason,))
+            if reason
+            else Report("healthy", recorded.sandbox)
+        )
+    outcome: Outcome = "not-reproduced" if run.ending == "timeout" else "other-failure"
+    return Report(outcome, recorded.sandbox, notes=(run.blocked,) if run.blocked else (), script_error=run.error_tail)

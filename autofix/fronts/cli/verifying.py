@@ -1,0 +1,57 @@
+"""What `verify` does."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+from autofix.files.parse import read_patch
+from autofix.fronts.cli.exits import EXIT_CODES
+from autofix.fronts.cli.flags import RunFlags
+from autofix.fronts.cli.output import emit_report
+from autofix.fronts.cli.parsing import working_folder
+from autofix.fronts.cli.running import open_run
+from autofix.fronts.cli.terminal import emit
+from autofix.fronts.report.json import verdict_json
+from autofix.fronts.report.page import Page
+from autofix.fronts.report.text import show_verdict
+from autofix.fronts.report.wording import VERDICTS, assumption
+from autofix.model.job import InputError
+from autofix.model.report import Report, Verdict
+
+_LARGEST_PATCH = 10_000_000
+
+
+def run_verify(flags: RunFlags, patch_name: str) -> int:
+    cwd = working_folder()
+    changes = read_patch(_read(patch_name), cwd, Path.read_bytes)
+    with open_run(flags, cwd) as run:
+        verdict = run.verify(changes)
+    remaining = _after_the_patch(verdict)
+    if flags.format == "text":
+        show_verdict(Page(sys.stdout), verdict, cwd)
+    elif flags.format == "json":
+        emit(verdict_json(verdict, cwd).encode())
+    else:
+        emit_report(remaining, flags.format, cwd)
+    return EXIT_CODES[remaining.outcome]
+
+
+def _read(name: str) -> bytes:
+    try:
+        with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
+            patch = file.read(_LARGEST_PATCH + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the patch {name}: {error.strerror}.") from error
+    if len(patch) > _LARGEST_PATCH:
+        raise InputError(f"The patch {name} is larger than {_LARGEST_PATCH // 1_000_000} MB.")
+    return patch
+
+
+def _after_the_patch(verdict: Verdict) -> Report:
+    """The program as the patch leaves it: with its faults, unless the patch passes."""
+    note = " ".join(filter(None, (VERDICTS[verdict.grade], assumption(verdict.assumes), verdict.reason)))
+    if verdict.grade in ("exact", "sound"):
+        return Report("healthy", verdict.sandbox, notes=(note,))
+    return Report("explained", verdict.sandbox, verdict.findings, notes=(note,))

@@ -1,0 +1,110 @@
+"""The report as a person reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from autofix.fronts.report.escape import printable_lines
+from autofix.fronts.report.page import Page
+from autofix.fronts.report.snippet import show_changes, show_places
+from autofix.fronts.report.wording import FAILURES, VERDICTS, assumption, unwritten
+from autofix.model.job import Layer, Sources
+from autofix.model.report import Finding, Question, Report, Verdict
+from autofix.run.sandbox import LIMITS
+
+_GRADE_STYLES = {"exact": "bold green", "sound": "bold green", "unchecked": "bold yellow", "refused": "bold red"}
+
+
+def show_report(page: Page, report: Report, root: Path) -> None:
+    for number, finding in enumerate(report.findings, 1):
+        _show_cause(page, report.findings, number, report.sources, root)
+        if finding.question:
+            page.heading("Question", "bold yellow", finding.question.text)
+            page.line()
+        for index in range(len(finding.repairs)):
+            _show_repair(page, report.findings, number, index, root)
+        if finding.question:
+            _show_rest_of_question(page, finding.question)
+        if not finding.repairs:
+            page.say("No repair passed the checks." if finding.refused else "No repair is offered.", "bold yellow")
+        elif (finding.question or len(finding.repairs) > 1) and finding.refused:
+            page.line()
+        for refusal in finding.refused:
+            page.say(f"Refused ({refusal.title}): {refusal.reason}", lead="  ✗ ", lead_style="red")
+        page.line()
+    if report.outcome == "healthy":
+        page.say("No autograd fault found.", "bold green")
+    elif report.outcome in FAILURES:
+        page.say(FAILURES[report.outcome], "bold yellow")
+    for line in printable_lines(report.script_error) if report.script_error else ():
+        page.line(("  │ ", "dim"), line)
+    for note in report.notes:
+        page.say(note)
+    _show_layer(page, report.sandbox)
+
+
+def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
+    for number in range(1, len(verdict.findings) + 1):
+        _show_cause(page, verdict.findings, number, verdict.sources, root)
+    page.heading(verdict.grade, _GRADE_STYLES[verdict.grade], VERDICTS[verdict.grade])
+    _show_grounds(page, verdict.evidence, verdict.assumes)
+    if verdict.reason:
+        page.say(verdict.reason, lead="  ✗ ", lead_style="red")
+    page.line()
+    _show_layer(page, verdict.sandbox)
+
+
+def _show_layer(page: Page, layer: Layer) -> None:
+    page.say(f"Sandbox: {layer}. {LIMITS[layer]}", "dim")
+
+
+def _show_cause(page: Page, findings: Sequence[Finding], number: int, sources: Sources, root: Path) -> None:
+    finding = findings[number - 1]
+    count = f"[{number}/{len(findings)}] " if len(findings) > 1 else ""
+    page.heading(count + finding.kind, "bold red", finding.message)
+    if finding.detail:
+        page.say(finding.detail)
+    page.line()
+    show_places(page, finding, sources, root)
+    page.line()
+
+
+def _show_repair(page: Page, findings: Sequence[Finding], number: int, index: int, root: Path) -> None:
+    finding = findings[number - 1]
+    repair, has_alternatives = finding.repairs[index], len(finding.repairs) > 1
+    name, remarks = "Repair", [str(repair.grade)]
+    if finding.question:
+        name = f"Answer {index + 1}"
+        remarks += ["picked"] * (index == finding.picked)
+    elif has_alternatives:
+        name += f" {index + 1} of {len(finding.repairs)}"
+        if index == finding.picked:
+            remarks.append("picked" if index else "the default")
+    if index:
+        page.line()
+    title = repair.choice if finding.question else repair.title
+    page.heading(f"{name} ({', '.join(remarks)})", _GRADE_STYLES[repair.grade], title)
+    if finding.question:
+        page.say(f"{repair.title[:1].upper()}{repair.title[1:]}.", lead="  ")
+    show_changes(page, repair.changes, root)
+    page.line()
+    _show_grounds(page, repair.evidence, "" if finding.question else repair.assumes)
+    if repair.choice and not finding.question:
+        page.say(repair.choice, lead="  ")
+    if index != finding.picked:
+        pick = f"{number}:{index + 1}" if len(findings) > 1 or finding.question else index + 1
+        page.say(f"Choose it with `--pick {pick}`.", lead="  ")
+
+
+def _show_rest_of_question(page: Page, question: Question) -> None:
+    if rest := [*map(unwritten, question.unwritten), *filter(None, [question.difference])]:
+        page.line()
+        page.say("\n".join(rest))
+
+
+def _show_grounds(page: Page, evidence: Sequence[str], assumes: str) -> None:
+    for fact in evidence:
+        page.say(fact, lead="  ✓ ", lead_style="green")
+    if assumes:
+        page.say(assumption(assumes), lead="  ")

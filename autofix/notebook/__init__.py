@@ -1,0 +1,1 @@
+"""Cells to a script, and a report on that script back to cells."""

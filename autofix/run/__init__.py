@@ -1,0 +1,1 @@
+"""Starts runs and reads what they showed: the sandbox's host side, the runner and trace files."""

@@ -1,0 +1,138 @@
+"""Runs a version of the program under a plan, once."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autofix.model.job import Cancelled, Options
+from autofix.model.plan import Plan
+from autofix.model.program import Program
+from autofix.model.run import Run
+from autofix.run import facts
+from autofix.run.sandbox import Exit, Process, Sandbox, blame
+
+_POLL_SECONDS = 0.02
+_FIRST_LOOK_SECONDS = 1.0
+_STOP_MARKER = "stop"
+"""The file by which one process of a run asks for all of them to be ended."""
+_MEMORY_HEADROOM = 4
+"""A reference can take twice a run's memory, its neighbour once, and the rest is for the machine."""
+
+_Key = tuple[Program, Plan, int]
+
+
+@dataclass(frozen=True)
+class _Started:
+    process: Process
+    at: float
+
+
+class Runner:
+    def __init__(self, sandbox: Sandbox, options: Options) -> None:
+        self._sandbox, self._options = sandbox, options
+        self._done: dict[_Key, Run] = {}
+        self._started: dict[_Key, _Started] = {}
+        self._first: Run | None = None
+        self.cancelled = threading.Event()
+
+    @property
+    def count(self) -> int:
+        return len(self._done)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether two runs can go side by side without slowing or disturbing each other."""
+        access = self._options.access
+        if self._first is None or self._sandbox.layer != "overlay" or access.network or access.writable:
+            return False
+        if not self._sandbox.has_spare_disk:
+            return False
+        usage = self._first.usage
+        has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
+        return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < _free_memory()
+
+    def forget(self) -> None:
+        while self._started:
+            self._started.popitem()[1].process.close()
+        self._done.clear()
+        self._first = None
+
+    def begin(self, program: Program, plan: Plan) -> None:
+        """Start a run that will probably be asked for, if there is room for it beside the next."""
+        if (program, plan, 0) not in self._done and self.has_room:
+            self._start((program, plan, 0))
+
+    def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: Callable[[Run], bool] | None = None) -> Run:
+        """`give_up` is shown a long run now and then. A run that it ends is not remembered."""
+        key = program, plan, attempt
+        if key in self._done:
+            return self._done[key]
+        started = self._start(key)
+        del self._started[key]
+        try:
+            run, is_whole = self._finish(started, program, give_up)
+        finally:
+            started.process.close()
+        if is_whole:
+            self._done[key] = run
+            self._first = self._first or run
+        return run
+
+    def _start(self, key: _Key) -> _Started:
+        if key not in self._started:
+            for unwanted in list(self._started)[:-1]:
+                self._started.pop(unwanted).process.close()
+            program, plan, _ = key
+            seeds = self._first.seeds if self._first else ()
+            plan = replace(plan, budget=self._options.budget, seeds=seeds, outputs=True)
+            self._started[key] = _Started(self._sandbox.start(program.sources, plan.as_json()), time.monotonic())
+        return self._started[key]
+
+    def _finish(self, started: _Started, program: Program, give_up: Callable[[Run], bool] | None) -> tuple[Run, bool]:
+        process, pause = started.process, _FIRST_LOOK_SECONDS
+        next_look = started.at + pause + (self._first.usage.seconds if self._first else 0)
+        while (ended := process.wait(_POLL_SECONDS)) is None:
+            if self.cancelled.is_set():
+                raise Cancelled
+            if (process.facts / _STOP_MARKER).exists():
+                return self._concluded(program, process, process.stop()), True
+            if time.monotonic() > started.at + self._options.timeout:
+                return self._concluded(program, process, process.stop(), timed_out=True), True
+            if give_up and time.monotonic() > next_look:
+                if give_up(so_far := replace(self._read(program, process), ending="budget")):
+                    return so_far, False
+                pause *= 2
+                next_look = time.monotonic() + pause
+        return self._concluded(program, process, ended), True
+
+    def _read(self, program: Program, process: Process) -> Run:
+        return facts.read_run(facts.load(process.facts), program.read, self._first.process if self._first else None)
+
+    def _concluded(self, program: Program, process: Process, ended: Exit, timed_out: bool = False) -> Run:
+        run = replace(self._read(program, process), stdout=ended.stdout, stderr=ended.stderr)
+        program.files.require_unchanged()
+        if run.ending != "finished" or (ended.status == 0 and not timed_out):
+            return run
+        blocked = blame(ended, self._sandbox.layer, self._options.access) or ""
+        return replace(run, ending="timeout" if timed_out else "crashed", blocked=blocked)
+
+
+def _free_memory() -> int:
+    """In bytes: what the machine has available, or less where a container limits it."""
+    found = re.search(r"MemAvailable:\s*(\d+)", _system_file("/proc/meminfo"))
+    limit, used = (_system_file(f"/sys/fs/cgroup/memory.{name}").strip() for name in ("max", "current"))
+    free = int(found[1]) * 1024 if found else 0
+    return min(free, int(limit) - int(used)) if limit.isdigit() and used.isdigit() else free
+
+
+def _system_file(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""
