@@ -13,6 +13,7 @@ from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
 from autofix.model.report import FileChange, Report, Verdict
 from autofix.model.run import Run
+from autofix.model.wording import LineNamer, name_lines
 from autofix.run.runner import Runner
 from autofix.run.sandbox import Sandbox
 
@@ -27,8 +28,14 @@ _NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding modul
 
 
 class Session:
-    def __init__(self, job: Job, options: Options, progress: Callable[[str], None] = lambda message: None) -> None:
-        self._job, self._options, self._progress = job, options, progress
+    def __init__(
+        self,
+        job: Job,
+        options: Options,
+        progress: Callable[[str], None] = lambda message: None,
+        namer: LineNamer = name_lines,
+    ) -> None:
+        self._job, self._options, self._progress, self._namer = job, options, progress, namer
         self._sandbox = Sandbox(job, options.access)
         self._runner = Runner(self._sandbox, options)
         self.refresh()
@@ -46,7 +53,7 @@ class Session:
     def refresh(self) -> None:
         """Forget every run and source, because the files have changed."""
         self._runner.forget()
-        self._program = Program(Files(self._job.unsaved))
+        self._program = Program(Files(self._job.unsaved, self._namer))
         self._rounds: Rounds | None = None
         # Known from the start, the script can be saved again without a change.
         if self._job.command and (script := self._job.cwd / self._job.command[0]).is_file():

@@ -10,9 +10,7 @@ from typing import Literal
 from autofix.model.graph import Frame, Graph, Stack
 
 _ERROR_LINES = 30
-_OWN_FRAME = re.compile(
-    r'^  File ".*[/\\]autofix[/\\]guest[/\\](?!notebook).*\n(?:    .*\n)*', re.MULTILINE
-)
+_OWN_FRAME = re.compile(r'^  File ".*[/\\]autofix[/\\]guest[/\\](?!notebook).*\n(?:    .*\n)*', re.MULTILINE)
 
 MANUAL = -1
 """The optimizer number of leaves that the script updates by hand."""
