@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from autofix.flow.dataflow import Dataflow
 from autofix.model.graph import Graph, Node, Variable, lines_of
 from autofix.model.plan import Plan, Watch
-from autofix.model.run import MANUAL, Backward, Fault, Run, Write
+from autofix.model.run import MANUAL, Backward, Fault, Run, Sketch, Write
 
 _REACH = 300
 """Backward calls past the fault that suffice to read it. An edit is checked further."""
@@ -18,6 +20,8 @@ _MARGIN = 40
 """Updates before the oldest node of the failing graph from which later runs are followed closely."""
 _MOST_SNAPSHOTS = 4
 _GRAPHS_AHEAD = 2
+_TICKS_AROUND = 16
+_NOISE = 1e-2
 
 
 class NoEvidence(Exception):
@@ -65,6 +69,28 @@ class Evidence:
         return self.rerun(self.plan)
 
     @cached_property
+    def tapped_plan(self) -> Plan:
+        """Taps are on during the set-up, where the oldest nodes were made, and in the iterations around the fault."""
+        fault = self.fault
+        now = fault.call.time if fault.call else fault.backward + sum(fault.counts.values())
+        made = sorted({node.time for node in fault.graph.nodes if not node.is_leaf})
+        period = now - fault.call.previous if fault.call and fault.call.previous >= 0 else _TICKS_AROUND // 2
+        around = min(2 * period + 2, _TICKS_AROUND)
+        old = {time + step for time in (*made[:3], *made[-6:]) for step in (-1, 0, 1)}
+        ticks = {*range(4), *old, *range(now - around, now + around + 1)} - set(range(-around, 0))
+        return replace(self.plan.bare, taps=tuple(sorted(ticks)), reach=0)
+
+    @cached_property
+    def flow(self) -> Dataflow:
+        """Empty if the taps have changed what the script computes."""
+        tapped, index = self.rerun(self.tapped_plan), self.fault.backward
+        for number in (index - 1, index):
+            ours, theirs = (run.backwards.get(number) for run in (self.survey, tapped))
+            if ours and not (theirs and _agree(ours.loss, theirs.loss) and _agree(ours.gradient, theirs.gradient)):
+                return Dataflow()
+        return Dataflow(tapped)
+
+    @cached_property
     def write(self) -> Write | None:
         watch = self.plan.watch
         if watch is None or self.survey.write is not None:
@@ -95,3 +121,7 @@ class Evidence:
 
     def variables(self, *roles: str, depth: int | None = None) -> list[Variable]:
         return [each for each in self.fault.graph.variables if each.role in roles and depth in (None, each.depth)]
+
+
+def _agree(ours: Sketch | None, theirs: Sketch | None) -> bool:
+    return not (ours and theirs and math.dist(ours, theirs) > _NOISE * max(ours[0], theirs[0]))

@@ -92,13 +92,16 @@ def trainers_below(starts: Iterable[Node]) -> set[int]:
     return {trainer for node in below(starts) for trainer in node.trainers}
 
 
+Path = tuple[tuple[str, str], ...]
+"""Each step's kind (`name`, `attribute`, `module`, `tuple`, `namedtuple`, `list`, `deque`, `dict`) and key."""
+
+
 @dataclass(frozen=True)
 class Variable:
     """A way to name something from one frame of a stack."""
 
     depth: int
-    path: tuple[tuple[str, str], ...]
-    """Each step's kind (`name`, `attribute`, `module`, `tuple`, `list`, `deque`, `dict`) and key."""
+    path: Path
     role: Literal["tensor", "leaf", "optimizer", "scheduler", "network", "part", "list"]
     """A `network` is a module with exactly one optimizer's parameters; a `part` has some of them."""
     node: Node | None = None
@@ -116,7 +119,7 @@ class Variable:
         return spell(self.path)
 
 
-def spell(path: tuple[tuple[str, str], ...]) -> str:
+def spell(path: Path) -> str:
     forms = {"name": "{}", "attribute": ".{}"}
     return "".join(forms.get(kind, "[{}]").format(key) for kind, key in path)
 

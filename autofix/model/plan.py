@@ -74,13 +74,15 @@ class Plan:
     """Also those of this many later calls from the same stack as the fault."""
     escapes: bool = False
     """Note where `.item()` and the like take a value out of the graph."""
+    taps: tuple[int, ...] = ()
+    """The clock times at which to record dataflow. The graphs of the backward calls then are written out too."""
     outputs: bool = False
     """Describe the files that a measured run writes."""
 
     @property
     def bare(self) -> Plan:
         """Without what only serves to find the cause."""
-        return replace(self, watch=None, snapshots=(), repeats=0, escapes=False)
+        return replace(self, watch=None, snapshots=(), repeats=0, escapes=False, taps=())
 
     def as_json(self) -> dict[str, object]:
         return asdict(self)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from autofix.model.flow import Flow
 from autofix.model.graph import Frame, Graph, Stack
 
 _ERROR_LINES = 30
@@ -171,6 +172,7 @@ class Run:
     states: tuple[State, ...] = ()
     faults: tuple[Fault, ...] = ()
     graphs: Mapping[int, Graph] = field(default_factory=dict)
+    flow: Flow = Flow()
     write: Write | None = None
     splits: tuple[Stack, ...] = ()
     escapes: tuple[Stack, ...] = ()

@@ -15,6 +15,7 @@ from autofix.model.graph import Frame, Graph, Node, Stack, Variable
 from autofix.model.report import Span
 from autofix.model.run import SILENT, Backward, Fault, Run, Sketch, State, Update, Usage, Write
 from autofix.model.text import source_lines
+from autofix.run.flow_facts import read_flow
 
 Fact = dict[str, Any]
 
@@ -116,6 +117,7 @@ class _Reader:
             states=tuple(map(self._state, self.of("state"))),
             faults=faults,
             graphs=graphs,
+            flow=read_flow(self.of, self._stack),
             write=next(map(self._write, self.of("write")), None),
             splits=tuple(self._stack(fact["site"]) for fact in self.of("split")),
             escapes=tuple(self._stack(fact["site"]) for fact in self.of("escape")),

@@ -60,6 +60,12 @@ def activate(run: Run) -> None:
     wrap(os, "putenv", _keep_search_path)
     when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
     when_imported("torch", lambda _: _trace(run))
+    if _has_taps(run):
+        importlib.import_module(f"{tracer().__name__}.taps.loading").install()
+
+
+def _has_taps(run: Run) -> bool:
+    return bool(run.plan and run.plan.get("taps"))
 
 
 def join_run() -> None:
@@ -70,12 +76,13 @@ def join_run() -> None:
             sys.pycache_prefix = os.environ.get(USERS_CACHE) or None
         prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
         activate(run)
-        if redirect.shadow and redirect.shadow.replaces(sys.argv[0]):
+        is_replaced = redirect.shadow and redirect.shadow.replaces(sys.argv[0])
+        if is_replaced or (_has_taps(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)):
             _start_again(run)
 
 
 def _start_again(run: Run) -> None:
-    """Python opens its script in C, past the redirection, so we run the script in its stead."""
+    """Python opens its script in C, past the redirection and the taps, so we run the script in its stead."""
     import subprocess
 
     flags = tuple(subprocess._args_from_interpreter_flags())  # type: ignore[attr-defined]

@@ -32,6 +32,9 @@ class Modules:
         restore(module, state)
         self._live[next(self._numbers)] = module
 
+    def live(self) -> list[Any]:
+        return list(self._live.values())
+
     def _tensors(self, *tables: str) -> Iterator[tuple[str, Any]]:
         for module in list(self._live.values()):
             for table in tables:

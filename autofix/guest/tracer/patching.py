@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import torch
 
-_is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
+is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", lambda: False)
 
 
 def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
@@ -17,7 +17,7 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
     @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         # torch.compile cannot follow the tracer's bookkeeping, and would break its graph there.
-        if _is_compiling():
+        if is_compiling():
             return original(*args, **kwargs)
         return around(original, *args, **kwargs)
 

@@ -57,6 +57,7 @@ class Plan:
         self.repeats: int = fields.get("repeats", 0)
         self.escapes: bool = fields.get("escapes", False)
         self.outputs: bool = fields.get("outputs", False)
+        self.taps = frozenset(fields.get("taps", []))
         self.changed_at = 0
         """The last backward call whose graph had a structure not seen before."""
 

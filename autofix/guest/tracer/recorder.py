@@ -24,6 +24,7 @@ from .plan import Plan
 from .reference import Reference
 from .silent import Silent
 from .sites import Site, here
+from .taps.recording import Taps
 from .updates import Updates
 
 _UPDATES_PAST_FAULT = 3
@@ -60,6 +61,7 @@ class Recorder:
         wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", self._hooks_made)
         if self.plan.escapes:
             escapes.install(self.facts)
+        self._taps = Taps(self) if self.plan.taps else None
         atexit.register(self.finish, None)
 
     def _hooks_made(self, init: Any, hooks: Any, *args: Any, **kwargs: Any) -> None:
@@ -73,6 +75,10 @@ class Recorder:
     def before_backward(self) -> None:
         self._introduce()
         updates = self.updates
+        if self._taps and Clock.now in self.plan.taps:
+            self.plan.snapshots.add(updates.backwards)
+            if updates.backwards == self.plan.fault:
+                self._taps.write_names()
         if self.plan.measure and updates.total > self._measured_at and self.plan.follows(updates.backwards):
             self._measured_at = updates.total
             if self.plan.is_close_to_fault(updates.backwards):
@@ -101,6 +107,8 @@ class Recorder:
 
     def _has_gone_far_enough(self, call: Call) -> bool:
         plan, signalled = self.plan, self._silent and self._silent.first_seen
+        if plan.taps and plan.reach is not None:
+            return call.index >= plan.fault and Clock.now > max(plan.taps)
         if self._at_fault is None or not self._is_past_fault(call):
             self._usual_size = max(self._usual_size, 0 if signalled else call.size)
             if plan.measure:
@@ -134,6 +142,8 @@ class Recorder:
     def _write_end(self, reason: str) -> None:
         self._ended = True
         self._introduce()
+        if self._taps:
+            self._taps.finish()
         self.facts.release()
         seconds, processor = time.monotonic() - self._started[0], _processor_seconds() - self._started[1]
         fields = {

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import types
 from collections import deque
+from itertools import islice
 from typing import Any, Iterator, Tuple
 
 import torch
@@ -13,7 +14,7 @@ from torch import nn
 from .sites import is_users
 
 Step = Tuple[str, str]
-"""How a value holds the next (`name`, `attribute`, `tuple`, `list`, `deque` or `dict`), and the key as source."""
+"""How a value holds the next (`name`, `attribute`, `tuple`, `namedtuple`, `list`, `deque` or `dict`), and the key as source."""
 
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 48
@@ -42,11 +43,10 @@ def walk(frame: types.FrameType) -> Iterator[tuple[tuple[Step, ...], Any]]:
 
 def _members(value: Any) -> Iterator[tuple[Step, Any]]:
     kind = type(value)
-    if issubclass(kind, (tuple, list, deque)):
-        holder = next(base.__name__ for base in (tuple, list, deque) if issubclass(kind, base))
-        yield from (((holder, str(index)), item) for index, item in _ends(list(enumerate(value))))
-    elif issubclass(kind, dict):
-        yield from ((("dict", repr(key)), item) for key, item in _ends(list(dict.items(value))))
+    if (container := container_kind(value)) == "dict":
+        yield from ((("dict", repr(key)), item) for key, item in ends(dict.items(value)))
+    elif container:
+        yield from (((container, str(index)), item) for index, item in zip(ends(range(len(value))), ends(value)))
     elif issubclass(kind, nn.Module):
         yield from _module_members(value)
     elif _is_users_object(kind) or kind.__module__.startswith(("types", "argparse", "torch.distributions")):
@@ -64,8 +64,17 @@ def _module_members(module: Any) -> Iterator[tuple[Step, Any]]:
             yield ("module", name if name.isdigit() else repr(name)), item
 
 
-def _ends(items: list[Any]) -> list[Any]:
-    return items if len(items) <= 2 * _MOST_ITEMS else items[:_MOST_ITEMS] + items[-_MOST_ITEMS:]
+def container_kind(value: Any) -> str:
+    kind = type(value)
+    if issubclass(kind, tuple) and hasattr(kind, "_make"):
+        return "namedtuple"
+    return next((base.__name__ for base in (tuple, list, deque, dict) if issubclass(kind, base)), "")
+
+
+def ends(items: Any) -> list[Any]:
+    if len(items) <= 2 * _MOST_ITEMS:
+        return list(items)
+    return [*islice(items, _MOST_ITEMS), *reversed(list(islice(reversed(items), _MOST_ITEMS)))]
 
 
 def _is_users_object(kind: type) -> bool:
