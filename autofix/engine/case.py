@@ -47,7 +47,11 @@ class Case:
         return {
             tuple((str(frame.span.file), line(frame.span.file, frame.span.line)) for frame in stack)
             for stack in self.conflict.stacks
-        } | {self._text(stack[-1].span) for stack in self.conflict.stacks if self.conflict.kind == "crossing"}
+        } | {
+            tuple(self._text(frame.span) for frame in stack)
+            for stack in self.conflict.stacks
+            if self.conflict.kind == "crossing"
+        }
 
     def _text(self, span: Span) -> bytes:
         return b"".join(self.program.read(span.file).splitlines()[span.line - 1 : span.end_line]).strip()

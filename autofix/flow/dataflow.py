@@ -9,6 +9,7 @@ from functools import cached_property
 
 from autofix.model.flow import Effect, Event, Flow, Use
 from autofix.model.graph import Graph, Node, Stack, lines_of
+from autofix.model.plan import Key
 from autofix.model.report import Span
 from autofix.model.run import Backward, Run
 
@@ -62,6 +63,18 @@ class Dataflow:
     def executions(self, event: Event) -> list[Event]:
         return self._executions[event.span]
 
+    @cached_property
+    def _changers(self) -> dict[int, list[Event]]:
+        found = defaultdict(list)
+        for event in self.events:
+            for identity in event.changes - {0}:
+                found[identity].append(event)
+        return found
+
+    def changers(self, identity: int) -> list[Event]:
+        """The statements that changed this container or tensor in place."""
+        return self._changers.get(identity, [])
+
     def within(self, span: Span) -> list[Event]:
         """Every execution of a statement that begins in this stretch of source."""
         return [
@@ -72,7 +85,7 @@ class Dataflow:
         ]
 
     @cached_property
-    def _alike(self) -> dict[object, list[Node]]:
+    def _alike(self) -> dict[tuple[int, Key], list[Node]]:
         found = defaultdict(list)
         for node in (node for graph in self.graphs.values() for node in graph.nodes):
             found[node.time, node.key].append(node)

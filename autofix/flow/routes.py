@@ -57,7 +57,9 @@ def _previous(earlier: list[Use], use: Use) -> Use | None:
 
 def _is_handed_on(given: Use, use: Use) -> bool:
     """A statement's value is what it stores. An argument is handed on before its call has a value."""
-    return given.around is None or given.around.order > use.order or given.around.value.nodes.isdisjoint(use.value.nodes)
+    return (
+        given.around is None or given.around.order > use.order or given.around.value.nodes.isdisjoint(use.value.nodes)
+    )
 
 
 def _beginning(use: Use) -> int:

@@ -37,7 +37,10 @@ def early_step(evidence: Evidence, troubled: Sequence[Node]) -> Step | None:
     for update in evidence.run.updates:
         if made <= update.time <= evidence.call.time and update.optimizer in trainers and update.stack:
             return Step(update.stack, update.optimizer, update.time)
-    return None
+    call = evidence.backward(evidence.call.index)
+    changed = {("weights", optimizer) for optimizer in call.needs & trainers} if call else set()
+    by_hand = (event for event in evidence.flow.events if changed & event.effects) if changed else ()
+    return next((Step(one.stack, MANUAL, one.time) for one in by_hand if made < one.time <= evidence.call.time), None)
 
 
 def entry(evidence: Evidence, call: Backward, other: Backward) -> Frontier:

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.routes import routes
-from autofix.model.flow import Event
+from autofix.model.flow import Event, Use
 from autofix.model.graph import Node
 
 
 def feeding(flow: Dataflow, starts: Iterable[Event], since: int = 0) -> set[Event]:
     """The statements, and all from `since` on in the order of the run that they took a value from."""
-    changers = defaultdict(list)
-    for event in flow.events:
-        for identity in event.changes:
-            changers[identity].append(event)
     found: set[Event] = set()
     pending = list(starts)
     while pending:
@@ -27,7 +22,7 @@ def feeding(flow: Dataflow, starts: Iterable[Event], since: int = 0) -> set[Even
         pending += [*filter(None, [event.loop]), *_results(event)]
         for use in event.uses:
             pending += [use.source] if use.source else []
-            pending += [other for other in changers.get(use.value.identity, ()) if other.order < use.order]
+            pending += [other for other in flow.changers(use.value.identity) if other.order < use.order]
     return found
 
 
@@ -35,6 +30,37 @@ def _results(event: Event) -> list[Event]:
     """The last statement of each function that it calls, unless it drops what they return."""
     last = {child.call: child for child in event.children}
     return [child for child in last.values() if not (child.binds or child.stores)]
+
+
+def inputs(flow: Dataflow, use: Use) -> list[Use]:
+    """The evaluations that this one took its value from."""
+    value, source, found = use.value, use.source, list[Use]()
+    for event in flow.changers(value.identity):
+        found += [
+            other for other in event.uses if not other.around and other.order < use.order and event is not use.event
+        ]
+    if source:
+        given = [
+            other for event in filter(None, (source, source.loop)) for other in event.uses if other.order < use.order
+        ]
+        return found + _narrowed(given, use)
+    began = max((part.order for part in use.parts), default=0)
+    called = {child.call: child for child in use.event.children if began < child.order < use.order}
+    returned = [
+        other for last in called.values() for other in _narrowed(last.uses, use) if not (last.binds or last.stores)
+    ]
+    return found + (returned if len(called) == 1 and returned else [*use.parts, *returned])
+
+
+def _narrowed(given: list[Use], use: Use) -> list[Use]:
+    """Of a statement's values: the one that is this very object, or else all that it may be a part or a result of."""
+    same = [other for other in given if use.value.identity and other.value.identity == use.value.identity]
+    if same and same[-1].form != "target":
+        return same[-1:]
+    outermost = [other for other in given if not other.around or other.around.order > use.order]
+    wholes = [other for other in outermost if other.form == "display" and use.value.kind != "container"]
+    parts = [part for whole in wholes for part in whole.parts if part.value.kind == use.value.kind]
+    return [other for other in outermost if other not in wholes or not parts] + parts
 
 
 def making(flow: Dataflow, nodes: Iterable[Node]) -> set[Event]:

@@ -172,7 +172,7 @@ class Run:
     states: tuple[State, ...] = ()
     faults: tuple[Fault, ...] = ()
     graphs: Mapping[int, Graph] = field(default_factory=dict)
-    flow: Flow = Flow()
+    flow: Flow = field(default_factory=Flow)
     write: Write | None = None
     splits: tuple[Stack, ...] = ()
     escapes: tuple[Stack, ...] = ()

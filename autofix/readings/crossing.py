@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from autofix.flow import ledger
 from autofix.flow.conflict import Conflict
+from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.history import History, history_of, is_read_again
@@ -90,7 +91,7 @@ def _constants(evidence: Evidence, frontier: Frontier, history: History) -> Iter
     from_birth, from_crossing = [Cut(key) for key in keys], [Cut(key, past=True) for key in keys]
     # One expression cannot train through a tensor the first time that it reads it, and never again.
     if not history.remade or (not history.recurrent and is_read_again(frontier)):
-        from_crossing += interventions.at_uses(frontier.edges)
+        from_crossing += at_uses(frontier.edges)
     is_used_fresh = bool(visitors) or any(
         node.key in keys and node.time > frontier.boundary for node in frontier.graph.nodes
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from autofix.flow import ledger
 from autofix.flow.evidence import Evidence
-from autofix.model.graph import Edge, lines_of
+from autofix.model.graph import lines_of
 from autofix.model.plan import Cut, Lines, Plan
 from autofix.model.reading import Leak, Reading
 from autofix.model.run import Backward
@@ -20,15 +20,6 @@ def as_written(evidence: Evidence) -> Reading:
 
 def cutting(evidence: Evidence, cuts: Iterable[Cut]) -> Plan:
     return replace(evidence.plan.bare, cuts=tuple(dict.fromkeys(cuts)))
-
-
-def at_uses(edges: Iterable[Edge], call: Lines = ()) -> list[Cut]:
-    return [
-        Cut(producer.key, consumer.key, consumer.operand(operand), call=call)
-        for consumer, producer in edges
-        for operand, child in enumerate(consumer.children)
-        if child is producer
-    ]
 
 
 def apart(evidence: Evidence, leaks: tuple[Leak, ...]) -> Reading:

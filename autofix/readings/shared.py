@@ -7,12 +7,13 @@ from dataclasses import replace
 
 from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
+from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.sharing import Step
 from autofix.model.graph import Node, below, lines_of, trainers_below
 from autofix.model.reading import Reading
-from autofix.model.run import Symptom
+from autofix.model.run import MANUAL, Symptom
 from autofix.readings import interventions
 
 
@@ -31,7 +32,9 @@ def conflict(evidence: Evidence, troubled: Sequence[Node]) -> Conflict:
     closed = [way for way in ways if outdated <= {optimizer for late, optimizer in way if late.stack == call.stack}]
     apart = [interventions.apart(evidence, way) for way in closed]
     sees = (step.optimizer, evidence.fault.counts.get(step.optimizer, 0)) if step else None
-    new_weights = [Reading("new-weights", "still", evidence.plan, call.index, sees=sees)] if step or outdated else []
+    # Skipping the steps does not stop a write by hand.
+    held = replace(evidence.plan, strictly_still=bool(step and step.optimizer == MANUAL and MANUAL not in survey.counts))
+    new_weights = [Reading("new-weights", "still", held, call.index, sees=sees)] if step or outdated else []
     if outdated:
         restarts = [Reading("restarts", "edit", evidence.plan, call.index)] if _adds_to_a_loss(evidence) else []
         readings = (*restarts, *apart, *new_weights, *_cut_at_the_step(evidence, troubled, step))
@@ -88,7 +91,7 @@ def _cut_at_the_step(evidence: Evidence, troubled: Sequence[Node], step: Step | 
     fresh = below(graph.roots, blocked=old.__contains__)
     if any(ledger.users(evidence.survey, call).intersection(node.trainers) for node in fresh):
         edges = tuple(graph.edges_into(old.__contains__))
-        plan = interventions.cutting(evidence, interventions.at_uses(edges, lines_of(call.stack)))
+        plan = interventions.cutting(evidence, at_uses(edges, lines_of(call.stack)))
         yield Reading("constant", "reference", plan, edges=edges, call=call)
 
 
@@ -99,7 +102,7 @@ def _weights_and_targets(evidence: Evidence) -> Iterator[Reading]:
         edges = tuple(edge for edge in entry.edges if trainers_below(edge[1:]) & trained and _is_beside(entry, edge[0]))
         beside = below(entry.graph.roots, blocked={producer for _, producer in edges}.__contains__)
         if call.accumulates and edges and any(node.trainers for node in beside - entry.region):
-            plan = interventions.cutting(evidence, interventions.at_uses(edges, lines_of(call.stack)))
+            plan = interventions.cutting(evidence, at_uses(edges, lines_of(call.stack)))
             yield Reading("constant", "reference", plan, edges=edges, call=call)
 
 

@@ -9,31 +9,31 @@ from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Option
 from autofix.model.reading import Reading
 from autofix.repair import (
+    crossing,
     cut_graph,
     gradients,
-    hoisted,
     inplace,
     kept_graph,
     leaf_write,
     leak,
     needs_detach,
     non_leaf,
-    old_graph,
     refused_write,
     shared_graph,
     simple,
+    within,
 )
 from autofix.repair.code import Code
 from autofix.repair.context import Context
 from autofix.repair.head_start import head_start
-from autofix.repair.needless_retain import needless_retains
+from autofix.repair.operations.set_argument import needless_retains
 
 __all__ = ["Code", "Context", "head_start", "needless_retains", "option_for"]
 
 _FAMILIES: dict[Kind, Callable[[Context, Conflict, Reading], Option]] = {
     "write": lambda context, *_: inplace.option(context),
-    "shared": old_graph.within_an_iteration,
-    "crossing": old_graph.across_iterations,
+    "shared": within.option,
+    "crossing": crossing.option,
     "view-write": lambda context, *_: refused_write.view_option(context),
     "out-write": lambda context, *_: refused_write.out_option(context),
     "kept": lambda context, *_: kept_graph.option(context),
@@ -46,7 +46,7 @@ _FAMILIES: dict[Kind, Callable[[Context, Conflict, Reading], Option]] = {
     "dead": lambda context, _, reading: gradients.dead(context, reading),
     "leak": leak.option,
     "twice": shared_graph.twice,
-    "old-input": hoisted.old_input,
+    "old-input": crossing.old_input,
 }
 
 

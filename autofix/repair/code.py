@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import libcst as cst
 from autofix_transforms import edits
-from autofix_transforms.analysis import names
+from autofix_transforms.analysis import forms, names
+from autofix_transforms.analysis.forms import Loop, Syntax
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
 from autofix.flow.evidence import NoEvidence
@@ -28,10 +28,10 @@ _parse = functools.lru_cache(maxsize=32)(Source.parse)
 class Place:
     path: Path
     source: Source
-    node: cst.CSTNode
+    node: Syntax
     name_lines: LineNamer = field(compare=False)
 
-    def at(self, node: cst.CSTNode) -> Place:
+    def at(self, node: Syntax) -> Place:
         return replace(self, node=node)
 
     @property
@@ -44,15 +44,27 @@ class Place:
     @property
     def value(self) -> Place:
         """Before Python 3.11 a position is a whole statement, and what it computes is then its value."""
-        is_whole = isinstance(self.node, (cst.Assign, cst.AnnAssign, cst.Return))
-        return self.at(getattr(self.node, "value", None) or self.node) if is_whole else self
+        is_whole = forms.is_assignment(self.node) or forms.is_return(self.node)
+        return self.at(forms.value_of(self.node) or self.node) if is_whole else self
 
     @property
-    def scope(self) -> cst.CSTNode:
+    def whole(self) -> Place:
+        return self.at(self.statement)
+
+    @property
+    def siblings(self) -> list[Place]:
+        return [self.at(statement) for statement in self.source.siblings(self.statement)]
+
+    @property
+    def text(self) -> str:
+        return self.source.code(self.node)
+
+    @property
+    def scope(self) -> Syntax:
         return self.source.scope(self.node)
 
     @property
-    def loops(self) -> list[cst.For | cst.While]:
+    def loops(self) -> list[Loop]:
         return self.source.loops(self.node)
 
     @property
@@ -78,7 +90,7 @@ class Place:
     def subject(self) -> str:
         """The variable that the statement sets, or else the code itself."""
         assigned = self.assigned
-        return f"`{assigned[0]}`" if len(assigned) == 1 and not isinstance(self.statement, cst.For) else self.quote
+        return f"`{assigned[0]}`" if len(assigned) == 1 and not forms.is_for(self.statement) else self.quote
 
     @property
     def assigned(self) -> list[str]:
@@ -90,8 +102,8 @@ class Place:
     def precedes(self, other: Place) -> bool:
         return self.source is other.source and self.source.end(self.node) <= self.source.start(other.node)
 
-    def calls(self, *called: str) -> list[cst.Call]:
-        return names.calls(self.source, self.node, *called)
+    def calls(self, *called: str) -> list[Place]:
+        return [self.at(call) for call in names.calls(self.source, self.node, *called)]
 
     def loads(self) -> list[Place]:
         return [self.at(load) for load in names.loads(self.source, self.node)]
@@ -126,15 +138,13 @@ class Code:
         return [self.place(stack[depth]) for stack in stacks]
 
     def backward_call(self, stack: Stack) -> Place | None:
-        place = self.place(stack[-1])
-        calls = place.calls("backward", "manual_backward", "grad")
-        return place.at(calls[0]) if calls else None
+        return next(iter(self.place(stack[-1]).calls("backward", "manual_backward", "grad")), None)
 
 
-def _first_statement(source: Source, node: cst.CSTNode, line: int) -> cst.CSTNode:
+def _first_statement(source: Source, node: Syntax, line: int) -> Syntax:
     """With only a line to go by, take the statement; for a loop or branch, just its header's expression."""
     statement = source.statement(node) or node
-    if isinstance(statement, cst.BaseSmallStatement):
+    if forms.is_simple(statement):
         return statement
     on_line = (each for each in source.simple_statements(statement) if source.line(each) == line)
     return next(on_line, None) or getattr(statement, "iter", None) or getattr(statement, "test", statement)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from autofix.flow.evidence import Evidence
-from autofix.model.graph import Node, Stack
+from autofix.model.flow import Event, Use
+from autofix.model.graph import Frame, Node, Path, Stack, spell
 from autofix.model.job import DetachStyle
-from autofix.model.report import Related
+from autofix.model.report import Related, Span
 from autofix.model.wording import listed
-from autofix.repair.code import Code
+from autofix.repair.code import Code, Place
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,48 @@ class Context(Evidence):
     code: Code
     style: DetachStyle
 
+    @cached_property
+    def _places(self) -> dict[Span, Place]:
+        return {}
+
+    def place_of(self, seen: Use | Event) -> Place:
+        if seen.span not in self._places:
+            self._places[seen.span] = self.code.place(Frame(seen.span, ""))
+        place = self._places[seen.span]
+        return place.whole if isinstance(seen, Event) else place
+
+    def executions(self, place: Place) -> list[Event]:
+        """Of its statement, and of those in that statement's blocks."""
+        return self.flow.within(place.whole.span)
+
+    def uses_of(self, place: Place) -> list[Use]:
+        """Every recorded evaluation of this expression."""
+        uses = (use for event in self.executions(place) for use in event.uses)
+        return [use for use in uses if self.place_of(use).node is place.node]
+
+    def failing(self, depth: int) -> Place:
+        return self.code.place(self.fault.stack[depth])
+
+    @cached_property
+    def failing_event(self) -> Event | None:
+        return self.flow.running(
+            self.fault.stack, self.fault.call.time if self.fault.call else self.tapped_plan.taps[-1]
+        )
+
+    def paths_to(self, identity: int, depth: int) -> tuple[Path, ...]:
+        """How a function that is running at the fault can name an object, shortest first."""
+        return self.flow.names.get((depth, identity), ())
+
+    def name_of(self, identity: int, depth: int) -> str | None:
+        return next(map(spell, self.paths_to(identity, depth)), None)
+
     def optimizer_name(self, number: int | None) -> str:
-        named = [each for each in self.variables("optimizer") if each.optimizer == number]
-        return f"`{max(named, key=lambda each: each.depth).text}`" if named else "the optimizer"
+        named = [variable for variable in self.variables("optimizer") if variable.optimizer == number]
+        return f"`{max(named, key=lambda variable: variable.depth).text}`" if named else "the optimizer"
 
     def leaf_names(self, nodes: Iterable[Node]) -> str:
         leaves = set(nodes)
-        named = {each.node: f"`{each.text}`" for each in reversed(self.variables("leaf")) if each.node in leaves}
+        named = {leaf.node: f"`{leaf.text}`" for leaf in reversed(self.variables("leaf")) if leaf.node in leaves}
         texts = sorted(named.values())
         return listed(texts if len(texts) <= 3 else [*texts[:2], "other parameters"]) or "a parameter"
 

@@ -5,35 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import libcst as cst
-from autofix_transforms.analysis import names
-
-from autofix.flow import sharing
+from autofix.flow import ledger, sharing
+from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
-from autofix.flow.history import piles_up
 from autofix.flow.sharing import Step
 from autofix.model.edit import Candidate, Option
-from autofix.model.graph import Node
+from autofix.model.graph import Node, below, fork_depth, lines_of, trainers_below
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.run import MANUAL
-from autofix.repair import carried, reordering
+from autofix.repair.code import Place
 from autofix.repair.context import Context
+from autofix.repair.operations import move
+from autofix.repair.operations.cut import cut
+from autofix.repair.operations.recompute import Slice, after_step
+from autofix.repair.operations.recompute_elsewhere import where_it_is_read
 
-
-def is_gathered(context: Context, frontier: Frontier) -> bool:
-    """Whether the values were gathered first, for a later loop to step on one by one."""
-    node = frontier.producers[0]
-    if not node.stack:
-        return False
-    made, failing = context.code.forked(node.stack, context.fault.stack)
-    gathered = {
-        each.path[0][1] for each in frontier.holders() if each.path[1:] and each.path[1][0] in ("list", "tuple", "dict")
-    }
-    if any(gathered & names.reads(made.source, loop.iter) for loop in failing.loops if isinstance(loop, cst.For)):
-        return True
-    return node.visitor < 0 and any(not made.at(loop).holds(failing) for loop in made.loops)
+NEW_WEIGHTS = "the later loss is meant to see the updated weights"
 
 
 def _explained(context: Context, troubled: Sequence[Node]) -> tuple[Step, Finding]:
@@ -58,39 +47,77 @@ def _question(context: Context, step: Step) -> str:
     return f"Which weights should the loss on {loss} see: those from before or after the step on {stepping}?"
 
 
-def old_weights(context: Context, troubled: Sequence[Node]) -> Option:
+def old_weights(context: Context, troubled: Sequence[Node], reading: Reading) -> Option:
     step, finding = _explained(context, troubled)
 
     def candidates() -> Iterator[Candidate]:
-        yield from reordering.detached(context, step, troubled)
-        yield from reordering.delayed(context, step)
-        yield from reordering.after_loop(context, step)
-        yield from reordering.swapped(context, step)
-        yield from reordering.update_first(context, step)
+        yield from _detached(context, step, troubled, reading)
+        for moving in (move.delayed, move.into_second_loop, move.swapped, move.update_first):
+            yield from moving(context, step)
 
     answer = "The later loss is computed with the weights from before that step, as written."
     return Option(finding, candidates, answer, _question(context, step))
 
 
+def _detached(context: Context, step: Step, troubled: Sequence[Node], reading: Reading) -> Iterator[Candidate]:
+    """Where the later loss has nothing to train behind the stepped weights, it need not go there."""
+    graph, owners = context.fault.graph, ledger.users(context.survey, context.call)
+    if trainers_below(troubled) & owners:
+        return
+    useful, leading = graph.above(node for node in graph.nodes if set(node.trainers) & owners), graph.above(troubled)
+    edges = graph.edges_into(lambda node: node not in useful and not node.is_leaf and node.time <= step.time)
+    edges = [edge for edge in edges if edge[1] in leading]
+    plan = replace(reading.plan, cuts=tuple(at_uses(edges, lines_of(context.call.stack))))
+    assumes = "the later loss is not meant to train the stepped network"
+    yield from cut(context, Frontier(context, graph, edges), plan, ("used", "stored", "made"), assumes)
+
+
 def new_weights(context: Context, troubled: Sequence[Node]) -> Option:
     step, finding = _explained(context, troubled)
+
+    def candidates() -> Iterator[Candidate]:
+        outdated = _outdated(context, step, troubled)
+        edges = context.fault.graph.edges_into(outdated.__contains__)
+        edges += [(root, root) for root in context.fault.graph.roots if root in outdated]
+        piece = Slice(context, outdated, edges, step.time)
+        if outdated:
+            yield from after_step(piece, step.stack, _ends(piece, step), NEW_WEIGHTS)
+            yield from where_it_is_read(piece, NEW_WEIGHTS)
+
     answer = "The later loss is computed again, with the weights from after that step."
-    return Option(finding, lambda: reordering.redone(context, step, troubled), answer, _question(context, step))
+    return Option(finding, candidates, answer, _question(context, step))
 
 
-def carried_forward(context: Context, frontier: Frontier, reading: Reading) -> Option:
-    """A value that one iteration computes for the next, ahead of its own step."""
-    found = new_weights(context, frontier.troubled)
-    made, name = carried.keeper(context, frontier, carried.carriers_of(context, frontier))
-    draws = ", and new random numbers" if reading.meaning == "redrawn" else ""
-    answer = f"Train through it: compute {name} again from its inputs, with the weights from after the step{draws}."
-    if piles_up(frontier):  # redoing the latest forward would leave the older ones as they are
-        found = replace(found, candidates=tuple)
-    return replace(found, answer=answer, question=carried.question_about(name, made))
+def _outdated(context: Context, step: Step, troubled: Sequence[Node]) -> frozenset[Node]:
+    """The nodes that were computed from the weights which the step has changed."""
+    graph = context.fault.graph
+    weights = {node for node in graph.nodes if step.optimizer in node.trainers}
+    weights |= {node for node in graph.nodes if node.view and below([node]) & weights}
+    direct = [node for node in graph.nodes if not node.view and not weights.isdisjoint(node.children)]
+    # Frozen weights have no node. Other broken nodes belong to another fault.
+    failed = {node.name for node in troubled if node.failed}
+    direct += [node for node in troubled if node.failed or (not weights and node.name in failed)]
+    return frozenset(node for node in graph.above(direct) if node.time <= step.time and node.stack and not node.view)
+
+
+def _ends(piece: Slice, step: Step) -> list[Place]:
+    """Behind all that depends on the step; or just ahead of the first use, so that other lines keep the old values."""
+    context, depth = piece.context, min(fork_depth(stack, step.stack) for stack in piece.stacks)
+    stepping = context.code.place(step.stack[depth]).whole
+    users = sorted((node for node, _ in piece.edges if len(node.stack) > depth), key=lambda node: node.serial)
+    use = context.code.place(users[0].stack[depth]) if users else stepping
+    between = [statement for statement in stepping.siblings if stepping.precedes(statement) and statement.precedes(use)]
+    groups = (
+        move.with_dependents(context, step, context.fault.stack)
+        if depth == fork_depth(step.stack, context.fault.stack)
+        else []
+    )
+    carried = [place for group in groups[:1] for place in group if place in between]
+    return list(dict.fromkeys([(carried or [stepping])[-1], stepping, *between[-1:]]))
 
 
 def waits(context: Context, troubled: Sequence[Node]) -> Option:
     step, finding = _explained(context, troubled)
     loss, stepping = (context.code.place(stack[-1]).where for stack in (context.fault.stack, step.stack))
     question = f"Should the step on {stepping} use the loss on {loss}?"
-    return Option(finding, lambda: reordering.after_backward(context, step), "Yes: step after both.", question)
+    return Option(finding, lambda: move.after_its_backward(context, step), "Yes: step after both.", question)

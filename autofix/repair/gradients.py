@@ -140,7 +140,7 @@ def _cleared_too_late(context: Context, backward: Stack) -> Option:
     step, call = context.code.forked(context.fault.stack, backward)
     source = step.source
     between = [step.at(each) for each in source.simple_statements(step.scope)]
-    clearing = [each for each in between if call.precedes(each) and each.precedes(step) and each.calls("zero_grad")]
+    clearing = [each for each in between if call.precedes(each) and each.precedes(step) and _clears(context, each)]
     why = "Its gradients are cleared after the backward call and before the step."
     finding = _finding(context, clearing[-1] if clearing else step, why, "clears the gradients before they are used")
 
@@ -155,6 +155,12 @@ def _cleared_too_late(context: Context, backward: Stack) -> Option:
             yield candidate(f"clear the gradients after the step on {step.where}", [(each, moved)], assumes)
 
     return Option(finding, candidates)
+
+
+def _clears(context: Context, statement: Place) -> bool:
+    if not context.flow:
+        return bool(statement.calls("zero_grad"))
+    return context.fault.optimizer in context.flow.effects(context.executions(statement), "cleared")
 
 
 def _first_of_round(context: Context) -> Stack:

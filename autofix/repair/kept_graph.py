@@ -4,38 +4,41 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from autofix_transforms.cut import detach_value
+
+from autofix.flow.cuts import Prediction
+from autofix.flow.keeping import keeping_routes
 from autofix.model.edit import Candidate, Option
 from autofix.model.report import Finding
-from autofix.repair import detaching
+from autofix.repair.code import candidate
 from autofix.repair.context import Context
+from autofix.repair.holders import shapes
+from autofix.repair.operations.cut import cut_at, sites_along
 
 _ASSUMES = "the kept values are only for logging"
 
 
 def option(context: Context) -> Option:
     tensors = context.variables("tensor")
-    entries = [
-        each for each in tensors if each.time <= context.call.previous and len(each.path) > 1 and each.node is None
-    ]
-    totals = [
-        each for each in tensors if each.visitor < 0 and each.scalar and each.operation.startswith(("Add", "Cat"))
-    ]
-    holders = [*totals, *entries] or [each for each in tensors if each.visitor < 0]
-    stores = [store for store, _ in detaching.stores(context, holders)]
-    stores.sort(key=lambda store: not store.calls("item", "detach", "float"))
-    made = [each.stack for each in totals if each.stack]
-    culprit = stores[-1] if stores else context.code.place((made[0] if made else context.fault.stack)[-1])
-    name = next(iter(detaching.shapes(holders)), "").split("[")[0]
+    entries = [one for one in tensors if one.time <= context.call.previous and len(one.path) > 1 and one.node is None]
+    totals = [one for one in tensors if one.visitor < 0 and one.scalar and one.operation.startswith(("Add", "Cat"))]
+    holders = [*totals, *entries] or [one for one in tensors if one.visitor < 0]
+    found = keeping_routes(context.flow, context.call, holders)
+    made = [context.code.place(total.stack[-1]) for total in totals if total.stack]
+    keepers = [context.place_of(route[-1].event) for route in found] or made
+    name = next(iter(shapes(holders)), "").split("[")[0]
     finding = Finding(
         kind="kept-graph",
         message=f"{f'`{name}`' if name else 'something'} keeps the graph of every step's loss alive",
         detail="Nothing fails at first, but memory grows with every step: the graphs of more than 20 were still there.",
-        culprit=culprit.span,
-        culprit_note="keeps the loss with its graph" if stores or made else "its graph is never let go",
+        culprit=(keepers[0] if keepers else context.failing(-1)).span,
+        culprit_note="keeps the loss with its graph" if keepers else "its graph is never let go",
     )
 
     def candidates() -> Iterator[Candidate]:
-        yield from detaching.at_store(context, holders, _ASSUMES)
-        yield from detaching.at_source(context, made, (), _ASSUMES)
+        ways = sites_along(context, found, Prediction(context, context.plan).is_needed)
+        yield from cut_at(context, ways, ("used", "stored", "made"), _ASSUMES)
+        changes = [(total, detach_value(total.source, total.value.node, context.style)) for total in made]
+        yield from [candidate(f"detach {made[0].subject} on {made[0].where}", changes, _ASSUMES)] if made else []
 
     return Option(finding, candidates)

@@ -6,8 +6,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-import libcst as cst
-from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis import forms, names, slices
 from autofix_transforms.analysis.source import Statement
 from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import written_by
@@ -20,6 +19,7 @@ from autofix.model.report import Finding
 from autofix.repair import inplace
 from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
+from autofix.repair.operations import copy
 
 
 def option(context: Context, reading: Reading) -> Option:
@@ -47,13 +47,13 @@ def option(context: Context, reading: Reading) -> Option:
 
     def temporary() -> Iterator[Candidate]:
         assumes = "the change is meant for this forward pass only, not for the parameter itself"
-        if is_local and (loop := _updates_each_entry(write, name)):
+        if is_local and forms.is_for(loop := _updates_each_entry(write, name)):
             rewrite = rebuild_list(write.source, write.node, loop)
             yield candidate(f"build a new list on {write.at(loop).where}", [(write, rewrite)], assumes)
         elif is_local:
             yield from (replace(each, assumes=assumes) for each in inplace.flipped(writes))
             yield from inplace.out_of_place_writes(writes, assumes)
-            yield from inplace.copies_for_writer(context, context.fault.stack[-1:], (), assumes)
+            yield from copy.for_writer(context, context.fault.stack, None, assumes)
 
     def lasting() -> Iterator[Candidate]:
         if (not carries_gradient and name is not None) or not in_forward:
@@ -96,9 +96,9 @@ def _is_in_forward(context: Context, write: Place) -> bool:
         return True
     for place in map(context.code.place, reversed(context.fault.stack)):
         whole = place.at(place.scope)
-        calls = [place.at(call) for call in whole.calls("backward", "grad") if place.source.scope(call) is place.scope]
+        calls = [call for call in whole.calls("backward", "grad") if call.scope is place.scope]
         repeated = [call for call in calls if all(place.at(loop).holds(place) for loop in call.loops)]
-        if repeated and (repeated[0].loops or isinstance(place.scope, cst.FunctionDef)):
+        if repeated and (repeated[0].loops or forms.is_function(place.scope)):
             return place.precedes(repeated[0])
     return False
 
@@ -108,21 +108,21 @@ def _is_local_alias(context: Context, write: Place, name: str) -> bool:
     if "." in name:
         return False
     defined = slices.definitions(write.source, name, write.node)
-    if any(isinstance(each, cst.For) for each in defined):
+    if any(forms.is_for(each) for each in defined):
         return not any(
-            write.at(each.iter).calls("parameters", "named_parameters") for each in defined if isinstance(each, cst.For)
+            write.at(each.iter).calls("parameters", "named_parameters") for each in defined if forms.is_for(each)
         )
     if write.loops and any(
         slices.is_carried(write.source, name, loop) for loop in write.loops if write.at(loop).calls("backward")
     ):
         return False
-    return name in names.parameters(write.scope) or any(isinstance(each, cst.Assign) for each in defined)
+    return name in names.parameters(write.scope) or any(forms.is_assignment(each) for each in defined)
 
 
-def _updates_each_entry(write: Place, name: str | None) -> cst.For | None:
+def _updates_each_entry(write: Place, name: str | None) -> forms.Loop | None:
     """The loop whose variable is written and not read again, so that only the sequence can show the write."""
     loop = next((each for each in write.loops if name in map(names.dotted, names.targets(each))), None)
-    if not isinstance(loop, cst.For) or not isinstance(write.statement, (cst.Expr, cst.AugAssign)):
+    if not forms.is_for(loop) or not (forms.is_bare(write.statement) or forms.is_augmented(write.statement)):
         return None
     return None if inplace.is_read_after(write, name or "", loop) else loop
 
@@ -146,7 +146,7 @@ def _with_following_writes(write: Place) -> list[Statement]:
     """Its neighbours that update other parameters in the same way would each fail next."""
 
     def is_write(statement: Statement) -> bool:
-        found = inplace.writes_at(write.at(statement)) if isinstance(statement, cst.BaseSmallStatement) else []
+        found = inplace.writes_at(write.at(statement)) if forms.is_simple(statement) else []
         targets = [names.dotted(names.root(target)) or "" for each in found if (target := written_by(each.node))]
         if not targets or any(".grad" in each for each in targets):
             return False

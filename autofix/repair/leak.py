@@ -5,19 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-import libcst as cst
-from autofix_transforms.retain_graph import retain_graph
-
 from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
 from autofix.model.edit import Candidate, Option
-from autofix.model.graph import Stack
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.wording import listed
-from autofix.repair import reordering
-from autofix.repair.code import Change, candidate, lines
+from autofix.repair.code import candidate, lines
 from autofix.repair.context import Context
+from autofix.repair.operations.set_argument import restricted_to, retained
 
 
 def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
@@ -53,13 +49,11 @@ def restricted(context: Context, reading: Reading) -> Option:
 
     def candidates() -> Iterator[Candidate]:
         freers = {call.stack for call in sharing.freers(context)}
-        changes = [
-            reordering.restricted_to(context, call, wanted[stack], stack in freers) for stack, call in calls.items()
-        ]
+        changes = [restricted_to(context, call, wanted[stack], stack in freers) for stack, call in calls.items()]
         title = f"keep each loss to its own parameters with `inputs=`, on {lines(place for place, _ in changes)}"
         yield candidate(
             title,
-            [*changes, *_retaining(context, freers - calls.keys())],
+            [*changes, *retained(context, freers - calls.keys())],
             "each step is meant to use only its own loss",
         )
 
@@ -72,9 +66,3 @@ def restricted(context: Context, reading: Reading) -> Option:
     )
     question = f"The loss on {place.where} also reaches {name}. Which losses should that optimizer use?"
     return Option(finding, candidates, f"Each to its own: {listed(owners)}.", question)
-
-
-def _retaining(context: Context, stacks: set[Stack]) -> Iterator[Change]:
-    for stack in stacks:
-        if (place := context.code.backward_call(stack)) and isinstance(place.node, cst.Call):
-            yield place, retain_graph(place.source, place.node)

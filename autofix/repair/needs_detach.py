@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-import libcst as cst
-from autofix_transforms.analysis import names
-from autofix_transforms.detach import detach_value
+from autofix_transforms.analysis import forms, names
+from autofix_transforms.cut import detach_value
 from autofix_transforms.keep_graph import stay_in_torch
 
 from autofix.model.edit import Candidate, Option
+from autofix.model.flow import Shape
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
-from autofix.repair import detaching
-from autofix.repair.code import Place, candidate
+from autofix.model.wording import listed
+from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
+from autofix.repair.holders import shapes
 
 
 def option(context: Context, reading: Reading) -> Option:
@@ -28,42 +29,47 @@ def option(context: Context, reading: Reading) -> Option:
     )
     question = f"The result of {use.quote} ({use.where}) may reach a loss. Should training go back through it?"
     if reading.meaning == "trained":
-        changes = [(use, stay_in_torch(use.source, call)) for call in use.calls("numpy")]
+        changes = [(use, stay_in_torch(use.source, call.node)) for call in use.calls("numpy")]
         kept = candidate(f"stay in torch on {use.where}", changes, "the loss is meant to train through this value")
         return Option(finding, lambda: [kept] if changes else [], "Yes: compute it in torch, not in NumPy.", question)
 
     def candidates() -> Iterator[Candidate]:
         assumes = "no gradient is meant to flow through the NumPy value"
-        known = detaching.shapes(context.variables("tensor", "leaf", depth=len(context.fault.stack) - 1))
-        receivers = [use.at(_receiver(call)) for call in use.calls("numpy") if not use.at(call).calls("detach")]
-        live = [value for value in _handed(use) if names.touches(names.reads(use.source, value.node), known)]
-        for values in filter(None, (receivers[:1], receivers, live, *([value] for value in _handed(use)))):
-            shapes = (known.get(names.dotted(value.node) or "", ()) for value in values)
-            changes = [
-                (value, detach_value(value.source, value.node, context.style, shape))
-                for value, shape in zip(values, shapes, strict=True)
-            ]
-            yield candidate(f"detach {values[0].quote} for NumPy, on {use.where}", changes, assumes)
+        receivers = {_receiver(call): () for call in use.calls("numpy") if not call.calls("detach")}
+        for values in filter(None, (dict(list(receivers.items())[:1]), receivers)):
+            yield _detaching(context, values, assumes)
+        if handed := _handed(context, use):
+            yield _detaching(context, handed, assumes)
 
     return Option(finding, candidates, "No: it is a constant there, and trains nothing.", question)
 
 
-def _receiver(call: cst.Call) -> cst.CSTNode:
-    """`x` in `x.cpu().numpy()`."""
-    node: cst.CSTNode = call
-    while (
-        isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) and node.func.attr.value in ("numpy", "cpu")
-    ):
-        node = node.func.value
-    return node
-
-
-def _handed(use: Place) -> list[Place]:
-    node = use.node if isinstance(use.node, cst.BaseExpression) else getattr(use.node, "value", use.node)
-    if isinstance(node, cst.BinaryOperation):
-        return [use.at(node.left), use.at(node.right)]
-    return (
-        [use.at(arg.value) for arg in node.args if not arg.star and use.at(arg.value).loads()]
-        if isinstance(node, cst.Call)
-        else []
+def _detaching(context: Context, values: Mapping[Place, Shape], assumes: str) -> Candidate:
+    changes = [(value, detach_value(value.source, value.node, context.style, shape)) for value, shape in values.items()]
+    return candidate(
+        f"detach {listed(value.quote for value in values)} for NumPy, on {lines(values)}", changes, assumes
     )
+
+
+def _receiver(call: Place) -> Place:
+    """`x` in `x.cpu().numpy()`."""
+    while (
+        forms.is_call(call.node)
+        and names.last_name(call.node.func) in ("numpy", "cpu")
+        and (inner := names.receiver(call.node))
+    ):
+        call = call.at(inner)
+    return call
+
+
+def _handed(context: Context, failing: Place) -> dict[Place, Shape]:
+    """The tensors with a graph that the failing expression had evaluated and not finished with."""
+    if context.failing_event is None:
+        live = shapes(context.variables("tensor", "leaf", depth=len(context.fault.stack) - 1))
+        operands = map(failing.at, forms.operands(forms.value_of(failing.node) or failing.node))
+        return {
+            one: live.get(one.text, ()) for one in operands if names.touches(names.reads(one.source, one.node), live)
+        }
+    waiting = (use for use in context.failing_event.uses if use.value.is_live and not use.around)
+    found = {context.place_of(use): use.value.shape for use in waiting}
+    return {place: shape for place, shape in found.items() if shape is not None and failing.holds(place)}

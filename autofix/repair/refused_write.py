@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-import libcst as cst
+from autofix_transforms.analysis import forms
 from autofix_transforms.out_of_place import copy_out
 from autofix_transforms.slice_views import slice_views
 
@@ -15,6 +15,7 @@ from autofix.model.report import Finding
 from autofix.repair import inplace
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
+from autofix.repair.operations import copy
 
 
 def view_option(context: Context) -> Option:
@@ -35,7 +36,7 @@ def view_option(context: Context) -> Option:
     def candidates() -> Iterator[Candidate]:
         yield from inplace.flipped(writes)
         yield from inplace.out_of_place_writes(writes, inplace.ASSUMES)
-        yield from inplace.copies_for_writer(context, stack, (), inplace.ASSUMES)
+        yield from copy.for_writer(context, stack, None, inplace.ASSUMES)
         for taking in takings[:3]:
             node = _taken_apart(taking)
             title = f"take the pieces on {taking.where} by slicing"
@@ -45,12 +46,12 @@ def view_option(context: Context) -> Option:
     return Option(finding, candidates)
 
 
-def _taken_apart(place: Place) -> cst.CSTNode:
+def _taken_apart(place: Place) -> forms.Syntax:
     """The call that splits, or the tensor that a loop or an assignment unpacks."""
     statement = place.statement
-    header = statement.iter if isinstance(statement, cst.For) else getattr(statement, "value", None) or place.node
-    within = place if isinstance(place.node, cst.Call) else place.at(header)
-    return next(iter(within.calls("chunk", "split", "unbind")), header)
+    header = forms.value_of(statement) or place.node
+    within = place if forms.is_call(place.node) else place.at(header)
+    return next((call.node for call in within.calls("chunk", "split", "unbind")), header)
 
 
 def out_option(context: Context) -> Option:

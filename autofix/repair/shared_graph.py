@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-import libcst as cst
 from autofix_transforms import statements
+from autofix_transforms.analysis import forms
 from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
-from autofix_transforms.retain_graph import create_graph, retain_graph
+from autofix_transforms.set_argument import create_graph
 
 from autofix.flow import sharing
 from autofix.flow.conflict import Conflict
@@ -16,11 +16,13 @@ from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
 from autofix.model.edit import Candidate, Option
 from autofix.model.graph import fork_depth, trainers_below
+from autofix.model.plan import Plan
 from autofix.model.reading import Reading
 from autofix.model.report import Finding, Related
-from autofix.repair import detaching
 from autofix.repair.code import candidate, lines
 from autofix.repair.context import Context
+from autofix.repair.operations.cut import cut
+from autofix.repair.operations.set_argument import retained
 
 TWICE = "Twice: its gradient is added a second time, as written."
 
@@ -47,12 +49,12 @@ def retaining(context: Context) -> Option:
         again = next((each.index for each in following if each.stack == freers[0].stack), start + len(following) + 1)
         followed = {index for each in following if each.index < again for index in each.revisits if index >= start}
         every = [*freers, *(call for index in sorted(followed) if (call := context.backward(index)))]
-        places = [context.code.backward_call(call.stack) for call in every if not call.retains]
-        calls = list(dict.fromkeys(place for place in places if place))
-        changes = [
-            (place, retain_graph(place.source, place.node)) for place in calls if isinstance(place.node, cst.Call)
-        ]
-        yield candidate(f"keep the graph on {lines(calls)}", changes, "both losses are meant to train what they share")
+        changes = retained(context, (call.stack for call in every if not call.retains))
+        yield candidate(
+            f"keep the graph on {lines(call for call, _ in changes)}",
+            changes,
+            "both losses are meant to train what they share",
+        )
 
     return Option(finding, candidates, "Yes: both losses train the part that they share, as written.")
 
@@ -75,7 +77,7 @@ def twice(context: Context, conflict: Conflict, reading: Reading) -> Option:
 
     def candidates() -> Iterator[Candidate]:
         for place in map(context.code.place, reversed(earlier.stack)):
-            if isinstance(place.statement, cst.Expr):
+            if forms.is_bare(place.statement):
                 changes = [(place, statements.remove(place.source, [place.statement]))]
                 yield candidate(f"delete {place.where}", changes, "the loss is meant to count once")
 
@@ -94,24 +96,24 @@ def through_derivative(context: Context) -> Option:
         detail="It is then a constant that trains nothing, and computing it frees the graph that the loss needs.",
         culprit=calls[0].span,
     )
-    changes = [(each, create_graph(each.source, each.node)) for each in calls if isinstance(each.node, cst.Call)]
+    changes = [(call, create_graph(call.source, call.node)) for call in calls]
     title, assumes = f"add `create_graph=True` on {lines(calls)}", "the loss is meant to train through the derivative"
     question = f"Should the loss train through the derivative on {lines(calls)}?"
     return Option(finding, lambda: [candidate(title, changes, assumes)], "Yes: it is part of the loss.", question)
 
 
-def cut(context: Context, reading: Reading) -> Option:
+def constant(context: Context, reading: Reading) -> Option:
     call = reading.call or context.call
     graph = context.fault.graph if call.index == context.call.index else context.survey.graphs[call.index]
-    return missing_detach(context, Frontier(context, graph, reading.edges))
+    return missing_detach(context, Frontier(context, graph, reading.edges), reading.plan)
 
 
-def missing_detach(context: Context, frontier: Frontier) -> Option:
+def missing_detach(context: Context, frontier: Frontier, plan: Plan) -> Option:
     consumer, producer = min(frontier.edges, key=lambda edge: edge[0].serial)
     depth = fork_depth(consumer.stack, producer.stack)
     made = context.code.forked(consumer.stack, producer.stack)[1]
     uses = [context.code.place(frame) for frame in consumer.stack[depth:]]
-    use = next((each for each in uses if detaching.operands(each)), uses[0])
+    use = next((each for each in uses if forms.values_read(each.source, each.node)), uses[0])
     shared = trainers_below(frontier.producers)
     is_whole = len(shared) == 1 and len(context.survey.counts) > 1
     network = f"the parameters of {context.optimizer_name(min(shared))}" if is_whole else "the network behind it"
@@ -131,14 +133,14 @@ def missing_detach(context: Context, frontier: Frontier) -> Option:
     assumes = f"this loss is not meant to train {network}"
     question = f"Should the loss on {use.where} train {network}, through {made.subject}?"
     answer = f"No: there {made.subject} is a constant."
-    return Option(finding, lambda: detaching.at_use(context, frontier, assumes), answer, question)
+    return Option(finding, lambda: cut(context, frontier, plan, ("used", "stored", "made"), assumes), answer, question)
 
 
 def _checkpoint(context: Context) -> Option:
     whole = context.survey.graphs.get(context.call.index, context.fault.graph)
     stacks = dict.fromkeys(node.stack for node in whole.nodes if node.name.startswith("Checkpoint"))
     places = [context.code.place(stack[-1]) for stack in stacks if stack]
-    calls = list(dict.fromkeys(place.at(call) for place in places for call in place.calls("checkpoint")))
+    calls = list(dict.fromkeys(call for place in places for call in place.calls("checkpoint")))
     if not calls:
         raise NoEvidence("a backward call inside another one frees the graph")
     finding = Finding(
@@ -155,7 +157,7 @@ def _checkpoint(context: Context) -> Option:
         changes = []
         for call in calls:
             tensors = {name for each in made if each.scope is call.scope for name in each.assigned}
-            if isinstance(call.node, cst.Call):
+            if forms.is_call(call.node):
                 changes.append((call, pass_to_checkpoint(call.source, call.node, tensors)))
         yield candidate(f"pass it to the checkpoint on {lines(calls)}", changes)
 

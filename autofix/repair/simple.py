@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-import libcst as cst
-from autofix_transforms.analysis import names
+from autofix_transforms.analysis import forms, names
 from autofix_transforms.reduce_loss import loss_of, reduce_loss
 
 from autofix.model.edit import Candidate, Option
@@ -46,7 +45,7 @@ def non_scalar(context: Context, reading: Reading) -> Option:
     )
 
     def candidates() -> Iterator[Candidate]:
-        loss = loss_of(place.node) if isinstance(place.node, cst.Call) else None
+        loss = loss_of(place.node) if forms.is_call(place.node) else None
         if loss is None or not place.calls("backward", "manual_backward"):
             return
         for spot, rebind in _ways_to_reduce(context, place.at(loss)):
@@ -60,14 +59,13 @@ def non_scalar(context: Context, reading: Reading) -> Option:
 
 def _ways_to_reduce(context: Context, loss: Place) -> list[tuple[Place, bool]]:
     """Places to reduce the loss at, and whether to rebind its name there, so that later lines see one value too."""
-    name, parameters = names.dotted(loss.node), [each for each in names.parameters(loss.scope) if each != "self"]
+    name, parameters = names.dotted(loss.node), names.parameters(loss.scope)
     ways = [(loss, _is_read_as_number(loss)), (loss, not _is_read_as_number(loss))]
     if name in parameters and len(context.fault.stack) > 1:
         caller = context.code.place(context.fault.stack[-2])
-        for parameter, argument in zip(parameters, getattr(caller.node, "args", ()), strict=False):
-            if name == (argument.keyword.value if argument.keyword else parameter):
-                given = caller.at(argument.value)
-                ways.insert(0 if _is_read_as_number(given) else len(ways), (given, True))
+        if argument := forms.argument_for(caller.node, loss.scope, name or ""):
+            given = caller.at(argument)
+            ways.insert(0 if _is_read_as_number(given) else len(ways), (given, True))
     return ways
 
 
@@ -78,4 +76,4 @@ def _is_read_as_number(loss: Place) -> bool:
 
 def _reads_as_number(statement: Place, name: str | None) -> bool:
     users = (statement.source.parent(load.node) for load in statement.loads() if names.dotted(load.node) == name)
-    return any(names.last_name(user) == "item" or isinstance(user, cst.FormattedStringExpression) for user in users)
+    return any(names.last_name(user) == "item" or forms.is_formatted(user) for user in users)

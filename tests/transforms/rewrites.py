@@ -8,13 +8,13 @@ import libcst as cst
 from autofix_transforms import edits
 from autofix_transforms.analysis.source import Declined, Source
 from autofix_transforms.build_optimizer_later import build_optimizer_later
-from autofix_transforms.clone import clone_before, clone_value
-from autofix_transforms.delay_step import delay_step, step_after_loop
-from autofix_transforms.detach import detach_after, detach_value
+from autofix_transforms.copy import clone_before, clone_value
+from autofix_transforms.cut import detach_after, detach_value
 from autofix_transforms.drop_memo import drop_memo
 from autofix_transforms.flip_flag import flip_flag
 from autofix_transforms.keep_graph import keep_graph
 from autofix_transforms.make_leaf import make_leaf
+from autofix_transforms.move import delay_step, step_after_loop
 from autofix_transforms.move_into_loop import move_into_loop
 from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import copy_out, out_of_place
@@ -23,9 +23,9 @@ from autofix_transforms.rebuild_list import rebuild_list
 from autofix_transforms.recompute import as_property, into_method
 from autofix_transforms.redo_forward import redo_forward
 from autofix_transforms.reduce_loss import reduce_loss
-from autofix_transforms.reset_accumulator import reset_after, start_in_loop
+from autofix_transforms.restart import reset_after, start_in_loop
 from autofix_transforms.restrict_backward import restrict_backward
-from autofix_transforms.retain_graph import release_graph, retain_graph
+from autofix_transforms.set_argument import release_graph, retain_graph
 from autofix_transforms.slice_views import slice_views
 from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
 

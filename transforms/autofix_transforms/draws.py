@@ -11,8 +11,8 @@ from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
-Calls = Sequence[cst.Call] | None
-"""The calls that draw random numbers. None: those that are named like it."""
+Calls = Sequence[cst.CSTNode]
+"""The calls that a run has shown to draw random numbers."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,7 @@ def keep_draws(source: Source, chain: Sequence[Statement], calls: Calls, prefix:
     draws = Draws([], {})
     computed = {name for statement in chain for name in names.writes(source, statement)}
     for statement in chain:
-        found = names.random_draws(source, statement) if calls is None else calls
-        for draw in (call for call in found if source.contains(statement, call)):
+        for draw in (call for call in calls if source.contains(statement, call)):
             depends = names.touches(names.reads(source, draw), computed)
             if depends or source.statement(draw) is not statement or "\n" in source.code(draw):
                 return Declined("draws random numbers, which would be drawn anew every time", source.line(draw))

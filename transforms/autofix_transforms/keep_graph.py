@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-
 import libcst as cst
 
 from autofix_transforms import edits, statements
-from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source
 
 _METHODS = ("item", "tolist", "detach")
@@ -27,36 +25,22 @@ def cut_operand(node: cst.CSTNode) -> cst.BaseExpression | None:
     return None
 
 
-def keep_graph(source: Source, cut: cst.CSTNode, lists: Collection[str] = ()) -> edits.Rewrite:
-    """`lists` are names that a run has shown to hold a list."""
+def keep_graph(source: Source, cut: cst.CSTNode, takes_a_list: bool = False) -> edits.Rewrite:
     operand = cut_operand(cut)
     if operand is None:
         return Declined("it is not a form that can be undone")
     (start, end), (inner_start, inner_end) = (source.start(cut), source.end(cut)), source.outer(operand)
     if start == inner_start:
         return [edits.Edit(inner_end, end, "")]
-    if names.dotted(operand) in lists or _is_sequence(source, operand):
+    if takes_a_list or isinstance(operand, (cst.List, cst.Tuple, cst.ListComp)):
         torch, importing = statements.torch_name(source)
         return [*importing, edits.Edit(start, inner_start, f"{torch}.stack("), edits.Edit(inner_end, end, ")")]
     bare = edits.is_atom(operand) or isinstance(source.parent(cut), (cst.Assign, cst.Return, cst.Arg))
     return [edits.Edit(start, inner_start, "" if bare else "("), edits.Edit(inner_end, end, "" if bare else ")")]
 
 
-def stay_in_torch(source: Source, call: cst.Call) -> edits.Rewrite:
+def stay_in_torch(source: Source, call: cst.CSTNode) -> edits.Rewrite:
     """`x.numpy()` becomes `x`."""
-    if not isinstance(call.func, cst.Attribute):
+    if not isinstance(call, cst.Call) or not isinstance(call.func, cst.Attribute):
         return Declined("it is not a method of the tensor")
     return [edits.Edit(source.outer(call.func.value)[1], source.end(call), "")]
-
-
-def _is_sequence(source: Source, value: cst.CSTNode) -> bool:
-    if _is_display(value):
-        return True
-    name = names.dotted(value)
-    writers = slices.definitions(source, name, value) if name else []
-    grown = any(names.calls(source, each, "append", "extend") for each in writers)
-    return grown or any(isinstance(each, cst.Assign) and _is_display(each.value) for each in writers)
-
-
-def _is_display(value: cst.CSTNode) -> bool:
-    return isinstance(value, (cst.List, cst.Tuple, cst.ListComp))

@@ -6,7 +6,7 @@ import libcst as cst
 
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis.source import Declined, Source
-from autofix_transforms.detach import suffix
+from autofix_transforms.cut import suffix
 
 
 def make_leaf(source: Source, value: cst.CSTNode, style: str) -> edits.Rewrite:

@@ -54,6 +54,11 @@ def written_by(write: cst.CSTNode) -> cst.BaseExpression | None:
     return write.args[0].value if write.args else None
 
 
+def is_slice_of_tensor(target: cst.CSTNode) -> bool:
+    """`xs[i]` may be an entry of a list, which can be replaced; `x[:, 0]` cannot be."""
+    return isinstance(target, cst.Subscript) and (len(target.slice) > 1 or isinstance(target.slice[0].slice, cst.Slice))
+
+
 def _is_function(call: cst.Call) -> bool:
     return not isinstance(call.func, cst.Attribute) or names.last_name(call.func.value) in _LIBRARIES | {"init"}
 

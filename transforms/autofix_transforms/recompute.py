@@ -1,112 +1,76 @@
-"""Recomputes an attribute that `__init__` derived from parameters: as a property, or at the top of a method."""
+"""Runs some statements again at a later point: moved there, or copied where their first result is needed too."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
 import libcst as cst
 
 from autofix_transforms import edits, statements
-from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis import forms, names
 from autofix_transforms.analysis.source import Declined, Source, Statement
-from autofix_transforms.draws import Calls, Draws, keep_draws
+from autofix_transforms.draws import keep_draws
 
 
-@dataclass(frozen=True)
-class _Chain:
-    """Statements of a method, made ready to run in another."""
-
-    statements: list[Statement]
-    changes: list[edits.Edit]
-    """Edits that make them read attributes in place of the method's locals."""
-    leaving: edits.Rewrite
-
-
-def stored_attribute(source: Source, statement: cst.CSTNode | None) -> tuple[str, cst.BaseExpression] | None:
-    """The name and value of `self.name = value`, or of `self.register_buffer("name", value)`."""
-    if isinstance(statement, cst.Assign) and len(found := names.targets(statement)) == 1:
-        owner, _, name = (names.dotted(found[0]) or "").partition(".")
-        return (name, statement.value) if owner == "self" and name.isidentifier() else None
-    for call in names.calls(source, statement, "register_buffer") if isinstance(statement, cst.Expr) else []:
-        if len(call.args) > 1 and isinstance(call.args[0].value, cst.SimpleString):
-            return call.args[0].value.raw_value, call.args[1].value
-    return None
-
-
-def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Calls = None) -> edits.Rewrite:
-    method, chain = source.scope(derived[0]), _prepare(source, derived, draws, may_stay=False)
-    if isinstance(chain, Declined):
-        return chain
-    lines: list[statements.Line] = []
-    for place, statement in enumerate(chain.statements):
-        stored = stored_attribute(source, statement)
-        if stored is None:
-            if any(name.startswith("self.") for name in names.writes(source, statement)):
-                return Declined("the attribute is not set by one plain assignment")
-            continue
-        name, value = stored
-        local = [each for each in chain.statements[:place] if not stored_attribute(source, each)]
-        needed = slices.still_needed(source, local, [statement])
-        body = [line for each in local if each in needed for line in statements.lift(source, each, chain.changes)]
-        start, end = source.outer(value)
-        returning = [edits.Edit(source.start(statement), start, "return "), edits.Edit(end, source.end(statement), "")]
-        body += statements.lift(source, statement, [*chain.changes, *returning])
-        lines += [*statements.written("", "@property", f"def {name}(self):"), *statements.indented(source, body)]
-    if not lines or not isinstance(method, cst.FunctionDef):
-        return Declined("it is not stored in an attribute")
-    return edits.together([chain.leaving, statements.insert_after(source, method, lines)])
-
-
-def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode, draws: Calls = None) -> edits.Rewrite:
-    method, chain = source.scope(use), _prepare(source, derived, draws, may_stay=True)
-    if isinstance(chain, Declined):
-        return chain
-    first = source.member(method.body, use) if isinstance(method, cst.FunctionDef) else None
-    if first is None:
-        return Declined("it is not used in a method")
-    outputs = {name for statement in chain.statements for name in names.writes(source, statement)}
-    first = next(each for each in source.siblings(first) if each is first or names.reads(source, each) & outputs)
-    lines = [line for each in chain.statements for line in statements.lift(source, each, chain.changes)]
-    return edits.together([chain.leaving, statements.insert_before(source, first, lines)])
-
-
-def _prepare(source: Source, derived: Sequence[cst.CSTNode], draws: Calls, may_stay: bool) -> _Chain | Declined:
-    method = source.scope(derived[0])
-    if not isinstance(method, cst.FunctionDef) or names.parameters(method)[:1] != ["self"]:
-        return Declined("it is not computed in a method")
-    body = source.body(method.body)
-    made = {member for each in derived if (member := source.member(method.body, each))}
-    outputs = {name for statement in made for name in names.binds(source, statement)}
-    made |= {each for each in body if (kept := stored_attribute(source, each)) and names.dotted(kept[1]) in outputs}
-    chain = slices.with_starting_values(source, made, body)
-    drawn = keep_draws(source, chain, draws, prefix="self.")
+def recompute(
+    source: Source,
+    chain: Sequence[Statement],
+    staying: Collection[Statement],
+    point: Statement,
+    after: bool = False,
+    draws: Sequence[cst.CSTNode] = (),
+) -> edits.Rewrite:
+    """`draws` are calls that stay behind, so that their random numbers are drawn as often as before."""
+    drawn = keep_draws(source, chain, draws)
     if isinstance(drawn, Declined):
         return drawn
-    staying = slices.still_needed(source, chain, body)
-    if not may_stay:
-        staying = {each for each in staying if not stored_attribute(source, each)}
-    changes, storing = _locals_as_attributes(source, method, chain, drawn)
-    keeping = statements.insert_before(source, chain[0], statements.written(*storing)) if storing else []
-    return _Chain(chain, [*drawn.uses, *changes], edits.together([keeping, drawn.leave_behind(source, chain, staying)]))
+    lines = [line for one in chain for line in statements.lift(source, one, drawn.uses, comments=one not in staying)]
+    insert = statements.insert_after if after else statements.insert_before
+    return edits.together([drawn.leave_behind(source, chain, set(staying)), insert(source, point, lines)])
 
 
-def _locals_as_attributes(
-    source: Source, method: cst.FunctionDef, chain: list[Statement], drawn: Draws
-) -> tuple[list[edits.Edit], list[str]]:
-    """Edits that read the method's other locals from `self`, and the assignments that some of them need."""
-    own = {name for statement in chain for name in names.binds(source, statement)}
-    local = ({*names.parameters(method)} | names.binds(source, method.body)) - own - {"self"}
-    homes = {}
-    for statement in source.body(method.body):
-        if (kept := stored_attribute(source, statement)) and statement not in chain:
-            homes[names.dotted(kept[1])] = f"self.{kept[0]}"
-    changes, storing = [], []
-    for load in (load for statement in chain for load in names.loads(source, statement)):
-        name, start = (names.dotted(load) or "").split(".")[0], source.start(load)
-        if name in local and not any(use.start <= start < use.end for use in drawn.uses):
-            if name not in homes:
-                homes[name] = "self." + (f"_{name}" if f"self.{name}" in source.text else name)
-                storing.append(f"{homes[name]} = {name}")
-            changes.append(edits.Edit(start, start + len(name), homes[name]))
-    return changes, storing
+def respelled(source: Source, expression: cst.CSTNode, changes: Sequence[edits.Edit]) -> str:
+    start, end = source.outer(expression)
+    text = source.text[start:end]
+    for edit in sorted(changes, key=lambda change: change.start, reverse=True):
+        if start <= edit.start and edit.end <= end:
+            text = text[: edit.start - start] + edit.text + text[edit.end - start :]
+    return text
+
+
+def also_loop_over(source: Source, loop: cst.For, sequences: dict[str, str]) -> edits.Rewrite:
+    """Give the loop more variables, each with its sequence."""
+    variables, lists = ("".join(f", {text}" for text in texts) for texts in (sequences, sequences.values()))
+    if not sequences:
+        return []
+    if isinstance(loop.target, cst.Name):
+        start, end = source.outer(loop.iter)
+        closing = source.end(loop.target)
+        return [
+            edits.Edit(closing, closing, variables),
+            edits.Edit(start, start, "zip("),
+            edits.Edit(end, end, lists + ")"),
+        ]
+    entries = forms.operands(loop.iter) if names.dotted(getattr(loop.iter, "func", None)) == "zip" else []
+    if not isinstance(loop.target, cst.Tuple) or len(entries) != len(loop.target.elements):
+        return Declined("the loop does not simply go through lists side by side")
+    last, given = source.outer(loop.target.elements[-1].value)[1], source.outer(entries[-1])[1]
+    return [edits.Edit(last, last, variables), edits.Edit(given, given, lists)]
+
+
+def drop_variable(source: Source, name: str, filling: Statement, reader: cst.CSTNode) -> edits.Rewrite:
+    """Remove a list that one statement fills and one expression read, which no longer does."""
+    scope = source.scope(filling)
+    loads = [load for load in names.loads(source, scope) if names.touches([names.dotted(load) or ""], [name])]
+    starts = [one for one in source.simple_statements(scope) if name in names.binds(source, one)]
+    is_read = any(not (source.contains(filling, load) or source.contains(reader, load)) for load in loads)
+    if is_read or "." in name or not forms.is_bare(filling) or len(starts) != 1:
+        return Declined("the list is still needed")
+    (start,) = starts
+    if len(names.targets(start)) == 1:
+        return statements.remove(source, [start, filling])
+    pairs = [(target, forms.given_to(start, target)) for target in names.targets(start) if names.dotted(target) != name]
+    if not all(value for _, value in pairs):
+        return Declined("the list is made together with other values")
+    left, right = (", ".join(source.code(part) for part in side if part) for side in zip(*pairs, strict=True))
+    return [*edits.replace(source, start, f"{left} = {right}"), *statements.remove(source, [filling])]

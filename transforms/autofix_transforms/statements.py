@@ -196,12 +196,12 @@ def torch_name(source: Source) -> tuple[str, list[Edit]]:
     for alias in (alias for each in top if isinstance(each, cst.Import) for alias in each.names):
         if alias.evaluated_name == "torch" or (alias.evaluated_name.startswith("torch.") and not alias.asname):
             return alias.evaluated_alias or "torch", []
-    first = next(each for each in top if not _must_come_first(source, each))
+    first = next(each for each in top if not must_come_first(source, each))
     added = insert_before(source, first, written("import torch"))
     return "torch", [] if isinstance(added, Declined) else added
 
 
-def _must_come_first(source: Source, statement: Statement) -> bool:
+def must_come_first(source: Source, statement: Statement) -> bool:
     is_docstring = isinstance(statement, cst.Expr) and isinstance(statement.value, cst.BaseString)
     return is_docstring or source.code(statement).startswith("from __future__")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -10,10 +11,6 @@ import libcst as cst
 from autofix_transforms.analysis.source import Source
 
 GROWS = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "setdefault"})
-_RANDOM = re.compile(
-    r"(rand|randn|randint|randperm|random|normal|bernoulli|multinomial|poisson|uniform|choice|r?sample|shuffle"
-    r"|gauss|standard_normal|gumbel_softmax)(_like|_)?$"
-)
 
 
 def dotted(node: cst.CSTNode | None) -> str | None:
@@ -57,8 +54,10 @@ def calls(source: Source, node: cst.CSTNode, *names: str) -> list[cst.Call]:
     return [call for call in source.find(node, cst.Call) if last_name(call.func) in names]
 
 
-def random_draws(source: Source, node: cst.CSTNode) -> list[cst.Call]:
-    return [call for call in source.find(node, cst.Call) if _RANDOM.match(last_name(call.func))]
+def receiver(call: cst.CSTNode) -> cst.BaseExpression | None:
+    """`x` in `x.method()`."""
+    call = call.value if isinstance(call, cst.Expr) else call
+    return call.func.value if isinstance(call, cst.Call) and isinstance(call.func, cst.Attribute) else None
 
 
 def unpack(target: cst.BaseExpression) -> list[cst.BaseExpression]:
@@ -145,6 +144,36 @@ def parameters(function: cst.CSTNode) -> list[str]:
     params = function.params
     starred = [each for each in (params.star_arg, params.star_kwarg) if isinstance(each, cst.Param)]
     return [each.name.value for each in (*params.posonly_params, *params.params, *params.kwonly_params, *starred)]
+
+
+@functools.lru_cache(maxsize=32)
+def imported(source: Source) -> frozenset[str]:
+    aliases = source.find(source.module, cst.ImportAlias)
+    return frozenset(alias.evaluated_alias or alias.evaluated_name.split(".")[0] for alias in aliases)
+
+
+def scope_of(source: Source, node: cst.CSTNode, name: str) -> cst.CSTNode:
+    """The function whose variable a name is at this place, or else the module."""
+    scope = source.scope(node)
+    while scope is not source.module and name not in _locals(source, scope):
+        scope = source.scope(scope)
+    return scope
+
+
+@functools.lru_cache(maxsize=256)
+def _locals(source: Source, function: cst.CSTNode) -> frozenset[str]:
+    own = [node for node in source.find(function, cst.CSTNode) if source.scope(node) is function]  # type: ignore[type-abstract]
+    declared = {node.name.value for node in own if isinstance(node, cst.NameItem)}
+    bound = {name for node in own for target in targets(node) if (name := dotted(target))}
+    return frozenset({*parameters(function), *bound} - declared)
+
+
+def mentions(source: Source, node: cst.CSTNode, variables: set[str]) -> list[cst.Name]:
+    """Where the code reads or sets these variables."""
+    found = (name for name in source.find(node, cst.Name) if name.value in variables)
+    return [
+        name for name in found if name not in (getattr(source.parent(name), part, None) for part in ("attr", "keyword"))
+    ]
 
 
 def fresh_name(source: Source, wanted: str) -> str:

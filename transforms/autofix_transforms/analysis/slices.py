@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import libcst as cst
 
@@ -44,13 +44,24 @@ def feeding(source: Source, node: cst.CSTNode) -> list[Statement]:
     return found
 
 
-def derived(source: Source, statement: cst.CSTNode, until: cst.CSTNode) -> set[str]:
-    """The names that the statement writes, and those computed from them before another statement."""
-    found = names.writes(source, statement)
-    for later in source.simple_statements(source.scope(statement)):
-        between = source.start(statement) < source.start(later) and source.end(later) <= source.start(until)
-        if between and names.touches(names.reads(source, later), found):
-            found |= names.writes(source, later)
+def ahead_of(source: Source, point: cst.CSTNode, opened: Iterable[cst.CSTNode] = ()) -> list[Statement]:
+    """The statements of its scope that stand before a point. Blocks around it or around `opened` are taken apart."""
+    around = {outer for node in (point, *opened) for outer in source.ancestry(node)}
+    scope, found = source.scope(point), list[Statement]()
+
+    def collect(node: cst.CSTNode) -> None:
+        for child in source.children(node):
+            if source.start(child) >= source.start(point) or isinstance(child, (cst.FunctionDef, cst.ClassDef)):
+                continue
+            if isinstance(child, cst.BaseSmallStatement) or (child not in around and child in whole(child)):
+                found.append(child)  # type: ignore[arg-type]
+            elif not isinstance(child, cst.BaseExpression):
+                collect(child)
+
+    def whole(node: cst.CSTNode) -> list[Statement]:
+        return source.siblings(node) if isinstance(node, cst.BaseCompoundStatement) else []
+
+    collect(scope)
     return found
 
 
@@ -92,12 +103,14 @@ def is_carried(source: Source, name: str, loop: cst.For | cst.While) -> bool:
     return False
 
 
-def still_needed(source: Source, chain: list[Statement], others: Iterable[Statement]) -> set[Statement]:
+def still_needed(
+    source: Source, chain: list[Statement], others: Iterable[Statement], known: Collection[Statement] = ()
+) -> set[Statement]:
     """The part of a chain that must also stay where it is, because other statements there read it."""
     staying: set[Statement] = set()
     read = set[str]()
     for statement in sorted({*chain, *others}, key=source.start, reverse=True):
-        if statement not in chain or names.touches(read, names.writes(source, statement)):
+        if statement not in chain or statement in known or names.touches(read, names.writes(source, statement)):
             staying.add(statement)
             read |= names.reads(source, statement)
     return staying & set(chain)

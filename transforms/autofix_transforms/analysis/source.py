@@ -173,6 +173,9 @@ class Source:
     def block(self, statement: cst.CSTNode) -> cst.CSTNode:
         return next(each for each in self.ancestry(statement) if isinstance(each, (cst.BaseSuite, cst.Module)))
 
+    def block_of(self, compound: cst.CSTNode) -> cst.CSTNode:
+        return next(child for child in self._children[compound] if isinstance(child, cst.BaseSuite))
+
     def siblings(self, statement: cst.CSTNode) -> list[Statement]:
         return self.body(self.block(statement))
 

@@ -16,7 +16,7 @@ _compile, _get_code = builtins.compile, SourceFileLoader.get_code
 
 
 def install() -> None:
-    builtins.compile = _compile_with_taps  # type: ignore[assignment]
+    builtins.compile = _compile_with_taps
     SourceFileLoader.get_code = _code_with_taps  # type: ignore[method-assign, assignment]
 
 

@@ -93,7 +93,8 @@ class Taps:
                 record(*args)
             except Exception as error:
                 self._ticks, self._on = frozenset(), False
-                self._recorder.facts.write("taps-failed", {"error": repr(error)}); __import__("traceback").print_exc()
+                self._recorder.facts.write("taps-failed", {"error": repr(error)})
+                __import__("traceback").print_exc()
             finally:
                 self._busy = False
 
@@ -101,7 +102,7 @@ class Taps:
         call = self._calls.get(id(frame))
         if call is None or call.code is not frame.f_code:
             caller = self._event_in(frame.f_back) if self._on else None
-            call = self._calls[id(frame)] = Call(next(self._order), frame.f_code, caller and caller.number)
+            call = self._calls[id(frame)] = Call(next(self._order), frame.f_code, caller.number if caller else None)
             for name in frame.f_code.co_cellvars if caller else ():
                 self._bound[frame.f_code.co_filename, name] = caller.number  # type: ignore[union-attr]
         return call

@@ -32,12 +32,12 @@ def detached(name: str, shape: Shape, style: str) -> str:
         return f"{detached(name, ['tuple'], style)} if isinstance({name}, tuple) else {name}{suffix(style)}"
     if shape[0] == "dict":
         return f"{{key: {inner} for key, {member} in {name}.items()}}"
-    if shape[0] == "mixed-namedtuple":
+    if shape[0].startswith("mixed-"):
         inner += f' if hasattr({member}, "grad_fn") else {member}'
     loop = f"{inner} for {member} in {name}"
     if shape[0].endswith("namedtuple"):
         return f"{name}._make({loop})"
-    return f"tuple({loop})" if shape[0] == "tuple" else f"[{loop}]"
+    return f"tuple({loop})" if shape[0].endswith("tuple") else f"[{loop}]"
 
 
 def detach_value(source: Source, value: cst.CSTNode, style: str, shape: Shape = ()) -> edits.Rewrite:

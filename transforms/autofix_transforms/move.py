@@ -11,7 +11,7 @@ from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
 
-def delay_step(source: Source, moved: Sequence[Statement], anchor: Statement) -> edits.Rewrite:
+def move_behind(source: Source, moved: Sequence[Statement], anchor: Statement) -> edits.Rewrite:
     """`moved` stand before `anchor`, in its block or under `if` statements there. They keep those conditions."""
     block = source.block(anchor)
     crossed = [
@@ -43,12 +43,13 @@ def delay_step(source: Source, moved: Sequence[Statement], anchor: Statement) ->
     return edits.together([statements.remove(source, moved), statements.insert_after(source, anchor, lines)])
 
 
-def step_after_loop(source: Source, step: Statement, loop: cst.For) -> edits.Rewrite:
-    if source.block(step) is not loop.body:
+def step_after_loop(source: Source, moved: Sequence[Statement], loop: cst.For) -> edits.Rewrite:
+    if source.block(moved[0]) is not loop.body:
         return Declined("the step is under a condition inside the loop")
     header = f"for {source.code(loop.target)} in {source.code(loop.iter)}:"
-    lines = [*statements.written(*header.splitlines()), *statements.indented(source, statements.lift(source, step))]
-    return edits.together([statements.remove(source, [step]), statements.insert_after(source, loop, lines)])
+    body = [line for statement in moved for line in statements.lift(source, statement)]
+    lines = [*statements.written(*header.splitlines()), *statements.indented(source, body)]
+    return edits.together([statements.remove(source, moved), statements.insert_after(source, loop, lines)])
 
 
 def _conditions(source: Source, statement: Statement, block: cst.CSTNode) -> list[str] | None:

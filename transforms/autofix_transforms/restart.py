@@ -24,7 +24,9 @@ def start_in_loop(
     return edits.together([statements.remove(source, starts), statements.insert_before(source, first, lines)])
 
 
-def reset_after(source: Source, update: Statement, resets: Sequence[str], held: Sequence[str]) -> edits.Rewrite:
+def reset_after(
+    source: Source, update: Statement, resets: Sequence[statements.Line], held: Sequence[str]
+) -> edits.Rewrite:
     """Insert the resets behind the update, and behind whatever still reads the old values there."""
     anchor = update
     for later in source.siblings(update):
@@ -33,8 +35,8 @@ def reset_after(source: Source, update: Statement, resets: Sequence[str], held: 
             break
         if follows and not isinstance(later, cst.Return) and names.touches(names.reads(source, later), held):
             anchor = later
-    return statements.insert_after(source, anchor, statements.written(*resets))
+    return statements.insert_after(source, anchor, resets)
 
 
-def reset_first(source: Source, loop: cst.For | cst.While, resets: Sequence[str]) -> edits.Rewrite:
-    return statements.insert_before(source, source.body(loop.body)[0], statements.written(*resets))
+def reset_first(source: Source, loop: cst.For | cst.While, resets: Sequence[statements.Line]) -> edits.Rewrite:
+    return statements.insert_before(source, source.body(loop.body)[0], resets)

@@ -1,0 +1,283 @@
+"""The words and the edits for each reading of a value that reaches the loss of a later iteration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from autofix_transforms.analysis import forms, names, slices
+from autofix_transforms.make_leaf import make_leaf
+
+from autofix.flow import ledger
+from autofix.flow.carrying import Store, stores_of
+from autofix.flow.conflict import Conflict
+from autofix.flow.cuts import at_uses
+from autofix.flow.evidence import NoEvidence
+from autofix.flow.frontier import Frontier
+from autofix.flow.history import history_of, piles_up
+from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Variable, below, fork_depth, trainers_below
+from autofix.model.plan import Plan
+from autofix.model.reading import Reading
+from autofix.model.report import Finding
+from autofix.repair import early_step, shared_graph, within
+from autofix.repair.code import Place, candidate
+from autofix.repair.context import Context
+from autofix.repair.holders import last_name, shapes
+from autofix.repair.operations import recompute_elsewhere as elsewhere
+from autofix.repair.operations.cut import cut
+from autofix.repair.operations.cut_between import cut_between, of_any_type
+from autofix.repair.operations.recompute import Slice, into_loop
+from autofix.repair.operations.restart import restart
+from autofix.repair.within import Maker, together
+
+
+def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
+    assert conflict.frontier is not None
+    if not conflict.frontier.sources:
+        raise NoEvidence("the old value is made outside your own files")
+    value = Crossing(context, conflict.frontier, reading)
+    if reading.meaning == "as-written":
+        found = together(value.unchanged())
+        return replace(found, answer=within.as_written(context, conflict) or found.answer)
+    if reading.meaning == "apart":
+        return within.apart(context, conflict, reading, [value.untrained])
+    if reading.meaning == "restarts":
+        return value.restarted()
+    if reading.meaning in ("follows", "redrawn"):
+        is_early = elsewhere.memo(value.piece) is None and (value.is_remade or value.is_gathered)
+        return together([value.redone, value.hoisted][:: 1 if is_early else -1])
+    return value.carried() if value.is_remade or value.is_handed_on else value.old_value()
+
+
+def old_input(context: Context, conflict: Conflict, reading: Reading) -> Option:
+    assert conflict.frontier is not None
+    found = Crossing(context, replace(conflict.frontier, boundary=context.call.time - 1), reading).hoisted()
+    made = context.code.place(conflict.frontier.sources[0][-1])
+    finding = replace(
+        found.finding,
+        message=f"{made.subject} was computed from an earlier input, and is used again for a new one",
+        detail="The gradient through it would go to the earlier input, and the new one would get none of it.",
+    )
+    question = f"Should the new input get a gradient through {made.subject} ({made.where})?"
+    if reading.meaning == "follows":
+        return Option(finding, found.candidates, f"Yes: compute {made.subject} again for each input.", question)
+    unchanged = Candidate("leave it as it is", {}, f"{made.subject} belongs to the earlier input")
+    edits = shared_graph.retaining(context).candidates if context.fault.message else lambda: [unchanged]
+    return Option(finding, edits, f"No: {made.subject} belongs to the earlier input.", question)
+
+
+@dataclass(frozen=True)
+class Crossing:
+    context: Context
+    frontier: Frontier
+    reading: Reading
+
+    @property
+    def is_remade(self) -> bool:
+        return any(map(self.frontier.is_remade, self.frontier.producers))
+
+    @property
+    def is_handed_on(self) -> bool:
+        """Whether it was made in the training loop, in a branch that this iteration has not taken."""
+        made, failing = self.context.code.forked(self.frontier.sources[0], self.context.fault.stack)
+        is_aside = not made.source.contains(made.source.block(made.statement), failing.node)
+        return bool(made.loops) and is_aside and made.loops[0] in failing.loops[:1]
+
+    @property
+    def is_gathered(self) -> bool:
+        """Whether the values were gathered first, for a later loop to step on one by one."""
+        made, failing = self.context.code.forked(self.frontier.sources[0], self.context.fault.stack)
+        in_turn = any(use.source and use.source.loop for route in self.piece.routes for use in route)
+        has_own_loop = any(not made.at(loop).holds(failing) for loop in made.loops)
+        return in_turn or (self.frontier.producers[0].visitor < 0 and has_own_loop)
+
+    @cached_property
+    def piece(self) -> Slice:
+        frontier = self.frontier
+        nodes = frontier.graph.above(node for node in frontier.region if node.is_leaf) & frontier.region
+        until = max(frontier.boundary, *(node.time for node in frontier.producers))
+        inner = frozenset(node for node in nodes if not node.is_leaf)
+        return Slice(self.context, inner, frontier.edges, until, self.reading.meaning == "redrawn")
+
+    @cached_property
+    def stores(self) -> list[Store]:
+        return stores_of(self.context.flow, self.frontier.edges, self.frontier.boundary)
+
+    @cached_property
+    def carriers(self) -> list[Variable]:
+        """The variables that hold it at the fault, or its successor, and that the next iteration reads."""
+        if self.context.flow:
+            read = {store.read.name for store in self.stores}
+            return [holder for holder in self.frontier.holders() if last_name(holder) in read]
+        running = ((holder, self.context.failing(holder.depth)) for holder in self.frontier.holders())
+        return [
+            holder
+            for holder, place in running
+            if "." in holder.text
+            or any(slices.is_carried(place.source, holder.path[0][1], loop) for loop in place.loops)
+        ]
+
+    @cached_property
+    def made(self) -> Place:
+        """The outermost statement that gives it a name, inside the function that it shares with the loop."""
+        stack, held = self.frontier.sources[0], {last_name(holder) for holder in self.frontier.holders()}
+        places = [self.context.code.place(frame) for frame in stack[fork_depth(stack, self.context.fault.stack) :]]
+        return next(
+            (place for place in places if held & set(map(names.last_name, names.targets(place.statement)))), places[0]
+        )
+
+    @cached_property
+    def keeper(self) -> tuple[Place, str]:
+        """The statement that keeps the graph, and the name that it keeps it under."""
+        for store in self.stores[:1]:
+            return self.context.place_of(store.keeper), self.context.place_of(store.read).quote
+        return self.made.whole, next((f"`{name}`" for name in shapes(self.carriers)), self.made.subject)
+
+    @property
+    def plan(self) -> Plan:
+        """A reading without cuts of its own leaves it to the edit to close these edges."""
+        plan = self.reading.plan
+        return plan if plan.cuts else replace(plan, cuts=tuple(at_uses(self.frontier.edges, past=self.is_remade)))
+
+    def _finding(self, kind: str, message: str, culprit: Place, note: str) -> Finding:
+        context = self.context
+        related = (*context.related("used", self.frontier.consumers[0].stack, "used again here"), *context.fails())
+        return Finding(kind, message, context.consequence(), culprit.span, note, related)
+
+    @property
+    def _next_iteration(self) -> str:
+        return f"What should the next iteration make of {self.keeper[1]} ({self.keeper[0].where})?"
+
+    def _reach(self, made: Place) -> str:
+        parameters = self.context.leaf_names(node for node in self.frontier.region if node.is_leaf)
+        return f"Should training reach {parameters} through {made.subject} ({made.where})?"
+
+    def carried(self) -> Option:
+        culprit, name = self.keeper
+        message = f"{name} carries the graph of one iteration into the next"
+        finding = self._finding("carried-state", message, culprit, "keeps this iteration's graph")
+        cutting = partial(cut, self.context, self.frontier, self.plan)
+        if self.reading.meaning == "constant-from-birth":
+            edits = partial(cutting, ("stored", "made", "used"), "no loss is meant to train through the value")
+            answer = "It is only a statistic or a record: not even its own iteration trains through it."
+            return Option(finding, edits, f"Carry its value over. {answer}", self._next_iteration)
+
+        def candidates() -> Iterator[Candidate]:
+            assumes = "the value should carry over to the next iteration, but its gradient history should not"
+            varying = of_any_type(self.context, self.frontier, self.carriers)
+            is_only_put_away = self.stores and not any(
+                event.made for store in self.stores for event in store.keeper.with_callees()
+            )
+            if is_only_put_away and not (varying and any(len(shape) for shape in shapes(self.carriers).values())):
+                yield from cutting(("stored",), assumes)
+            if not any(
+                store.is_filled and store.read.value.length > store.keeper.uses[0].value.length > 0
+                for store in self.stores
+            ):
+                yield from cut_between(self.context, varying or self.carriers, assumes)
+            yield from cutting(("stored", "made", "used"), assumes)
+            yield from cut_between(self.context, self.carriers, assumes)
+
+        answer = "Carry its value over, but train no earlier iteration through it."
+        return Option(finding, candidates, answer, self._next_iteration)
+
+    def restarted(self) -> Option:
+        culprit, name = self.keeper
+        if not history_of(self.frontier, self.frontier.producers[0]).accumulates:
+            edits = partial(
+                restart, self.context, self.stores, "the batches are independent, so each starts from a fresh state"
+            )
+            return Option(
+                self.carried().finding, edits, "Start it afresh: the batches are independent.", self._next_iteration
+            )
+        return within.accumulator(self.context, culprit, name, self.stores, self._next_iteration)
+
+    def _constants(self) -> Iterator[Candidate]:
+        context, made = self.context, self.made
+        assumes = f"this loss is not meant to train anything through {made.subject}"
+        yield from cut(context, self.frontier, self.plan, ("made", "stored", "used"), assumes)
+        if any(not call.accumulates and call.index <= context.call.index for call in context.run.backwards.values()):
+            # `autograd.grad` may differentiate with respect to it, so it should go on requiring a gradient.
+            places = [context.code.place(stack[-1]).value for stack in self.frontier.sources]
+            changes = [(place, make_leaf(place.source, place.node, context.style)) for place in places]
+            yield candidate(f"make {made.subject} a leaf, on {made.where}", changes, assumes)
+
+    def old_value(self) -> Option:
+        made = self.made
+        message = f"{made.subject} records what the model gave before the update, but gradients still flow into it"
+        finding = self._finding("old-value", message, made.whole, "computed once, as the value to compare with")
+        answer = f"No: {made.subject} is a constant, and keeps the value that it was given."
+        if self.reading.meaning == "constant":
+            answer = f"Not from this loss: here {made.subject} is a constant, though other losses train through it."
+        return Option(finding, self._constants, answer, self._reach(made))
+
+    def untrained(self) -> Option:
+        """No step takes this loss's gradient from behind the value."""
+        context, producers = self.context, self.frontier.producers
+        if self.is_remade:
+            return self.carried()
+        earlier = [call for node in producers if (call := context.backward(node.visitor))]
+        peers = (call for call in earlier if call.stack == context.call.stack)
+        if any(ledger.users(context.survey, call) & trainers_below(producers) for call in peers):
+            return shared_graph.missing_detach(context, self.frontier, self.plan)
+        message = f"{self.made.subject} is a fixed input, but it still has the graph that computed it"
+        note = "computed once, with a graph that this loss does not train"
+        return Option(self._finding("frozen-input", message, self.made.whole, note), self._constants)
+
+    def _recomputed(self, assumes: str) -> Iterator[Candidate]:
+        piece = self.piece
+        if piece.is_random or not piece.redraws:
+            yield from elsewhere.at_every_call(piece, assumes)
+            yield from elsewhere.in_its_class(piece, assumes)
+            yield from into_loop(piece, self.frontier.sources[0], assumes)
+            yield from elsewhere.where_it_is_read(piece, assumes)
+
+    def hoisted(self) -> Option:
+        context, first = self.context, self.frontier.sources[0]
+        memo, methods = elsewhere.memo(self.piece), elsewhere.storing_methods(self.piece)
+        frame = methods[0][0][methods[0][1]] if methods else first[fork_depth(first, context.fault.stack)]
+        made, in_init = memo or context.code.place(frame), not memo and bool(methods) and frame.function == "__init__"
+        behind = below(node for node in self.frontier.producers if node.stack == first)
+        parameters = context.leaf_names(node for node in behind if node.is_leaf)
+        is_trained = any(node.trainers for node in self.frontier.region)
+        finding = self._finding(
+            "derived-in-init" if in_init else "hoisted",
+            f"{made.subject} is computed once from {parameters}, "
+            + ("which training then changes" if is_trained else "but every iteration needs its graph"),
+            made.at(forms.value_of(made.statement) or made.node),
+            "computed once, " + ("in `__init__`" if in_init else "then remembered" if memo else "before the loop"),
+        )
+        answer = f"Yes: compute {made.subject} again for every step{', and draw its random numbers anew' * self.piece.redraws}."
+        return Option(
+            finding, partial(self._recomputed, f"{made.subject} should follow {parameters}"), answer, self._reach(made)
+        )
+
+    def redone(self) -> Option:
+        """A value that one iteration computes for the next, ahead of its own step."""
+        found = early_step.new_weights(self.context, self.frontier.troubled)
+        draws = ", and new random numbers" * self.piece.redraws
+        answer = f"Train through it: compute {self.keeper[1]} again from its inputs, with the weights from after the step{draws}."
+
+        def candidates() -> Iterator[Candidate]:
+            if self.piece.is_random or not self.piece.redraws:
+                # Redoing the latest forward would leave the older ones as they are.
+                yield from () if piles_up(self.frontier) or self.is_gathered else found.candidates()
+                yield from elsewhere.where_it_is_read(self.piece, early_step.NEW_WEIGHTS) if self.is_gathered else ()
+
+        return Option(found.finding, candidates, answer, self._next_iteration)
+
+    def unchanged(self) -> list[Maker]:
+        """Many edits can leave every update as it is. The first of these says best what is wrong."""
+        context, call = self.context, self.context.call
+        keeping = partial(shared_graph.retaining, context)
+        delaying = partial(early_step.old_weights, context, self.frontier.troubled, self.reading)
+        if not context.survey.counts:  # the script reads the gradients itself
+            return [keeping, self.hoisted]
+        if not call.accumulates and call.retains:  # a derivative is taken through it
+            return [self.hoisted, self.untrained]
+        if not trainers_below(self.frontier.producers) & ledger.users(context.survey, call):
+            return [self.untrained, delaying, self.hoisted]
+        is_remembered = elsewhere.memo(self.piece) or elsewhere.storing_methods(self.piece)
+        return [self.hoisted, keeping] if is_remembered else [keeping, delaying, self.hoisted]

@@ -1,0 +1,155 @@
+"""Computes an old value again where it is read: in another function, in a property, or from inputs kept in lists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from autofix_transforms import edits, statements
+from autofix_transforms.analysis import forms, names
+from autofix_transforms.as_property import as_property, into_method, stored_attribute
+from autofix_transforms.drop_memo import drop_memo, memo_of
+from autofix_transforms.recompute import also_loop_over, drop_variable
+
+from autofix.flow.evidence import NoEvidence
+from autofix.flow.routes import Route
+from autofix.model.edit import Candidate
+from autofix.model.flow import Event, Use
+from autofix.model.graph import Stack, fork_depth
+from autofix.repair.code import Change, Place, candidate, lines
+from autofix.repair.context import Context
+from autofix.repair.operations.recompute import Slice, chain_for
+from autofix.repair.operations.transplant import Transplant
+
+
+def memo(piece: Slice) -> Place | None:
+    """The code that a function runs only the first time that it is asked."""
+    context = piece.context
+    inside = (frame for stack in piece.stacks for frame in stack[fork_depth(stack, context.fault.stack) :][::-1])
+    return next((place for place in map(context.code.place, inside) if memo_of(place.source, place.node)), None)
+
+
+def storing_methods(piece: Slice) -> list[tuple[Stack, int]]:
+    """The calls that kept the value on an object and have returned since, innermost first."""
+    context, found = piece.context, {}
+    for stack in reversed(piece.stacks):
+        for depth in reversed(range(fork_depth(stack, context.fault.stack) + 1, len(stack))):
+            place = context.code.place(stack[depth])
+            stores = stored_attribute(place.source, place.statement) or any(
+                "." in name for name in names.writes(place.source, place.statement)
+            )
+            if forms.class_around(place.source, place.node) and (stores or stack[depth].function == "__init__"):
+                found[stack[:depth], place.scope] = stack, depth
+    return sorted(found.values(), key=lambda pair: -pair[1])
+
+
+def at_every_call(piece: Slice, assumes: str) -> Iterator[Candidate]:
+    if made := memo(piece):
+        yield candidate(f"compute {made.subject} at every call", [(made, drop_memo(made.source, made.node))], assumes)
+
+
+def in_its_class(piece: Slice, assumes: str) -> Iterator[Candidate]:
+    context = piece.context
+    for stack, depth in storing_methods(piece):
+        places, made = piece.places(stack, depth), context.code.place(stack[depth])
+        source, nodes, draws = made.source, [place.node for place in places], piece.draws(places)
+        if context.flow.effects((event for place in places for event in context.executions(place)), "builds"):
+            continue
+        yield candidate(f"make {made.subject} a property", [(made, as_property(source, nodes, draws))], assumes)
+        owner = made.at(forms.class_around(source, made.node) or made.node)
+        for use in filter(owner.holds, map(context.code.place, piece.edges[0][0].stack)):
+            title = f"compute {made.subject} afresh before {use.where}"
+            yield candidate(title, [(made, into_method(source, nodes, use.node, draws))], assumes)
+
+
+def where_it_is_read(piece: Slice, assumes: str) -> Iterator[Candidate]:
+    """From each function that handed it on, outermost first, into each that is running, innermost first."""
+    context = piece.context
+    running = context.failing_event.ancestry if context.failing_event else []
+    for route in piece.routes[:1]:
+        homes = {event.call: event for use in route for event in use.event.ancestry if event.time <= piece.until}
+        for here in reversed(running):
+            for home in sorted(homes.values(), key=lambda event: len(event.stack)):
+                with suppress(NoEvidence):
+                    yield from _transplanted(piece, route, home, here, assumes)
+
+
+def _transplanted(piece: Slice, route: Route, home: Event, here: Event, assumes: str) -> Iterator[Candidate]:
+    context, depth = piece.context, len(here.stack) - 1
+    read = [use for use in route if use.event.call == here.call and use.order > _left(piece, route)]
+    entry = _entry(context, read, depth)
+    taken = next((use for use in read if use.value.kind == "tensor"), None) if entry else next(iter(read), None)
+    taken = taken or next(
+        (use for use in route if use.form == "attribute" and use.source and use.source.call == home.call), None
+    )
+    given = [use for use in route if taken and use.event.call == home.call and use.order < taken.order]
+    given = [
+        use for use in given if taken and use.value.identity == taken.value.identity and use.event.time <= piece.until
+    ]
+    if taken is None or not given or (home.call == here.call and not entry):
+        return
+    result, reader = context.place_of(given[-1]), context.place_of(taken)
+    index = reader.source.code(reader.node.slice[0]) if entry and forms.is_item(reader.node) else ""
+    moved = Transplant(context, depth, entry, index)
+    events = {outer for event in piece.events for outer in event.ancestry if outer.call == home.call}
+    events = {event for event in events if event.order <= given[-1].event.order}
+    is_stored = any(attribute for _, attribute in given[-1].event.stores) and not entry
+    own = [event for event in events if is_stored or event is not given[-1].event]
+    places = [context.place_of(event) for event in own]
+    if places and not entry:
+        places = chain_for(context, places, result.whole) + [result.whole] * is_stored
+    if (own and not places) or context.flow.effects(own, "builds", "backward", "step"):
+        return
+    moved.take(places, own)
+    moved.resolve(use for use in given[-1].event.uses if result.holds(context.place_of(use)))
+    code = moved.lines()
+    if not is_stored and not index and moved.spelled(result) != reader.text:
+        code += statements.written(f"{reader.text} = {moved.spelled(result)}")
+    changes: list[Change] = []
+    if index:
+        text = moved.spelled(result)
+        changes.append(
+            (reader, edits.replace(reader.source, reader.node, text if edits.is_atom(result.node) else f"({text})"))
+        )
+    for point in _points(context, depth, reader if taken.event.call == here.call else None, bool(entry)):
+        placed = [*changes, (point, statements.insert_before(point.source, point.statement, code) if code else [])]
+        if moved.lists and forms.is_for(loop := point.loops[0]):
+            placed.append((point, also_loop_over(point.source, loop, moved.lists)))
+        title = f"compute {lines([*moved.chain, result])} again before {point.where}"
+        if index and forms.is_item(reader.node):
+            unused = drop_variable(result.source, reader.source.code(reader.node.value), result.statement, reader.node)
+            if result.scope is reader.scope and isinstance(unused, list):
+                yield candidate(title, [*placed, (result, unused)], assumes)
+        yield candidate(title, placed, assumes)
+
+
+def _left(piece: Slice, route: Route) -> int:
+    """When the value was last put away."""
+    keeping = (
+        use for use in route if use.event in piece.events and (use.event.binds or use.event.stores or use.event.changes)
+    )
+    return max((use.order for use in keeping if not use.event.made or use is route[0]), default=route[0].order)
+
+
+def _entry(context: Context, read: list[Use], depth: int) -> str | None:
+    """The tensor's position in the list that the loop takes it from, one at a time."""
+    tensor = next((use for use in read if use.value.kind == "tensor"), None)
+    if tensor is None or not (tensor.form == "item" or (tensor.source and tensor.source.loop)):
+        return None
+    steps = (step for path in context.paths_to(tensor.value.identity, depth) for step in path)
+    return next((key for kind, key in steps if kind == "list"), None)
+
+
+def _points(context: Context, depth: int, reader: Place | None, at_reader: bool) -> Iterator[Place]:
+    """Inside whatever repeats: ahead of the reader, or else at its top."""
+    running = context.failing(depth)
+    if reader and at_reader:
+        yield reader.whole
+        return
+    source = running.source
+    function = [running.scope] if forms.is_function(running.scope) else []
+    for repeated in list[forms.Syntax](running.loops or function):
+        block = source.block_of(repeated)
+        first = [statement for statement in source.body(block) if not statements.must_come_first(source, statement)][:1]
+        reading = source.member(block, reader.node) if reader else None
+        yield from map(running.at, dict.fromkeys([*filter(None, [reading]), *first]))

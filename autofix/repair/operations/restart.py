@@ -1,0 +1,149 @@
+"""Starts a sum, a list or a state afresh for every update, by running its initialiser again."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from autofix_transforms import statements
+from autofix_transforms.analysis import forms, helpers, names
+from autofix_transforms.copy import clone_value
+from autofix_transforms.restart import reset_after, reset_first, start_in_loop
+
+from autofix.flow.carrying import Store, companions
+from autofix.flow.evidence import NoEvidence
+from autofix.model.edit import Candidate
+from autofix.model.flow import Event
+from autofix.model.wording import listed
+from autofix.repair.code import Place, candidate
+from autofix.repair.context import Context
+from autofix.repair.operations.transplant import Transplant
+from autofix.repair.points import training_places, update_statement
+
+_MOST_WAYS = 3
+
+
+@dataclass(frozen=True)
+class Reset:
+    name: str
+    lines: tuple[statements.Line, ...]
+    original: Place | None = None
+    """The statement that these lines repeat, if it stands in the same function."""
+
+
+def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
+    yield from _from_a_copy(context, stores)
+    lists, counts = companions(context.flow, context.failing_event, stores)
+    for depth in reversed(range(len(context.fault.stack))):
+        update = update_statement(context, depth)
+        counts = [store for store in counts if _is_a_divisor(context, store, update)]
+        for group in dict.fromkeys(map(tuple, ([*stores, *lists], [*stores, *lists, *counts], stores))):
+            ways = [list(_resets(context, store, depth)) for store in group]
+            for choice in range(min(max(map(len, ways)), _MOST_WAYS) if ways and all(ways) else 0):
+                yield from _placed(update, [way[min(choice, len(way) - 1)] for way in ways], assumes)
+
+
+def _is_a_divisor(context: Context, store: Store, update: Place) -> bool:
+    """A count that ends a loop must go on counting."""
+    reading = context.place_of(store.read)
+    is_test = reading.text in forms.loop_tests(update.source, update.node)
+    return reading.text in forms.divisors(reading.source, reading.statement) and not is_test
+
+
+def _placed(update: Place, resets: list[Reset], assumes: str) -> Iterator[Candidate]:
+    source, held = update.source, list(dict.fromkeys(reset.name for reset in resets))
+    code = [line for lines in dict.fromkeys(reset.lines for reset in resets) for line in lines]
+    what, loop = listed(f"`{name}`" for name in held), next(iter(update.loops), None)
+    if loop and source.block(update.node) is loop.body:
+        originals = [reset.original.statement for reset in resets if reset.original]
+        if len(originals) == len(resets):
+            rewrite = start_in_loop(source, list(dict.fromkeys(originals)), loop, held)
+            yield candidate(f"start {what} afresh in every iteration", [(update, rewrite)], assumes)
+        # Ahead of the forward, since a validation leaves a state too.
+        rewrite = reset_first(source, loop, code)
+        yield candidate(f"reset {what} at the start of every iteration", [(update, rewrite)], assumes)
+    if not forms.is_return(update.node):
+        rewrite = reset_after(source, update.statement, code, held)
+        yield candidate(f"reset {what} after the update", [(update, rewrite)], assumes)
+
+
+def _resets(context: Context, store: Store, depth: int) -> Iterator[Reset]:
+    name = _name(context, store, depth)
+    if name is None:
+        return
+    start = store.start
+    outer = [event for event in start.ancestry if _can_repeat(context, event)] if start else []
+    own = [event for event in outer if context.place_of(event).scope is context.failing(depth).scope]
+    for event in own:
+        yield from _repeated(context, event, store, name, depth)
+    if store.is_filled:
+        yield Reset(name, tuple(statements.written(f"{name}.clear()")))
+        return
+    yield from _by_its_class(context, store, name)
+    for event in (event for event in outer if event not in own):
+        yield from _repeated(context, event, store, name, depth)
+
+
+def _name(context: Context, store: Store, depth: int) -> str | None:
+    if store.is_filled:
+        return context.name_of(store.read.value.identity, depth)
+    if store.owner:
+        owner = context.name_of(store.owner, depth)
+        return owner and f"{owner}.{store.read.name}"
+    reading, running = context.place_of(store.read), context.failing(depth)
+    homes = {names.scope_of(place.source, place.node, store.read.name) for place in (reading, running)}
+    return store.read.name if homes == {running.scope} else None
+
+
+def _can_repeat(context: Context, event: Event) -> bool:
+    place = context.place_of(event)
+    return not context.flow.effects([event], "builds") and not any(map(place.holds, training_places(context)))
+
+
+def _repeated(context: Context, event: Event, store: Store, name: str, depth: int) -> Iterator[Reset]:
+    place, running = context.place_of(event), context.failing(depth)
+    targets = names.targets(place.node)
+    target = next((target for target in targets if names.last_name(target) == store.read.name), None)
+    value = forms.given_to(place.node, target) if target and event is store.start else None
+    if event is store.start and store.is_filled and target is None:
+        return
+    with suppress(NoEvidence):
+        moved = Transplant(context, depth)
+        if place.scope is not running.scope:
+            moved.resolve(use for use in event.uses if not value or place.at(value).holds(context.place_of(use)))
+        if value and (len(targets) > 1 or place.scope is not running.scope):
+            code = [*moved.lines(), *statements.written(f"{name} = {moved.spelled(place.at(value))}")]
+        else:
+            moved.chain[place] = None
+            code = moved.lines()
+        is_movable = (
+            place.scope is running.scope and not running.at(running.loops[0]).holds(place) if running.loops else False
+        )
+        yield Reset(name, tuple(code), place if is_movable and event is store.start and not store.owner else None)
+
+
+def _by_its_class(context: Context, store: Store, name: str) -> Iterator[Reset]:
+    """A method that the script has forgotten to call, or the value in the body of the class."""
+    keeping = context.place_of(store.keeper)
+    owner = forms.class_around(keeping.source, keeping.node) if store.owner else None
+    for method in helpers.setters(keeping.source, owner, store.read.name) if owner else ():
+        arguments = helpers.arguments_elsewhere(keeping.source, method)
+        if method is not keeping.scope and method.name.value != "__init__" and arguments is not None:
+            yield Reset(name, tuple(statements.written(f"{name.rpartition('.')[0]}.{method.name.value}({arguments})")))
+    if owner and (value := helpers.class_default(keeping.source, owner, store.read.name)):
+        yield Reset(name, tuple(statements.written(f"{name} = {value}")))
+
+
+def _from_a_copy(context: Context, stores: Sequence[Store]) -> Iterator[Candidate]:
+    """`x = start` looks like a fresh start, but `x += ...` then changes `start` itself."""
+    for store in (store for store in stores if store.read.value.kind == "tensor"):
+        event, identity = store.read.event, store.read.value.identity
+        if any(identity in other.changes for other in itertools.takewhile(event.__ne__, context.flow.events)):
+            origin = context.place_of(store.read)
+            if not event.changes:
+                assumes = f"every iteration is meant to start from the same {origin.quote}"
+                yield candidate(
+                    f"start from a copy of {origin.quote}", [(origin, clone_value(origin.source, origin.node))], assumes
+                )
