@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from autofix.flow.dataflow import Dataflow
+from autofix.flow.frontier import Frontier
 from autofix.flow.routes import Route, routes
 from autofix.flow.slices import feeding
 from autofix.model.flow import Event, Use
-from autofix.model.graph import Edge
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,22 @@ class Store:
         return _owner(self.read)
 
 
-def stores_of(flow: Dataflow, edges: Iterable[Edge], boundary: int) -> list[Store]:
-    """`boundary` is the latest clock time that belongs to an earlier iteration."""
-    found = (_crossing(flow, route, boundary) for edge in edges for route in routes(flow, edge))
+def stores_of(flow: Dataflow, frontier: Frontier, call: Event | None) -> list[Store]:
+    """`call` is the failing statement. What the last iteration computed after its step counts as old here."""
+    began, leading = _beginning(flow, call, frontier.boundary), frontier.graph.above(frontier.consumers)
+    old = {node for node in leading if began < math.inf and (event := flow.maker(node)) and event.order < began}
+    edges = [edge for edge in frontier.edges if edge[0] not in old] + frontier.graph.edges_into(old.__contains__)
+    found = (_crossing(flow, route, began, frontier.boundary) for edge in edges for route in routes(flow, edge))
     return list({_key(store): store for store in found if store}.values())
+
+
+def _beginning(flow: Dataflow, call: Event | None, boundary: int) -> float:
+    """When a loop around the failing call first came round after the boundary."""
+    running = {event.call: event.span for event in call.ancestry} if call else {}
+    turns = (event for event in flow.events if event.loop and event.time > boundary and event.call in running)
+    return next(
+        (turn.order for turn in turns if turn.span.line <= running[turn.call].line <= turn.span.end_line), math.inf
+    )
 
 
 def _key(store: Store) -> object:
@@ -43,21 +56,27 @@ def _owner(use: Use) -> int:
     return use.parts[0].value.identity if use.form in ("attribute", "target") and use.parts else 0
 
 
-def _crossing(flow: Dataflow, route: Route, boundary: int) -> Store | None:
-    """A value that is put away after the backward call crosses where it is read again after the next forward has begun."""
-    late = [use for use in route if use.event.time > boundary]
-    for use in (use for use in late if use.form in ("name", "target", "attribute") and use.value.kind != "other"):
-        before = [other.event for other in route if other.order < use.order]
-        filling = [event for event in before if use.value.identity in event.changes and use.value.kind == "container"]
-        if filling:
-            return Store(use, filling[-1], _made_by(flow, use), True)
-        if use.source and use.source not in use.event.ancestry and (use.source.time <= boundary or _is_last(use, late)):
-            return Store(use, use.source, _start(flow, use), False)
-    return None
+def _crossing(flow: Dataflow, route: Route, began: float, boundary: int) -> Store | None:
+    links = [link for use in route if use.event.time > boundary and (link := _link(flow, route, use))]
+    over = (link for link in links if link.keeper.order < began < link.read.order)
+    older = (link for link in links if link.keeper.time <= boundary)
+    return next(over, None) or next(older, None) or next(iter(links), None)
 
 
-def _is_last(use: Use, late: Route) -> bool:
-    return use.source is not None and use.source.time < late[-1].event.time
+def _link(flow: Dataflow, route: Route, use: Use) -> Store | None:
+    value, handling = use.value, {other.event for other in route if other.order < use.order}
+    changers = [event for event in flow.changers(value.identity) if event.order < use.event.order]
+    if value.kind == "container" and (filling := [event for event in changers if event in handling]):
+        return Store(use, filling[-1], _made_by(flow, use), True)
+    if value.kind == "tensor" and changers and use.form == "attribute" and not use.source:
+        return Store(use, changers[-1], None, False)
+    if not use.source or use.source in use.event.ancestry or use.source.loop or value.kind == "other":
+        return None
+    if value.kind == "container" and any(flow.changers(inner.value.identity) for inner in route if use in inner.parts):
+        return None  # it only holds the container that is filled
+    if value.kind == "tensor" and changers and changers[-1].order > use.source.order:
+        return Store(use, changers[-1], _start(flow, use) or use.source, False)
+    return Store(use, use.source, _start(flow, use), False)
 
 
 def _sets(event: Event, use: Use) -> bool:
@@ -96,8 +115,8 @@ def companions(flow: Dataflow, call: Event | None, stores: Sequence[Store]) -> t
             ]
             if filling and filling[0].time <= stores[0].keeper.time < filling[-1].time:
                 lists[use.value.identity] = Store(use, filling[-1], _made_by(flow, use), True)
-        elif use.value.kind == "number" and use.source and use.form != "target" and (start := _start(flow, use)):
-            if any(other.name == use.name for other in use.source.uses):
+        elif use.value.kind == "number" and use.source and use.form != "target":
+            if any(other.name == use.name for other in use.source.uses) and (start := _start(flow, use)):
                 counts[use.span] = Store(use, use.source, start, False)
     known = set(map(_key, stores))
     return [store for key, store in lists.items() if key not in known], list(counts.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from autofix.flow.dataflow import Dataflow
-from autofix.model.flow import Event, Use
+from autofix.model.flow import Use
 from autofix.model.graph import Edge
 
 Route = list[Use]
@@ -68,14 +68,19 @@ def _beginning(use: Use) -> int:
 
 def _kept_by(earlier: list[Use], use: Use) -> Use | None:
     """Where it was put into the container or object that it now comes out of, or else was seen last."""
-    keeping = [other for other in earlier if other.event is not use.event and _keeps(other.event)]
-    into_this = [other for other in keeping if use.value.identity in other.event.changes]
-    putting = [other for other in into_this or keeping if other.value.identity not in other.event.changes]
+    putting = [other for other in earlier if other.event is not use.event and _is_put_away(other)]
+    into_this = [other for other in putting if use.value.identity in other.event.changes]
     if putting:
-        first = next(other for other in putting if other.event is putting[-1].event or into_this)
-        return [other for other in putting if other.event is first.event][-1]
+        event = into_this[0].event if into_this else putting[-1].event
+        own = [other for other in putting if other.event is event]
+        return own[0] if own[0].form == "member" else own[-1]  # a hook's argument, not a later comprehension's
     return next((other for other in reversed(earlier) if other.event is not use.event and other.around is None), None)
 
 
-def _keeps(event: Event) -> bool:
-    return bool(event.stores or event.changes)
+def _is_put_away(use: Use) -> bool:
+    """Whether its statement stores something, and it is not the place where that goes."""
+    event = use.event
+    places = {*event.changes, *(owner for owner, _ in event.stores)}
+    while use.value.identity not in places and use.around and use.around.form in ("item", "attribute"):
+        use = use.around
+    return bool(places) and use.value.identity not in places

@@ -33,7 +33,9 @@ def conflict(evidence: Evidence, troubled: Sequence[Node]) -> Conflict:
     apart = [interventions.apart(evidence, way) for way in closed]
     sees = (step.optimizer, evidence.fault.counts.get(step.optimizer, 0)) if step else None
     # Skipping the steps does not stop a write by hand.
-    held = replace(evidence.plan, strictly_still=bool(step and step.optimizer == MANUAL and MANUAL not in survey.counts))
+    held = replace(
+        evidence.plan, strictly_still=bool(step and step.optimizer == MANUAL and MANUAL not in survey.counts)
+    )
     new_weights = [Reading("new-weights", "still", held, call.index, sees=sees)] if step or outdated else []
     if outdated:
         restarts = [Reading("restarts", "edit", evidence.plan, call.index)] if _adds_to_a_loss(evidence) else []

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 
 from autofix_transforms.analysis import forms, names, slices
 from autofix_transforms.make_leaf import make_leaf
@@ -12,13 +13,11 @@ from autofix_transforms.make_leaf import make_leaf
 from autofix.flow import ledger
 from autofix.flow.carrying import Store, stores_of
 from autofix.flow.conflict import Conflict
-from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.history import history_of, piles_up
 from autofix.model.edit import Candidate, Option
 from autofix.model.graph import Variable, below, fork_depth, trainers_below
-from autofix.model.plan import Plan
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.repair import early_step, shared_graph, within
@@ -103,7 +102,7 @@ class Crossing:
 
     @cached_property
     def stores(self) -> list[Store]:
-        return stores_of(self.context.flow, self.frontier.edges, self.frontier.boundary)
+        return stores_of(self.context.flow, self.frontier, self.context.failing_event)
 
     @cached_property
     def carriers(self) -> list[Variable]:
@@ -135,12 +134,6 @@ class Crossing:
             return self.context.place_of(store.keeper), self.context.place_of(store.read).quote
         return self.made.whole, next((f"`{name}`" for name in shapes(self.carriers)), self.made.subject)
 
-    @property
-    def plan(self) -> Plan:
-        """A reading without cuts of its own leaves it to the edit to close these edges."""
-        plan = self.reading.plan
-        return plan if plan.cuts else replace(plan, cuts=tuple(at_uses(self.frontier.edges, past=self.is_remade)))
-
     def _finding(self, kind: str, message: str, culprit: Place, note: str) -> Finding:
         context = self.context
         related = (*context.related("used", self.frontier.consumers[0].stack, "used again here"), *context.fails())
@@ -158,7 +151,7 @@ class Crossing:
         culprit, name = self.keeper
         message = f"{name} carries the graph of one iteration into the next"
         finding = self._finding("carried-state", message, culprit, "keeps this iteration's graph")
-        cutting = partial(cut, self.context, self.frontier, self.plan)
+        cutting = partial(cut, self.context, self.frontier, self.reading.plan)
         if self.reading.meaning == "constant-from-birth":
             edits = partial(cutting, ("stored", "made", "used"), "no loss is meant to train through the value")
             answer = "It is only a statistic or a record: not even its own iteration trains through it."
@@ -167,13 +160,19 @@ class Crossing:
         def candidates() -> Iterator[Candidate]:
             assumes = "the value should carry over to the next iteration, but its gradient history should not"
             varying = of_any_type(self.context, self.frontier, self.carriers)
-            is_only_put_away = self.stores and not any(
-                event.made for store in self.stores for event in store.keeper.with_callees()
-            )
-            if is_only_put_away and not (varying and any(len(shape) for shape in shapes(self.carriers).values())):
-                yield from cutting(("stored",), assumes)
+            keepers = [event for store in self.stores for event in store.keeper.with_callees()]
+            is_tuple = any(shapes(self.carriers).values())
+            # A statement that only puts the value away, or that comes after the update, is the place to detach it.
+            if (
+                self.stores
+                and not any(event.made and event.time <= self.frontier.boundary for event in keepers)
+                and not (varying and is_tuple)
+            ):
+                yield from islice(
+                    cutting(("stored", "used") if any(event.made for event in keepers) else ("stored",), assumes), 1
+                )
             if not any(
-                store.is_filled and store.read.value.length > store.keeper.uses[0].value.length > 0
+                store.is_filled and history_of(self.frontier, self.frontier.producers[0]).accumulates
                 for store in self.stores
             ):
                 yield from cut_between(self.context, varying or self.carriers, assumes)
@@ -192,12 +191,15 @@ class Crossing:
             return Option(
                 self.carried().finding, edits, "Start it afresh: the batches are independent.", self._next_iteration
             )
-        return within.accumulator(self.context, culprit, name, self.stores, self._next_iteration)
+        growing = (store.read.event for store in self.stores if store.read.name in store.read.event.binds)
+        return within.accumulator(
+            self.context, next(map(self.context.place_of, growing), culprit), name, self.stores, self._next_iteration
+        )
 
     def _constants(self) -> Iterator[Candidate]:
         context, made = self.context, self.made
         assumes = f"this loss is not meant to train anything through {made.subject}"
-        yield from cut(context, self.frontier, self.plan, ("made", "stored", "used"), assumes)
+        yield from cut(context, self.frontier, self.reading.plan, ("made", "stored", "used"), assumes)
         if any(not call.accumulates and call.index <= context.call.index for call in context.run.backwards.values()):
             # `autograd.grad` may differentiate with respect to it, so it should go on requiring a gradient.
             places = [context.code.place(stack[-1]).value for stack in self.frontier.sources]
@@ -221,14 +223,15 @@ class Crossing:
         earlier = [call for node in producers if (call := context.backward(node.visitor))]
         peers = (call for call in earlier if call.stack == context.call.stack)
         if any(ledger.users(context.survey, call) & trainers_below(producers) for call in peers):
-            return shared_graph.missing_detach(context, self.frontier, self.plan)
+            return shared_graph.missing_detach(context, self.frontier, self.reading.plan)
         message = f"{self.made.subject} is a fixed input, but it still has the graph that computed it"
         note = "computed once, with a graph that this loss does not train"
         return Option(self._finding("frozen-input", message, self.made.whole, note), self._constants)
 
     def _recomputed(self, assumes: str) -> Iterator[Candidate]:
         piece = self.piece
-        if piece.is_random or not piece.redraws:
+        # Computing the latest version again would leave the older ones as they are.
+        if (piece.is_random or not piece.redraws) and not (self.is_remade and piles_up(self.frontier)):
             yield from elsewhere.at_every_call(piece, assumes)
             yield from elsewhere.in_its_class(piece, assumes)
             yield from into_loop(piece, self.frontier.sources[0], assumes)

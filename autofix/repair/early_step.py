@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from autofix.flow import ledger, sharing
-from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
 from autofix.flow.sharing import Step
 from autofix.model.edit import Candidate, Option
-from autofix.model.graph import Node, below, fork_depth, lines_of, trainers_below
+from autofix.model.graph import Node, below, fork_depth, trainers_below
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.run import MANUAL
@@ -67,9 +65,8 @@ def _detached(context: Context, step: Step, troubled: Sequence[Node], reading: R
     useful, leading = graph.above(node for node in graph.nodes if set(node.trainers) & owners), graph.above(troubled)
     edges = graph.edges_into(lambda node: node not in useful and not node.is_leaf and node.time <= step.time)
     edges = [edge for edge in edges if edge[1] in leading]
-    plan = replace(reading.plan, cuts=tuple(at_uses(edges, lines_of(context.call.stack))))
     assumes = "the later loss is not meant to train the stepped network"
-    yield from cut(context, Frontier(context, graph, edges), plan, ("used", "stored", "made"), assumes)
+    yield from cut(context, Frontier(context, graph, edges), reading.plan, ("used", "stored", "made"), assumes)
 
 
 def new_weights(context: Context, troubled: Sequence[Node]) -> Option:

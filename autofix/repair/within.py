@@ -13,11 +13,10 @@ from autofix_transforms.statements import insert_before, written
 from autofix.flow import ledger, sharing
 from autofix.flow.carrying import Store, stores_of
 from autofix.flow.conflict import Conflict
-from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import NoEvidence
-from autofix.flow.frontier import troubled_nodes
+from autofix.flow.frontier import Frontier, troubled_nodes
 from autofix.model.edit import Candidate, Option
-from autofix.model.graph import lines_of, trainers_below
+from autofix.model.graph import trainers_below
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.repair import early_step, leak, shared_graph
@@ -88,8 +87,7 @@ def _needless_paths(context: Context, reading: Reading) -> Iterator[Maker]:
         closed = {optimizer for leaking, optimizer in reading.leaks if leaking.stack == call.stack}
         entry, users = sharing.entry(context, call, other), ledger.users(context.survey, call)
         if call.accumulates and entry.edges and users and not shared & (users - closed):
-            plan = replace(reading.plan, cuts=tuple(at_uses(entry.edges, lines_of(call.stack))))
-            yield partial(shared_graph.missing_detach, context, entry, plan)
+            yield partial(shared_graph.missing_detach, context, entry, reading.plan)
 
 
 def apart(context: Context, conflict: Conflict, reading: Reading, cuts: Iterable[Maker]) -> Option:
@@ -119,12 +117,9 @@ def accumulator(context: Context, grower: Place, name: str, stores: Sequence[Sto
 def _between_two_calls(context: Context) -> Option:
     """A sum that has been one backward call's loss is added to for the next, in the same iteration."""
     earlier = context.backward(max(context.call.repeats))
-    edges = context.fault.graph.edges_into(lambda node: node.visitor >= 0)
-    stores = (
-        stores_of(context.flow, [edge for edge in edges if edge[0].name.startswith("Add")], earlier.time)
-        if earlier
-        else []
-    )
+    graph = context.fault.graph
+    edges = [edge for edge in graph.edges_into(lambda node: node.visitor >= 0) if edge[0].name.startswith("Add")]
+    stores = stores_of(context.flow, Frontier(context, graph, edges, (), earlier.time), None) if earlier else []
     if not earlier or not stores or not stores[0].start:
         raise NoEvidence("the sum's first value was not found")
     store, start = stores[0], context.place_of(stores[0].start)

@@ -1,4 +1,4 @@
-# expect: carried-state
+# expect: accumulator
 import torch
 from torch import nn
 

@@ -1,4 +1,4 @@
-# expect: undecided carried-state
+# expect: undecided accumulator
 import torch
 from torch import nn
 

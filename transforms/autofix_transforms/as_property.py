@@ -34,7 +34,7 @@ def stored_attribute(source: Source, statement: cst.CSTNode | None) -> tuple[str
     return None
 
 
-def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Calls = ()) -> edits.Rewrite:
+def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Calls) -> edits.Rewrite:
     method, chain = source.scope(derived[0]), _prepare(source, derived, draws, may_stay=False)
     if isinstance(chain, Declined):
         return chain
@@ -58,7 +58,7 @@ def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Calls = (
     return edits.together([chain.leaving, statements.insert_after(source, method, lines)])
 
 
-def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode, draws: Calls = ()) -> edits.Rewrite:
+def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode, draws: Calls) -> edits.Rewrite:
     method, chain = source.scope(use), _prepare(source, derived, draws, may_stay=True)
     if isinstance(chain, Declined):
         return chain

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import libcst as cst
@@ -11,8 +11,8 @@ from autofix_transforms import edits, statements
 from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
-Calls = Sequence[cst.CSTNode]
-"""The calls that a run has shown to draw random numbers."""
+Calls = Mapping[cst.CSTNode, str]
+"""The calls that a run has shown to draw random numbers or to make a leaf, each with a name for its result."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def keep_draws(source: Source, chain: Sequence[Statement], calls: Calls, prefix:
             depends = names.touches(names.reads(source, draw), computed)
             if depends or source.statement(draw) is not statement or "\n" in source.code(draw):
                 return Declined("draws random numbers, which would be drawn anew every time", source.line(draw))
-            name = prefix + names.fresh_name(source, f"draw{len(draws.uses) + 1}" if draws.uses else "draw")
+            name = prefix + names.fresh_name(
+                source, f"{calls[draw]}{len(draws.uses) + 1}" if draws.uses else calls[draw]
+            )
             draws.uses.extend(edits.replace(source, draw, name))
             draws.assignments.setdefault(statement, []).append(f"{name} = {source.code(draw)}")
     return draws

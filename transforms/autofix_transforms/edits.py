@@ -94,6 +94,11 @@ def apply(source: Source, rewrite: Rewrite) -> bytes | Declined:
     return data.rstrip(b"\r\n") if source.padding else data
 
 
+def refusal(source: Source, copied: Iterable[cst.CSTNode]) -> Declined | None:
+    """What may not be edited may not be copied either."""
+    return next(filter(None, (_objection(source, Edit(*source.outer(node), "")) for node in copied)), None)
+
+
 def _objection(source: Source, edit: Edit) -> Declined | None:
     between_lines = edit.start == edit.end and (edit.start in source.line_starts and edit.text.endswith(("\n", "\r")))
     if between_lines:

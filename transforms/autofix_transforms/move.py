@@ -49,7 +49,7 @@ def step_after_loop(source: Source, moved: Sequence[Statement], loop: cst.For) -
     header = f"for {source.code(loop.target)} in {source.code(loop.iter)}:"
     body = [line for statement in moved for line in statements.lift(source, statement)]
     lines = [*statements.written(*header.splitlines()), *statements.indented(source, body)]
-    return edits.together([statements.remove(source, moved), statements.insert_after(source, loop, lines)])
+    return edits.together([statements.remove(source, moved, tidy=False), statements.insert_after(source, loop, lines)])
 
 
 def _conditions(source: Source, statement: Statement, block: cst.CSTNode) -> list[str] | None:

@@ -9,7 +9,7 @@ import libcst as cst
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import forms, names
 from autofix_transforms.analysis.source import Declined, Source, Statement
-from autofix_transforms.draws import keep_draws
+from autofix_transforms.draws import Calls, keep_draws
 
 
 def recompute(
@@ -17,11 +17,11 @@ def recompute(
     chain: Sequence[Statement],
     staying: Collection[Statement],
     point: Statement,
-    after: bool = False,
-    draws: Sequence[cst.CSTNode] = (),
+    after: bool,
+    draws: Calls,
 ) -> edits.Rewrite:
     """`draws` are calls that stay behind, so that their random numbers are drawn as often as before."""
-    drawn = keep_draws(source, chain, draws)
+    drawn = edits.refusal(source, chain) or keep_draws(source, chain, draws)
     if isinstance(drawn, Declined):
         return drawn
     lines = [line for one in chain for line in statements.lift(source, one, drawn.uses, comments=one not in staying)]

@@ -143,7 +143,7 @@ def substitute(source: Source, run: Sequence[Statement], lines: Sequence[Line]) 
     return [Edit(start, end, _render(source, run[0], lines))]
 
 
-def remove(source: Source, statements: Iterable[Statement]) -> list[Edit]:
+def remove(source: Source, statements: Iterable[Statement], tidy: bool = True) -> list[Edit]:
     """Take statements out, with the comments that `lift` takes with them."""
     going = sorted(statements, key=source.start)
     edits: list[Edit] = []
@@ -155,7 +155,7 @@ def remove(source: Source, statements: Iterable[Statement]) -> list[Edit]:
             edits.append(_remove_lines(source, statement, statement))
         else:
             edits.append(_remove_from_line(source, statement, going))
-    return _merged(source, edits)
+    return _merged(source, edits) if tidy else edits
 
 
 def _remove_lines(source: Source, first: Statement, last: Statement) -> Edit:

@@ -82,8 +82,7 @@ def cut_at(context: Context, ways: list[list[Site]], stages: Sequence[Stage], as
 
     direction = -1 if stages[0] == "used" else 1
     ways = [sorted((site for site in way[::direction] if site.stage in stages), key=rank) for way in ways]
-    ways = [way for way in ways if way]
-    for _ in range(_MOST_CHOICES if ways else 0):
+    for _ in range(_MOST_CHOICES if ways and all(ways) else 0):
         chosen, open_ways = list[Site](), ways
         while open_ways:
             site = max(open_ways[0], key=lambda site: sum(site in way for way in open_ways))
@@ -125,7 +124,8 @@ def _steady_shape(context: Context, use: Use) -> Shape | None:
     values = (other.value for other in context.flow.repeats(use))
     found = {value.shape for value in values if value.kind != "container" or value.length}
     shape = found.pop() if len(found) == 1 else None
-    return None if shape and "deque" in shape else shape
+    is_spelled_twice = shape and shape[0] == "namedtuple" and use.form not in ("name", "attribute", "member")
+    return None if is_spelled_twice or (shape and "deque" in shape) else shape
 
 
 def _unpacks(context: Context, previous: Use, use: Use) -> bool:

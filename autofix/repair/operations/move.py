@@ -179,7 +179,7 @@ def into_second_loop(context: Context, step: Step) -> Iterator[Candidate]:
     after = [statement for statement in stepping.siblings if stepping.precedes(statement)]
     for choice in near.dependents(stepping.whole, after, call):
         moved = step_after_loop(stepping.source, [place.statement for place in (stepping, *choice)], loop)
-        changes = [(stepping, moved), set_argument.only_for(call, stepping.source.code(optimizer))]
+        changes = [(stepping, moved), set_argument.only_for(context, call, stepping.source.code(optimizer))]
         yield candidate(f"do the steps of {stepping.where} in a second loop", changes, SAME_WEIGHTS)
 
 

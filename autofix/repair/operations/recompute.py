@@ -58,11 +58,16 @@ class Slice:
         found = (place for place in map(code.place, dict.fromkeys(frames)) if place.scope is home.scope)
         return sorted(found, key=lambda place: place.span) or [home]
 
-    def draws(self, places: Sequence[Place]) -> list[Syntax]:
-        """The calls there that draw plain random numbers, unless those are to be drawn anew."""
-        events = (event for place in places for event in self.context.executions(place)) if not self.redraws else ()
-        calls = [use for event in events for use in event.uses if not use.value.is_live and _draws(use)]
-        return list(dict.fromkeys(self.context.place_of(use).node for use in calls if not any(map(_draws, use.parts))))
+    def draws(self, places: Sequence[Place]) -> dict[Syntax, str]:
+        """The calls there that must not run again, each with a name for its result."""
+        uses = [use for place in places for event in self.context.executions(place) for use in event.uses]
+        plain = [use for use in uses if use.form == "call" and not use.value.nodes]
+        kept = {use: "draw" for use in plain if not self.redraws and _draws(use) and not any(map(_draws, use.parts))}
+        leaves = [use for use in plain if use.value.is_live and not any(part.value.is_live for part in use.parts)]
+        leaves = [use for use in leaves if use.value.kind == "tensor" and not use.value.optimizers and use.event.binds]
+        kept = {use: name for use, name in kept.items() if not any(use.event is leaf.event for leaf in leaves)}
+        kept.update({use: f"raw_{min(use.event.binds)}" for use in leaves})
+        return {self.context.place_of(use).node: name for use, name in kept.items()}
 
     @property
     def is_random(self) -> bool:
@@ -100,14 +105,14 @@ def after_step(piece: Slice, step: Stack, ends: Sequence[Place], assumes: str) -
     stepping, failing = context.code.place(step[depth]), context.failing(min(depth, len(context.fault.stack) - 1))
     places, source = [place for place in piece.places(step, depth) if place.precedes(stepping)], stepping.source
     for end in ends if places and places[0].scope is stepping.scope else ():
-        block = source.common_block(end.node, failing.node) if end.precedes(failing) else None
-        block = block or source.common_block(end.node, *(place.node for place in places))
+        is_ahead = failing.scope is end.scope and end.precedes(failing)
+        within = end.at(source.common_block(end.node, *(place.node for place in places)))
+        block = source.common_block(end.node, failing.node) if is_ahead else within.node
         later = [end.at(statement) for statement in source.body(block) if end.precedes(end.at(statement))]
         holder = end.at(source.member(block, end.node) or end.node)
-        following = later[0] if end.precedes(failing) else holder
-        if chain := chain_for(context, places, following):
-            point = _first_reader(chain, later, failing) if end.precedes(failing) else holder
-            yield from _at(piece, chain, point, point is holder, f"after the step on {stepping.where}", assumes)
+        if chain := list(filter(within.holds, chain_for(context, places, later[0] if is_ahead else holder))):
+            point = _first_reader(chain, later, failing) if is_ahead else holder
+            yield from _at(piece, chain, point, not is_ahead, f"after the step on {stepping.where}", assumes)
 
 
 def _ahead_of(context: Context, point: Place) -> list[Statement]:

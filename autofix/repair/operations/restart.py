@@ -74,7 +74,7 @@ def _resets(context: Context, store: Store, depth: int) -> Iterator[Reset]:
     if name is None:
         return
     start = store.start
-    outer = [event for event in start.ancestry if _can_repeat(context, event)] if start else []
+    outer = [event for event in start.ancestry if _can_repeat(context, event, store)] if start else []
     own = [event for event in outer if context.place_of(event).scope is context.failing(depth).scope]
     for event in own:
         yield from _repeated(context, event, store, name, depth)
@@ -97,8 +97,10 @@ def _name(context: Context, store: Store, depth: int) -> str | None:
     return store.read.name if homes == {running.scope} else None
 
 
-def _can_repeat(context: Context, event: Event) -> bool:
+def _can_repeat(context: Context, event: Event, store: Store) -> bool:
     place = context.place_of(event)
+    if store.owner and any(use.form == "call" and use.value.identity == store.owner for use in event.uses):
+        return False  # it makes the whole object
     return not context.flow.effects([event], "builds") and not any(map(place.holds, training_places(context)))
 
 

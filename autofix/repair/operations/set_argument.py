@@ -25,8 +25,13 @@ def _held_by(optimizer: str) -> str:
     return f'(p for group in {optimizer}.param_groups for p in group["params"])'
 
 
-def only_for(call: Place, optimizer: str) -> Change:
-    return call, restrict_backward(call.source, call.node, _as_list([_held_by(optimizer)]))
+def only_for(context: Context, call: Place, optimizer: str) -> Change:
+    """`optimizer` is an expression that gives another one at each turn of a loop."""
+    owner = optimizer.rpartition(".")[0]
+    is_own = any(network.text == owner for network in context.variables("network"))
+    return call, restrict_backward(
+        call.source, call.node, _as_list([f"{owner}.parameters()" if is_own else _held_by(optimizer)])
+    )
 
 
 def kept_out(context: Context, call: Backward, optimizer: int) -> Change:
