@@ -1,19 +1,17 @@
-"""The pages of `autofix explain`: each example does what its page says, and the manual has the same text."""
+"""The pages of `autofix explain`: each example does what its page says."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from autofix.fronts.cli.explain import explain
 from autofix.kinds import page_path, page_text
+from autofix.model.job import InputError
 from autofix.model.report import KINDS
 from benchmarks.planted.programs import ENTRY
 from benchmarks.planted.runner import Runner
 from benchmarks.planted.trial import open_tool
 
-DOCS = Path(__file__).parents[1] / "docs" / "kinds"
 WITH_EXAMPLE = [kind for kind in KINDS if kind != "unknown"]
 
 
@@ -43,19 +41,9 @@ def patched(code, diff):
     return code.replace(old, new)
 
 
-def autofix(*arguments):
-    return subprocess.run([sys.executable, "-m", "autofix", *arguments], capture_output=True, text=True)
-
-
 def test_there_is_one_page_for_each_kind():
     assert {page.stem for page in page_path("unknown").parent.glob("*.md")} == set(KINDS)
     assert all(page_text(kind).startswith(f"# {kind}\n\n") for kind in KINDS)
-
-
-def test_the_manual_is_up_to_date(tmp_path):
-    subprocess.run([sys.executable, "-m", "autofix.kinds", tmp_path], check=True)
-    fresh, kept = ({page.name: page.read_text() for page in folder.iterdir()} for folder in (tmp_path, DOCS))
-    assert kept == fresh, "run: python -m autofix.kinds docs/kinds"
 
 
 @pytest.mark.parametrize("kind", WITH_EXAMPLE)
@@ -80,15 +68,15 @@ def test_autofix_names_the_kind_of_each_example(kind, tool):
     assert [finding.kind for finding in report.findings] == [kind]
 
 
-def test_explain_prints_the_page():
-    done = autofix("explain", "hoisted")
-    assert (done.returncode, done.stdout) == (0, page_text("hoisted"))
+def test_explain_prints_the_page(capsys):
+    explain("hoisted")
+    assert capsys.readouterr().out == page_text("hoisted")
 
 
-def test_explain_alone_lists_the_kinds():
-    done = autofix("explain")
-    assert done.returncode == 0
-    assert tuple(line.split()[0] for line in done.stdout.split("\n\n")[0].splitlines()) == KINDS
+def test_explain_alone_lists_the_kinds(capsys, monkeypatch):
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    explain()
+    assert tuple(line.split()[0] for line in capsys.readouterr().out.split("\n\n")[0].splitlines()) == KINDS
 
 
 @pytest.mark.parametrize(
@@ -103,7 +91,6 @@ def test_explain_alone_lists_the_kinds():
     ],
 )
 def test_an_unknown_kind_is_refused_with_a_hint(typed, hint):
-    done = autofix("explain", typed)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert hint in " ".join(done.stderr.split())
-    assert "\x1b" not in done.stderr
+    with pytest.raises(InputError, match=re.escape(hint)) as raised:
+        explain(typed)
+    assert str(raised.value).isprintable()

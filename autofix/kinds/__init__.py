@@ -1,4 +1,4 @@
-"""One Markdown page for each kind of fault. `autofix explain` and the manual both show these files."""
+"""One Markdown page for each kind of fault. `autofix explain` prints them, and the manual links to them."""
 
 from __future__ import annotations
 
