@@ -27,8 +27,7 @@ def final_program(chain: list[Link]) -> Program:
 
 
 def sources_of(findings: Iterable[Finding], program: Program) -> Sources:
-    spans = [span for each in findings for span in (each.culprit, *(related.span for related in each.related))]
-    return {span.file: program.files.read(span.file) for span in spans}
+    return {span.file: program.files.read(span.file) for finding in findings for span in finding.spans}
 
 
 def _finding(link: Link) -> Finding:

@@ -10,15 +10,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, get_args
 
 from autofix.files.files import create_durably
 from autofix.files.state import state_folder
-from autofix.model.report import KINDS, FileChange, Finding, Grade, Question, Refusal, Related, Repair, Report, Span
+from autofix.model.job import Sources
+from autofix.model.report import KINDS, Finding, Report
 
 VERSION = 2
 _READABLE = (1, 2)
-"""Version 1 has no questions."""
+"""Version 1 lacks some fields, which have defaults."""
 _REPORTS_KEPT = 50
 
 
@@ -57,9 +57,10 @@ def load_report(file: Path) -> Report | None:
         record = json.loads(file.read_bytes())
         if record["version"] not in _READABLE:
             return None
-        return _report(record["report"], {key: b64decode(text) for key, text in record["contents"].items()})
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        report = _decode(record["report"], {key: b64decode(text) for key, text in record["contents"].items()})
+    except Exception:  # cattrs raises a bare one for a word that is not among a `Literal`'s
         return None
+    return report if all(_is_whole(finding, report.sources) for finding in report.findings) else None
 
 
 def _folder() -> Path:
@@ -87,53 +88,15 @@ def _encode(report: Report) -> bytes:
     return json.dumps({"version": VERSION, "report": described, "contents": contents}).encode()
 
 
-def _report(record: Any, contents: Mapping[str, bytes]) -> Report:
-    findings = tuple(_finding(each, contents) for each in record["findings"])
-    sources = {Path(path): contents[key] for path, key in record["sources"].items()}
-    spans = (span for each in findings for span in (each.culprit, *(related.span for related in each.related)))
-    if any(span.file not in sources for span in spans):
-        raise ValueError("a finding without its source")
-    changes = _changes(record["changes"], contents)
-    return Report(record["outcome"], record["sandbox"], findings, changes, sources=sources)
+def _decode(record: object, contents: Mapping[str, bytes]) -> Report:
+    import cattrs  # only an editor reads reports, so a run does not wait for this import
+
+    converter = cattrs.Converter(detailed_validation=False)
+    converter.register_structure_hook(bytes, lambda key, _: contents[key])
+    return converter.structure(record, Report)
 
 
-def _finding(record: Any, contents: Mapping[str, bytes]) -> Finding:
-    repairs = tuple(_repair(each, contents) for each in record["repairs"])
-    asked = record.get("question") or None
-    return Finding(
-        kind=_among(KINDS, record["kind"]),
-        message=str(record["message"]),
-        detail=str(record["detail"]),
-        culprit=_span(record["culprit"]),
-        culprit_note=str(record["culprit_note"]),
-        related=tuple(Related(str(each["role"]), _span(each["span"]), str(each["note"])) for each in record["related"]),
-        repairs=repairs,
-        refused=tuple(Refusal(str(each["title"]), str(each["reason"])) for each in record["refused"]),
-        picked=_among([*range(len(repairs) or 1), *([None] if asked else [])], record["picked"]),
-        question=asked and Question(str(asked["text"]), str(asked["difference"]), tuple(map(str, asked["unwritten"]))),
-    )
-
-
-def _repair(record: Any, contents: Mapping[str, bytes]) -> Repair:
-    return Repair(
-        title=str(record["title"]),
-        grade=_among(get_args(Grade), record["grade"]),
-        assumes=str(record["assumes"]),
-        evidence=tuple(map(str, record["evidence"])),
-        changes=_changes(record["changes"], contents),
-        choice=str(record["choice"]),
-    )
-
-
-def _changes(records: Any, contents: Mapping[str, bytes]) -> tuple[FileChange, ...]:
-    return tuple(FileChange(Path(each["path"]), contents[each["before"]], contents[each["after"]]) for each in records)
-
-
-def _span(record: Any) -> Span:
-    return Span(Path(record["file"]), *(int(record[key]) for key in ("line", "column", "end_line", "end_column")))
-
-
-def _among(choices: Sequence[object], value: Any) -> Any:
-    if value not in choices:
-        raise ValueError(value)
-    return value
+def _is_whole(finding: Finding, sources: Sources) -> bool:
+    """What the types alone do not say."""
+    picks = [*range(len(finding.repairs) or 1), *([None] if finding.question else [])]
+    return finding.kind in KINDS and finding.picked in picks and all(span.file in sources for span in finding.spans)

@@ -121,6 +121,10 @@ class Finding:
     """The index of the repair that the report's `changes` hold. None while the question is open."""
     question: Question | None = None
 
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return self.culprit, *(related.span for related in self.related)
+
 
 @dataclass(frozen=True)
 class Report:

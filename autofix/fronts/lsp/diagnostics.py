@@ -38,10 +38,9 @@ def shown_findings(result: Result, documents: Documents) -> Iterator[Shown]:
     """A finding goes when its culprit's lines change or one of its repairs is made, and comes back after an undo."""
     report = result.report
     for index, finding in enumerate(report.findings):
-        files = [finding.culprit.file, *(related.span.file for related in finding.related)]
         # Repairs that touch each other's lines can be recognised only together.
         remedies: list[Repair | Report] = [*finding.repairs, report, *result.variants.values()]
-        if not any(map(documents.shows, files)):
+        if not any(documents.shows(span.file) for span in finding.spans):
             continue
         if finding.repairs and any(is_made(each.changes, documents) for each in remedies):
             continue
