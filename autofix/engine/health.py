@@ -1,12 +1,33 @@
-"""Whether a run that showed no fault says anything about the script."""
+"""What a run that showed no fault says about the script."""
 
 from __future__ import annotations
 
+from autofix.model.job import Layer
+from autofix.model.report import Report
 from autofix.model.run import Run
 
 
-def unchecked(run: Run) -> str | None:
+def report_without_fault(run: Run, layer: Layer, timeout: float | None = None) -> Report:
+    """`timeout` is the run's limit, where that is known."""
+    blocked = (run.blocked,) if run.blocked else ()
+    if run.ending == "crashed":
+        return Report("other-failure", layer, notes=blocked, script_error=run.error_tail)
+    if run.ending == "timeout":
+        when = f"after {timeout:g} s" if timeout else "at its time limit"
+        note = f"The script was still running {when}. Raise --timeout to wait longer."
+        return Report("not-reproduced", layer, notes=(note, *blocked))
+    if reason := _unchecked(run):
+        return Report("not-reproduced", layer, notes=(reason,))
+    if run.ending == "steps":
+        return Report("healthy", layer, notes=(f"No fault in the first {max(run.counts.values())} updates.",))
+    updates = sum(run.counts.values())
+    return Report("healthy", layer, notes=(f"The script ran to its end: {updates:,} updates and no fault.",))
+
+
+def _unchecked(run: Run) -> str | None:
     """Why a run that ended well does not show that the script is healthy."""
+    if run.ending not in ("finished", "steps"):
+        return "The run was stopped before the script's end."
     if not run.backward_count:
         return (
             "Nothing was checked: the script ended without a backward call that autofix could see. "

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from autofix.engine.health import unchecked
+from autofix.engine.asking import must_ask
+from autofix.engine.health import report_without_fault
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import MOST_ANSWERS, MOST_CANDIDATES, Candidate, Option, question_of
 from autofix.model.job import DetachStyle, InputError
 from autofix.model.plan import Plan
-from autofix.model.report import FileChange, Finding, Outcome, Question, Refusal, Repair, Report
+from autofix.model.report import FileChange, Finding, Question, Refusal, Repair, Report
 from autofix.model.run import Run
 from autofix.model.wording import name_lines
 from autofix.readings import conflict_of
@@ -31,11 +32,7 @@ _UNCHECKED = (
 )
 _LOST_WRITE = "no caller, view or later line relies on a write that the edit takes away"
 _OTHER_READERS = "no other part of the script relies on what the edit changes"
-_WITHOUT_FAULT: Mapping[str, tuple[Outcome, str]] = {
-    "finished": ("healthy", "The recorded job ran to its end with no fault."),
-    "crashed": ("other-failure", "`autofix trace` printed the job's error; the trace does not hold it."),
-    "timeout": ("not-reproduced", "Record the job again with a longer --timeout."),
-}
+_NO_ERROR_TEXT = "`autofix trace` printed the job's error; the trace does not hold it."
 
 
 def run_of(take: Take, read: Read) -> Run:
@@ -52,16 +49,18 @@ def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: Detach
     options = [(reading, option_for(context, conflict, reading)) for reading in conflict.readings]
     refused: list[Refusal] = []
     edits: dict[object, tuple[Option, Candidate]] = {}
-    unwritten = []
+    unwritten, has_edit = [], []
     for reading, option in options:
-        if candidate := _first_edit(option, refused):
-            edits.setdefault(frozenset(candidate.sources.items()), (option, candidate))
-        elif not reading.needs_edit:
+        candidate = _first_edit(option, refused)
+        if candidate and (key := frozenset(candidate.sources.items())) not in edits:
+            edits[key] = option, candidate
+            has_edit.append(True)
+        elif not candidate and not reading.needs_edit:
             unwritten.append(option)
+            has_edit.append(False)
     answers = list(edits.values())[:MOST_ANSWERS]
     finding = (answers[0][1].finding or answers[0][0].finding) if answers else options[0][1].finding
-    is_default = conflict.has_default and not any(option is options[0][1] for option in unwritten)
-    asks = bool(answers) and len(answers) + len(unwritten) > 1 and not is_default
+    asks = must_ask(has_edit, conflict.has_default)
     risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
     text = question_of(option for _, option in options)
     return replace(
@@ -112,10 +111,9 @@ class Replay:
     def report(self, pick: int | None = None) -> Report:
         recording = self._recording
         if self.finding is None:
-            outcome, note = _WITHOUT_FAULT.get(self._first.ending, _WITHOUT_FAULT["timeout"])
-            if outcome == "healthy" and (reason := unchecked(self._first)):
-                outcome, note = "not-reproduced", reason
-            return Report(outcome, recording.sandbox, notes=(note,))
+            report = report_without_fault(self._first, recording.sandbox)
+            told = [_NO_ERROR_TEXT] if report.outcome == "other-failure" else report.notes
+            return replace(report, notes=(f"Diagnosed from {self._file}.", *told))
         repairs, ranks = self.finding.repairs, recording.failed_ranks
         pick = self.finding.picked if pick is None else pick
         others = f" Ranks {', '.join(map(str, ranks))} failed, and this is rank {recording.rank}." if ranks[1:] else ""

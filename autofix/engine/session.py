@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from autofix.engine.health import unchecked
+from autofix.engine.health import report_without_fault
 from autofix.model.job import InputError, Job, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
@@ -114,18 +114,9 @@ class Session:
         return self._rounds.mend(self._program, self._trace(), picks)
 
     def _without_fault(self, run: Run) -> Report:
-        layer, updates = self._sandbox.layer, sum(run.counts.values())
-        if run.ending == "timeout":
-            note = f"The script was still running after {self._options.timeout:g} s. Raise --timeout to wait longer."
-            return Report("not-reproduced", layer, notes=(note, *filter(None, [run.blocked])))
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
-            return Report("other-failure", layer, notes=tuple(filter(None, [run.blocked])), script_error=run.error_tail)
-        if reason := unchecked(run):
-            return Report("not-reproduced", layer, notes=(reason,))
-        if run.ending == "steps":
-            return Report("healthy", layer, notes=(f"No fault in the first {self._options.steps} updates.",))
-        return Report("healthy", layer, notes=(f"The script ran to its end: {updates:,} updates and no fault.",))
+        return report_without_fault(run, self._sandbox.layer, self._options.timeout)
 
 
 def _raise_for_bad_input(stderr: str) -> None:

@@ -8,7 +8,7 @@ from autofix.model.report import FileChange
 
 
 def test_our_own_bug_exits_with_70_and_leaves_a_log(tmp_path):
-    code = "from autofix.cli.exits import clean_exit\nwith clean_exit():\n    {}['\\x1b[2J']"
+    code = "from autofix.fronts.cli.exits import clean_exit\nwith clean_exit():\n    {}['\\x1b[2J']"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     (log,) = (tmp_path / "state" / "autofix" / "logs").iterdir()
     assert done.returncode == 70
@@ -20,7 +20,7 @@ def test_our_own_bug_exits_with_70_and_leaves_a_log(tmp_path):
 def test_neither_the_log_nor_the_message_holds_a_value(tmp_path, monkeypatch):
     (tmp_path / "crash.py").write_text(
         "import os, sys\n"
-        "from autofix.cli.exits import clean_exit\n"
+        "from autofix.fronts.cli.exits import clean_exit\n"
         "with clean_exit():\n"
         "    try:\n"
         "        open(os.environ['API_KEY'])\n"
@@ -36,7 +36,7 @@ def test_neither_the_log_nor_the_message_holds_a_value(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_is_not_our_bug():
-    code = "from autofix.cli.exits import clean_exit\nwith clean_exit():\n    open('/dev/full', 'wb', 0).write(b'x')"
+    code = "from autofix.fronts.cli.exits import clean_exit\nwith clean_exit():\n    open('/dev/full', 'wb', 0).write(b'x')"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 2
     assert "No space left on device" in done.stderr

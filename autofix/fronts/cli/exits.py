@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import io
 import os
 import signal
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from autofix.fronts.report.crash import crash_log, crash_name
 from autofix.fronts.report.escape import printable_lines
+from autofix.model.disk import NO_ROOM
 from autofix.model.job import Cancelled, InputError
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def clean_exit() -> Iterator[None]:
     except Cancelled:
         sys.exit(128 + signal.SIGINT)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
             complain(f"Cannot write {error.filename or 'a file'}: {error.strerror}. {_MAKE_ROOM}")
             sys.exit(BAD_INPUT)
         complain(f"This is a bug in autofix, not in your script ({crash_name(error)}).\n{_log_crash(error)}")

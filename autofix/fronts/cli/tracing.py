@@ -8,8 +8,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from autofix.engine.health import unchecked
-from autofix.engine.recording import Recorded, record
+from autofix.engine.health import report_without_fault
+from autofix.engine.recording import record
 from autofix.files.diff import relative_name
 from autofix.fronts.cli.exits import EXIT_CODES
 from autofix.fronts.cli.flags import RunFlags
@@ -18,7 +18,6 @@ from autofix.fronts.cli.terminal import Progress, emit, script_input
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.text import show_report
 from autofix.model.job import InputError, Job, Options
-from autofix.model.report import Outcome, Report
 from autofix.run.sandbox import find_python
 
 
@@ -34,7 +33,7 @@ def run_trace(flags: RunFlags, output: Path) -> int:
     emit(b"".join(os.fsencode(file) + b"\n" for file in recorded.files))
     page = Page(sys.stderr)
     if not recorded.failed:
-        report = _without_fault(recorded)
+        report = report_without_fault(recorded.first, recorded.sandbox, flags.timeout)
         show_report(page, replace(report, notes=(*report.notes, *recorded.notes)), cwd)
         return EXIT_CODES[report.outcome]
     for finding in recorded.findings:
@@ -46,16 +45,3 @@ def run_trace(flags: RunFlags, output: Path) -> int:
         page.say(f"Recorded in {recorded.runs} run{'' if recorded.runs == 1 else 's'}. Sandbox: {recorded.sandbox}.")
         page.say(f"See the cause and a repair with: autofix propose --trace {shlex.quote(str(output))}")
     return 0
-
-
-def _without_fault(recorded: Recorded) -> Report:
-    run = recorded.first
-    if run.ending == "finished":
-        reason = unchecked(run)
-        return (
-            Report("not-reproduced", recorded.sandbox, notes=(reason,))
-            if reason
-            else Report("healthy", recorded.sandbox)
-        )
-    outcome: Outcome = "not-reproduced" if run.ending == "timeout" else "other-failure"
-    return Report(outcome, recorded.sandbox, notes=(run.blocked,) if run.blocked else (), script_error=run.error_tail)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import tempfile
 from collections.abc import Iterator
@@ -10,9 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from autofix.guest.isolation.run import WHOLE
+from autofix.model.disk import NO_ROOM
 from autofix.model.job import InputError
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _LEAST_BYTES = 256 * 1024
 _ADVICE = "Make room there, or set TMPDIR to a larger folder."
 
