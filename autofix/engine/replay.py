@@ -16,7 +16,7 @@ from autofix.model.job import DetachStyle, InputError
 from autofix.model.plan import Plan
 from autofix.model.report import FileChange, Finding, Question, Refusal, Repair, Report
 from autofix.model.run import Run
-from autofix.model.wording import name_lines
+from autofix.model.wording import namer_for
 from autofix.readings import conflict_of
 from autofix.repair import Code, Context, option_for
 from autofix.repair.code import NOTHING_TO_CHANGE
@@ -41,10 +41,11 @@ def run_of(take: Take, read: Read) -> Run:
     return replace(run, ending=ending) if run.ending == "finished" else run
 
 
-def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: DetachStyle) -> Finding:
+def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: DetachStyle, root: Path = Path()) -> Finding:
     """Recording calls this too, and so makes exactly the runs that a replay will ask for."""
     assert run.fault is not None
-    context = Context(run, run.fault, rerun, Code(read, name_lines), style)
+    script = run.fault.stack[0].span.file if run.fault.stack else None  # a trace does not hold the command
+    context = Context(run, run.fault, rerun, Code(read, namer_for(script, root.resolve())), style)
     conflict = conflict_of(context)
     options = [(reading, option_for(context, conflict, reading)) for reading in conflict.readings]
     refused: list[Refusal] = []
@@ -101,7 +102,7 @@ class Replay:
     def __init__(self, trace: Path, cwd: Path, style: DetachStyle) -> None:
         self._file, self._recording = trace_file.load(trace, cwd.resolve())
         self._first = self._run(Plan())
-        self.finding = finding_of(self._first, self._run, self._read, style) if self._first.fault else None
+        self.finding = finding_of(self._first, self._run, self._read, style, cwd) if self._first.fault else None
         recording = self._recording
         if self.finding is None and recording.failed_ranks:
             raise InputError(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -13,7 +15,7 @@ from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
 from autofix.model.report import FileChange, Report, Verdict
 from autofix.model.run import Run
-from autofix.model.wording import LineNamer, name_lines
+from autofix.model.wording import LineNamer, namer_for
 from autofix.run.runner import Runner
 from autofix.run.sandbox import Sandbox
 
@@ -33,10 +35,11 @@ class Session:
         job: Job,
         options: Options,
         progress: Callable[[str], None] = lambda message: None,
-        namer: LineNamer = name_lines,
+        namer: LineNamer | None = None,
     ) -> None:
-        self._job, self._options, self._progress, self._namer = job, options, progress, namer
+        self._job, self._options, self._progress = job, options, progress
         self._sandbox = Sandbox(job, options.access)
+        self._namer = namer or namer_for(_script_of(job), job.cwd.resolve())
         self._runner = Runner(self._sandbox, options)
         self.refresh()
 
@@ -117,6 +120,16 @@ class Session:
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
         return report_without_fault(run, self._sandbox.layer, self._options.timeout)
+
+
+def _script_of(job: Job) -> Path | None:
+    """The file that the command runs. A module is looked for only in the working folder."""
+    entry = job.cwd / job.command[0]
+    if job.command[0] != "-m":
+        return (entry / "__main__.py" if entry.is_dir() else entry).resolve()
+    module = job.cwd.joinpath(*job.command[1].split("."))
+    files = (module / "__main__.py", module.parent / f"{module.name}.py")
+    return next((file.resolve() for file in files if os.path.isfile(file)), None)
 
 
 def _raise_for_bad_input(stderr: str) -> None:
