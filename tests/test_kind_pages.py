@@ -6,6 +6,7 @@ import pytest
 
 from autofix.fronts.cli.explain import explain
 from autofix.kinds import page_path, page_text
+from autofix.kinds.advice import ADVICE
 from autofix.model.job import InputError
 from autofix.model.report import KINDS
 from benchmarks.planted.programs import ENTRY
@@ -41,7 +42,8 @@ def patched(code, diff):
     return code.replace(old, new)
 
 
-def test_there_is_one_page_for_each_kind():
+def test_there_is_one_page_and_one_advice_for_each_kind():
+    assert ADVICE.keys() == set(KINDS)
     assert {page.stem for page in page_path("unknown").parent.glob("*.md")} == set(KINDS)
     assert all(page_text(kind).startswith(f"# {kind}\n\n") for kind in KINDS)
 

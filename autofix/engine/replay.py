@@ -132,10 +132,11 @@ class Replay:
         if self.finding is None:
             return False
         culprit, is_unknown = self.finding.culprit, self.finding.kind == "unknown"
+        # A trace blames the script's call for a fault that a run here follows into an installed package.
         return any(
             (span.file, span.line) == (culprit.file, culprit.line)
-            for each in report.findings
-            for span in (each.culprit, *(related.span for related in each.related if is_unknown))
+            for found in report.findings
+            for span in (found.spans if is_unknown or found.upstream else [found.culprit])
         )
 
     def _read(self, path: Path) -> bytes:

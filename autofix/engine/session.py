@@ -13,7 +13,7 @@ from autofix.engine.health import report_without_fault
 from autofix.model.job import InputError, Job, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
-from autofix.model.report import FileChange, Report, Verdict
+from autofix.model.report import FileChange, Finding, Report, Verdict
 from autofix.model.run import Run
 from autofix.model.wording import LineNamer, namer_for
 from autofix.run.runner import Runner
@@ -58,6 +58,7 @@ class Session:
         self._runner.forget()
         self._program = Program(Files(self._job.unsaved, self._namer))
         self._rounds: Rounds | None = None
+        self._followed: dict[Program, tuple[Finding, ...]] = {}
         # Known from the start, the script can be saved again without a change.
         if self._job.command and (script := self._job.cwd / self._job.command[0]).is_file():
             self._program.read(script.resolve())
@@ -72,6 +73,8 @@ class Session:
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
+        if not findings[-1].repairs:
+            findings = (*findings[:-1], *self._into_packages(chain[-1], findings[-1]))
         last = chain[-1].attempt
         return Report(
             outcome="undecided" if chain[-1].is_open else "proposed" if is_complete(chain) else "explained",
@@ -115,6 +118,13 @@ class Session:
         self._sandbox.interpreter()
         self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
         return self._rounds.mend(self._program, self._trace(), picks)
+
+    def _into_packages(self, link: Link, finding: Finding) -> tuple[Finding, ...]:
+        from autofix.engine.upstream import followed
+
+        if (program := link.case.program) not in self._followed:
+            self._followed[program] = followed(link, finding, self._runner, self._options, self._progress)
+        return self._followed[program]
 
     def _without_fault(self, run: Run) -> Report:
         if run.ending == "crashed":

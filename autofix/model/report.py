@@ -62,7 +62,7 @@ class Span:
 @dataclass(frozen=True)
 class Related:
     role: str
-    """One word: `saved`, `changed`, `made`, `used`, `freed`, `step` or `fails`."""
+    """One word: `saved`, `changed`, `made`, `used`, `freed`, `step`, `called` or `fails`."""
     span: Span
     note: str
     """What happens there, as a label under the marked expression."""
@@ -105,6 +105,22 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Upstream:
+    """For a fault in an installed package. Nothing here is ever written."""
+
+    package: Path
+    """Its folder, or its single module."""
+    patches: tuple[Repair, ...] = ()
+    """Edits to the package that passed the checks, likeliest first."""
+    question: str = ""
+    """What they answer, where the runs cannot tell what the package means."""
+
+    @property
+    def name(self) -> str:
+        return self.package.name.removesuffix(".py")
+
+
+@dataclass(frozen=True)
 class Finding:
     kind: str
     message: str
@@ -120,6 +136,7 @@ class Finding:
     picked: int | None = 0
     """The index of the repair that the report's `changes` hold. None while the question is open."""
     question: Question | None = None
+    upstream: Upstream | None = None
 
     @property
     def spans(self) -> tuple[Span, ...]:

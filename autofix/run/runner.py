@@ -6,7 +6,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +24,9 @@ _STOP_MARKER = "stop"
 _MEMORY_HEADROOM = 4
 """A reference can take twice a run's memory, its neighbour once, and the rest is for the machine."""
 
+EVERY_PACKAGE = ("",)
+"""The empty path stands for them all."""
+
 _Key = tuple[Program, Plan, int]
 
 
@@ -39,7 +42,14 @@ class Runner:
         self._done: dict[_Key, Run] = {}
         self._started: dict[_Key, _Started] = {}
         self._first: Run | None = None
+        self._packages: list[str] = []
         self.cancelled = threading.Event()
+
+    def looking_into(self, packages: Collection[Path | str]) -> Runner:
+        """A runner for the same job, whose runs count these installed packages as the user's own code."""
+        runner = Runner(self._sandbox, self._options)
+        runner._packages, runner._first, runner.cancelled = sorted(map(str, packages)), self._first, self.cancelled
+        return runner
 
     @property
     def count(self) -> int:
@@ -57,9 +67,13 @@ class Runner:
         has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
         return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < _free_memory()
 
-    def forget(self) -> None:
+    def close(self) -> None:
+        """End the runs that were begun and never asked for."""
         while self._started:
             self._started.popitem()[1].process.close()
+
+    def forget(self) -> None:
+        self.close()
         self._done.clear()
         self._first = None
 
@@ -91,7 +105,8 @@ class Runner:
             program, plan, _ = key
             seeds = self._first.seeds if self._first else ()
             plan = replace(plan, budget=self._options.budget, seeds=seeds, outputs=True)
-            self._started[key] = _Started(self._sandbox.start(program.sources, plan.as_json()), time.monotonic())
+            fields = {**plan.as_json(), "packages": self._packages}
+            self._started[key] = _Started(self._sandbox.start(program.sources, fields), time.monotonic())
         return self._started[key]
 
     def _finish(self, started: _Started, program: Program, give_up: Callable[[Run], bool] | None) -> tuple[Run, bool]:

@@ -6,7 +6,8 @@ from rich.cells import cell_len
 
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.text import show_report, show_verdict
-from autofix.model.report import FileChange, Finding, Refusal, Repair, Report, Span, Verdict
+from autofix.kinds.advice import ADVICE
+from autofix.model.report import FileChange, Finding, Refusal, Repair, Report, Span, Upstream, Verdict
 from autofix.run.sandbox import LIMITS
 
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e[red]"
@@ -117,6 +118,15 @@ def test_control_codes_stay_text_wherever_they_come_from(tmp_path):
     text = shown(Report("explained", "overlay", (finding,), (), (HOSTILE,), HOSTILE, {file: source}), tmp_path)
     assert text.replace("\n", "").isprintable()
     assert text.count(r"\x1b]0;title\x07\x9b2J\u202e[red]") == 17
+
+
+def test_without_a_repair_it_says_what_to_do_and_a_package_s_patch_stays_text(report, tmp_path):
+    package = tmp_path / "site-packages" / "gates"
+    patch = Repair("copy it", "exact", "", (), (FileChange(package / "a.py", b"old\n", f"{HOSTILE}\n".encode()),))
+    finding = replace(report.findings[0], repairs=(), upstream=Upstream(package, (patch,)))
+    text = shown(replace(report, findings=(finding,)), tmp_path)
+    assert f"What to do: {ADVICE['hoisted']}" in text
+    assert "upstream (exact): copy it\n--- a/gates/a.py\n+++ b/gates/a.py\n@@ -1,1 +1,1 @@\n-old\n+\\x1b" in text
 
 
 def test_a_timeout_is_never_called_healthy(tmp_path):

@@ -10,7 +10,7 @@ from lsprotocol import types
 from autofix.fronts.lsp.documents import Documents
 from autofix.fronts.lsp.drift import is_made, locate
 from autofix.fronts.report.escape import printable_lines
-from autofix.fronts.report.wording import assumption, picked_repair, summary
+from autofix.fronts.report.wording import assumption, at_own_line, picked_repair, summary
 from autofix.kinds import page_path
 from autofix.model.report import Finding, Repair, Report
 
@@ -37,7 +37,7 @@ class Shown:
 def shown_findings(result: Result, documents: Documents) -> Iterator[Shown]:
     """A finding goes when its culprit's lines change or one of its repairs is made, and comes back after an undo."""
     report = result.report
-    for index, finding in enumerate(report.findings):
+    for index, finding in enumerate(map(at_own_line, report.findings)):
         # Repairs that touch each other's lines can be recognised only together.
         remedies: list[Repair | Report] = [*finding.repairs, report, *result.variants.values()]
         if not any(documents.shows(span.file) for span in finding.spans):

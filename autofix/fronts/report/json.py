@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from autofix.files.diff import relative_name, unified_diff
-from autofix.model.report import FileChange, Finding, Question, Repair, Report, Span, Verdict
+from autofix.fronts.report.wording import advice
+from autofix.model.report import FileChange, Finding, Question, Repair, Report, Span, Upstream, Verdict
 
 SCHEMA = 1
 
@@ -43,6 +44,15 @@ def verdict_json(verdict: Verdict, root: Path) -> str:
     )
 
 
+def upstream_json(upstream: Upstream) -> Object:
+    """The paths in a patch start at the package's name, as they do in its authors' source."""
+    return {
+        "package": upstream.name,
+        "question": upstream.question or None,
+        "patches": [_repair(patch, upstream.package.parent) for patch in upstream.patches],
+    }
+
+
 def dump(document: Object) -> str:
     """In ASCII, so that no character of the user's acts on a terminal or depends on its encoding."""
     return json.dumps(document, indent=2) + "\n"
@@ -60,6 +70,8 @@ def _finding(finding: Finding, root: Path) -> Object:
         "picked": finding.picked if finding.repairs else None,
         **_question(finding.question),
         "refused": [{"title": refusal.title, "reason": refusal.reason} for refusal in finding.refused],
+        "advice": advice(finding),
+        "upstream": upstream_json(finding.upstream) if finding.upstream else None,
     }
 
 

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from autofix.files.diff import relative_name
 from autofix.fronts.report.cells import located, stored_span
-from autofix.fronts.report.json import Object, dump
-from autofix.fronts.report.wording import FAILURES, summary
+from autofix.fronts.report.json import Object, dump, upstream_json
+from autofix.fronts.report.wording import FAILURES, at_own_line, summary
 from autofix.model.changes import find_edits
 from autofix.model.job import Sources
 from autofix.model.report import FileChange, Finding, Repair, Report, Span
@@ -35,7 +35,7 @@ def report_sarif(report: Report, root: Path) -> str:
         "invocations": [
             {"executionSuccessful": report.outcome not in FAILURES, "toolExecutionNotifications": notifications}
         ],
-        "results": [_result(finding, report.sources, root) for finding in report.findings],
+        "results": [_result(at_own_line(finding), report.sources, root) for finding in report.findings],
         "properties": {"outcome": report.outcome, "sandbox": report.sandbox},
     }
     return dump({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
@@ -52,6 +52,8 @@ def _result(finding: Finding, sources: Sources, root: Path) -> Object:
             for number, related in enumerate(finding.related, 1)
         ],
         "fixes": [_fix(repair, root) for repair in finding.repairs if repair.changes],
+        # Not among the fixes, which a viewer offers to make.
+        **({"properties": {"upstream": upstream_json(finding.upstream)}} if finding.upstream else {}),
     }
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rich.cells import cell_len, set_cell_size
 
-from autofix.files.diff import find_hunks
+from autofix.files.diff import find_hunks, unified_diff
 from autofix.fronts.report.cells import changed_texts, lines_around, place_name, text_name
-from autofix.fronts.report.escape import printable
+from autofix.fronts.report.escape import printable, printable_lines
 from autofix.fronts.report.page import Page
 from autofix.model.job import Sources
 from autofix.model.report import FileChange, Finding, Span
@@ -66,6 +66,12 @@ def show_changes(page: Page, changes: Sequence[FileChange], root: Path) -> None:
                 gutter = _gutter(None if mark == "+" else next(numbers) + 1, digits)
                 text = _cropped(printable(line), page.width - len(gutter) - 1) if mark == " " else printable(line)
                 page.line((gutter, "dim"), (mark + text, _DIFF_STYLES[mark]))
+
+
+def show_patch(page: Page, changes: Sequence[FileChange], root: Path) -> None:
+    """As a unified diff with no margin, so that it can be copied."""
+    for line in printable_lines(unified_diff(changes, root).decode(errors="backslashreplace")):
+        page.line((line, _DIFF_STYLES.get(line[:1], "dim")))
 
 
 def _marks(span: Span, label: str, lines: list[str], is_culprit: bool) -> Iterator[_Mark]:

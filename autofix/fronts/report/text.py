@@ -7,32 +7,18 @@ from pathlib import Path
 
 from autofix.fronts.report.escape import printable_lines
 from autofix.fronts.report.page import Page
-from autofix.fronts.report.snippet import show_changes, show_places
-from autofix.fronts.report.wording import FAILURES, VERDICTS, assumption, unwritten
+from autofix.fronts.report.snippet import show_changes, show_patch, show_places
+from autofix.fronts.report.wording import FAILURES, VERDICTS, advice, assumption, no_repair, unwritten
 from autofix.model.job import Layer, Sources
-from autofix.model.report import Finding, Question, Report, Verdict
+from autofix.model.report import Finding, Question, Report, Upstream, Verdict
 from autofix.run.sandbox import LIMITS
 
 _GRADE_STYLES = {"exact": "bold green", "sound": "bold green", "unchecked": "bold yellow", "refused": "bold red"}
 
 
 def show_report(page: Page, report: Report, root: Path) -> None:
-    for number, finding in enumerate(report.findings, 1):
-        _show_cause(page, report.findings, number, report.sources, root)
-        if finding.question:
-            page.heading("Question", "bold yellow", finding.question.text)
-            page.line()
-        for index in range(len(finding.repairs)):
-            _show_repair(page, report.findings, number, index, root)
-        if finding.question:
-            _show_rest_of_question(page, finding.question)
-        if not finding.repairs:
-            page.say("No repair passed the checks." if finding.refused else "No repair is offered.", "bold yellow")
-        elif (finding.question or len(finding.repairs) > 1) and finding.refused:
-            page.line()
-        for refusal in finding.refused:
-            page.say(f"Refused ({refusal.title}): {refusal.reason}", lead="  ✗ ", lead_style="red")
-        page.line()
+    for number in range(1, len(report.findings) + 1):
+        _show_finding(page, report, number, root)
     if report.outcome == "healthy":
         page.say("No autograd fault found.", "bold green")
     elif report.outcome in FAILURES:
@@ -42,6 +28,24 @@ def show_report(page: Page, report: Report, root: Path) -> None:
     for note in report.notes:
         page.say(note)
     _show_layer(page, report.sandbox)
+
+
+def show_news(page: Page, report: Report, earlier: Report, root: Path) -> None:
+    """What a pick has added to a report that is on the page already."""
+    for number, finding in enumerate(report.findings, 1):
+        shown = earlier.findings[number - 1] if number <= len(earlier.findings) else None
+        if shown is None or _choices(shown) != _choices(finding):
+            _show_finding(page, report, number, root)
+            continue
+        # The repair of a later fault can let the check of an earlier one go further.
+        for index, repair in enumerate(finding.repairs):
+            if repair.grade != shown.repairs[index].grade:
+                page.heading(f"Finding {number} (now {repair.grade})", _GRADE_STYLES[repair.grade], repair.title)
+                _show_grounds(page, repair.evidence, "")
+                page.line()
+    for note in report.notes:
+        if note not in earlier.notes:
+            page.say(note)
 
 
 def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
@@ -57,6 +61,48 @@ def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
 
 def _show_layer(page: Page, layer: Layer) -> None:
     page.say(f"Sandbox: {layer}. {LIMITS[layer]}", "dim")
+
+
+def _choices(finding: Finding) -> object:
+    """What the user chooses among. A finding's own wording follows the pick, so it cannot tell two apart."""
+    return [(repair.title, repair.changes) for repair in finding.repairs] or finding
+
+
+def _show_finding(page: Page, report: Report, number: int, root: Path) -> None:
+    finding = report.findings[number - 1]
+    _show_cause(page, report.findings, number, report.sources, root)
+    if finding.question:
+        page.heading("Question", "bold yellow", finding.question.text)
+        page.line()
+    for index in range(len(finding.repairs)):
+        _show_repair(page, report.findings, number, index, root)
+    if finding.question:
+        _show_rest_of_question(page, finding.question)
+    if not finding.repairs:
+        page.say(no_repair(finding), "bold yellow")
+    elif (finding.question or len(finding.repairs) > 1) and finding.refused:
+        page.line()
+    for refusal in finding.refused:
+        page.say(f"Refused ({refusal.title}): {refusal.reason}", lead="  ✗ ", lead_style="red")
+    if not finding.repairs:
+        page.say(advice(finding), lead="What to do: ", lead_style="bold")
+    if finding.upstream:
+        _show_upstream(page, finding.upstream)
+    page.line()
+
+
+def _show_upstream(page: Page, upstream: Upstream) -> None:
+    if upstream.question:
+        page.line()
+        page.heading("Question for its authors", "bold yellow", upstream.question)
+    for patch in upstream.patches:
+        page.line()
+        page.heading(f"Patch to send upstream ({patch.grade})", _GRADE_STYLES[patch.grade], patch.title)
+        show_patch(page, patch.changes, upstream.package.parent)
+        page.line()
+        _show_grounds(page, patch.evidence, patch.assumes)
+        if patch.choice:
+            page.say(patch.choice, lead="  ")
 
 
 def _show_cause(page: Page, findings: Sequence[Finding], number: int, sources: Sources, root: Path) -> None:

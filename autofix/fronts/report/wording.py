@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from autofix.model.report import Finding, Grade, Outcome, Repair
+from autofix.kinds.advice import ADVICE
+from autofix.model.report import Finding, Grade, Outcome, Related, Repair, Upstream
 
 FAILURES: Mapping[Outcome, str] = {
     "other-failure": "The script failed, but not with an autograd error.",
@@ -32,11 +34,42 @@ def unwritten(answer: str) -> str:
     return f"Another answer, which you would have to write yourself: {answer}"
 
 
+def advice(finding: Finding) -> str:
+    """What to do, where there is no repair."""
+    return "" if finding.repairs else ADVICE[finding.kind]
+
+
+def no_repair(finding: Finding) -> str:
+    if upstream := finding.upstream:
+        action = "Send its authors the patch" if upstream.patches else "Report it to its authors"
+        return f"The fault is in the installed package `{upstream.name}`, which autofix never edits. {action}."
+    return "No repair passed the checks." if finding.refused else "No repair is offered."
+
+
+def at_own_line(finding: Finding) -> Finding:
+    """With the script's call in the culprit's place, for tools that show marks only in the project's files."""
+    call = next((place for place in finding.related if place.role == "called"), None)
+    if call is None:
+        return finding
+    culprit = Related("culprit", finding.culprit, finding.culprit_note)
+    others = (place for place in finding.related if place is not call)
+    return replace(finding, culprit=call.span, culprit_note=call.note, related=(culprit, *others))
+
+
 def summary(finding: Finding) -> str:
     """The cause and its repair, for a place that shows the source by itself."""
     repair = picked_repair(finding)
-    ending = f"Repair ({repair.grade}): {repair.title}" if repair else "No repair passed the checks."
-    if finding.question and finding.picked is None:
+    if repair:
+        ending = f"Repair ({repair.grade}): {repair.title}"
+    elif finding.question and finding.repairs:
         answers = (f"{number}. {each.choice} ({each.title})" for number, each in enumerate(finding.repairs, 1))
         ending = "\n".join((finding.question.text, *answers, *map(unwritten, finding.question.unwritten)))
+    else:
+        patches = _patch_titles(finding.upstream) if finding.upstream else []
+        ending = "\n".join((no_repair(finding), f"What to do: {advice(finding)}", *patches))
     return "\n".join(filter(None, (finding.message, finding.detail, ending)))
+
+
+def _patch_titles(upstream: Upstream) -> list[str]:
+    titles = [f"Patch to send upstream ({patch.grade}): {patch.title}" for patch in upstream.patches]
+    return [*titles, "`autofix propose` prints the diff."] if titles else []

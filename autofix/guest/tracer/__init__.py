@@ -27,8 +27,10 @@ def preload() -> None:
 def install(plan: dict[str, Any], facts: str) -> None:
     global _recorder
     from .recorder import Recorder
+    from .sites import is_users
 
     if _recorder is None:
+        is_users.adopt(plan.get("packages", ()))
         _recorder = Recorder(plan, facts)
 
 

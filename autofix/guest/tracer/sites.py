@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import functools
 import itertools
 import os
 import re
@@ -29,10 +30,18 @@ _GENERATED = re.compile(r"^<|[/\\]torchinductor_")
 
 
 class _Ownership(dict):  # type: ignore[type-arg]
+    _packages: tuple[str, ...] = ()
+
+    def adopt(self, packages: Iterable[str]) -> None:
+        """Count these installed packages as the user's own. The empty path stands for them all."""
+        self._packages = tuple(os.path.join(package, "") for package in packages)
+        self.clear()
+
     def __missing__(self, file: str) -> bool:
         path = os.path.realpath(file)
-        foreign = _GENERATED.search(file) or _INSTALLED.search(path) or path.startswith(_PLUMBING + _INTERPRETER)
-        self[file] = owned = not foreign and os.path.exists(path)
+        foreign = _INSTALLED.search(path) or path.startswith(_PLUMBING + _INTERPRETER)
+        adopted = (path + os.sep).startswith(self._packages) and is_third_party(file)
+        self[file] = owned = (adopted or not foreign) and not _GENERATED.search(file) and os.path.exists(path)
         return owned
 
 
@@ -40,6 +49,7 @@ is_users = _Ownership()
 """By file name: whether the file is the user's own."""
 
 
+@functools.lru_cache(maxsize=None)
 def is_third_party(file: str) -> bool:
     path = os.path.realpath(file)
     return bool(_INSTALLED.search(path)) and not path.startswith(_PLUMBING)

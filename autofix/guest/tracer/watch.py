@@ -12,7 +12,7 @@ from .modules import made_at
 from .nodes import Clock
 from .plan import as_lines
 from .saved import Saved, base_of
-from .sites import callers, here, is_third_party, is_tracers, is_users, position, site_of, user_frames
+from .sites import Position, callers, here, is_third_party, is_tracers, is_users, position, site_of, user_frames
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -29,7 +29,7 @@ class Watch:
         self._serial: int | None = wanted["serial"]
         self._watched: list[tuple[Saved, dict[str, Any]]] = []
         self._offsets: dict[int, int] = {}
-        """By user frame, the instruction that it began last."""
+        """By frame, the instruction that it began last. In an installed package, the first of a line."""
         self._done = False
 
     def consider(self, saved: Saved, tensor: Any) -> None:
@@ -63,8 +63,8 @@ class Watch:
     def _attach(self, frame: FrameType) -> Any:
         if is_tracers(frame.f_code.co_filename):
             return None
-        owned = is_users[frame.f_code.co_filename]
-        frame.f_trace_lines = frame.f_trace_opcodes = owned
+        frame.f_trace_opcodes = owned = is_users[frame.f_code.co_filename]
+        frame.f_trace_lines = owned or is_third_party(frame.f_code.co_filename)
         frame.f_trace = self._on_event
         self._offsets[id(frame)] = frame.f_lasti
         return self._on_event
@@ -84,7 +84,8 @@ class Watch:
     def _blame(self, frame: FrameType, event: str) -> dict[str, Any]:
         running = frame.f_back if event == "call" else frame
         steps = [(each.f_code, each.f_lasti) for each in user_frames(running)]
-        if event in ("line", "opcode"):
+        is_between = event in ("line", "opcode")
+        if is_between and is_users[frame.f_code.co_filename]:
             steps[-1] = (frame.f_code, self._offsets.get(id(frame), frame.f_lasti))
         stepping = self._recorder.updates.stepping
         facts = {"writer": site_of(steps), "time": Clock.now, "optimizer": stepping.number if stepping else None}
@@ -95,5 +96,12 @@ class Watch:
             if isinstance(module, nn.Module) and getattr(module, "inplace", False) is True:
                 facts.setdefault("flagged", {"name": type(module).__name__, "frames": made_at(module)})
             if is_third_party(inner.f_code.co_filename):
-                facts.setdefault("library", position(inner.f_code, inner.f_lasti))
+                has_moved_on = is_between and inner is frame
+                facts.setdefault(
+                    "library", self._last_line(inner) if has_moved_on else position(inner.f_code, inner.f_lasti)
+                )
         return facts
+
+    def _last_line(self, frame: FrameType) -> Position:
+        file, function, line, *_ = position(frame.f_code, self._offsets.get(id(frame), frame.f_lasti))
+        return file, function, line, line, -1, -1
