@@ -36,7 +36,8 @@ def test_neither_the_log_nor_the_message_holds_a_value(tmp_path, monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_is_not_our_bug():
-    code = "from autofix.fronts.cli.exits import clean_exit\nwith clean_exit():\n    open('/dev/full', 'wb', 0).write(b'x')"
+    code = "from autofix.fronts.cli.exits import clean_exit\n"
+    code += "with clean_exit():\n    open('/dev/full', 'wb', 0).write(b'x')"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 2
     assert "No space left on device" in done.stderr

@@ -1,6 +1,7 @@
 """Where a script can mean two things, nothing is written until the user says which."""
 
 import json
+import os
 import shlex
 
 import pytest
@@ -25,17 +26,28 @@ def test_yes_is_no_answer_and_the_report_gives_the_command_for_each(autofix, scr
     assert all(repair["choice"] and repair["diff"] for repair in finding["repairs"])
 
     _, second = (shlex.split(note.partition(": ")[2]) for note in report["notes"] if "--pick" in note)
-    assert autofix(*second[1:]).returncode == 0
+    reader, writer = os.pipe()
+    os.close(reader)  # a reader that has left changes nothing
+    done = autofix(*second[1:], stdout=writer)
+    os.close(writer)
+    assert (done.returncode, "Error" in done.stderr) == (0, False)
     assert "loss.sum().backward()" in script.read_text()
 
 
-@pytest.mark.parametrize(("reply", "code"), [("2", 0), ("", 3)])
-def test_a_terminal_asks_and_has_no_default(terminal, script, reply, code):
+def test_a_question_has_no_default(terminal, script):
     screen = terminal("apply", script.name)
-    screen.answer("Which answer", reply)
-    if reply:
-        screen.answer("Write it?", "y")
-    assert screen.finish() == code
-    assert script.read_text() == MANY_LOSSES.replace(
-        "loss.backward", "loss.sum().backward" if reply else "loss.backward"
-    )
+    screen.answer("Which answer", "")
+    assert (screen.finish(), script.read_text()) == (3, MANY_LOSSES)
+
+
+def test_a_terminal_asks_one_question_after_another_and_repeats_nothing(terminal, script):
+    source = MANY_LOSSES + MANY_LOSSES.replace("loss", "error")
+    script.write_text(source)
+    shell = terminal("apply", script.name)
+    shell.answer("Which answer:", "2")
+    shell.answer("Which answer for finding 2", "1")
+    shell.answer("Write it?", "y")
+    assert shell.finish() == 0
+    assert script.read_text() == source.replace("loss.back", "loss.sum().back").replace("error.b", "error.mean().b")
+    parts = ("non-scalar: ", "Question: ", "Answer 1", "Sandbox: ", "To be written")
+    assert [shell.screen.count(part) for part in parts] == [2, 2, 2, 1, 1]

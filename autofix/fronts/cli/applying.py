@@ -21,7 +21,7 @@ from autofix.fronts.cli.terminal import confirm, is_interactive
 from autofix.fronts.report.escape import printable
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.snippet import show_changes
-from autofix.fronts.report.text import show_report
+from autofix.fronts.report.text import show_news, show_report
 from autofix.model.report import Report
 
 
@@ -56,8 +56,9 @@ def _choose(run: Run | Replayed, typed_picks: Sequence[str], terms: Terms, page:
     report = gated(report, terms.unsafe, terms.require)
     if page is None:
         return report
-    _show(page, report, cwd)
-    may_ask = is_interactive() and not terms.yes
+    show_report(page, report, cwd)
+    page.line()
+    first, may_ask = report, is_interactive() and not terms.yes
     while may_ask and report.outcome in ("proposed", "undecided") and (choices := open_choices(report.findings, picks)):
         index = choices[0]
         if (answer := ask_for_pick(report.findings, index)) is None:
@@ -66,27 +67,12 @@ def _choose(run: Run | Replayed, typed_picks: Sequence[str], terms: Terms, page:
         if answer != report.findings[index].picked:
             earlier, report = report, gated(run.propose(picks), terms.unsafe, terms.require)
             page.line()
-            if _story(report) == _story(earlier):
-                show_changes(page, report.changes, cwd)
-                page.line()
-            else:  # another repair can lead on to other faults
-                _show(page, report, cwd)
+            show_news(page, report, earlier, cwd)
+    if report.outcome == "proposed" and report.changes != first.changes:
+        page.say("To be written:", "bold")
+        show_changes(page, report.changes, cwd)
+        page.line()
     return report
-
-
-def _show(page: Page, report: Report, cwd: Path) -> None:
-    show_report(page, report, cwd)
-    page.line()
-
-
-def _story(report: Report) -> Report:
-    """All that the report says, apart from which repairs are picked."""
-    return replace(
-        report,
-        outcome="proposed",
-        changes=(),
-        findings=tuple(replace(finding, picked=0) for finding in report.findings),
-    )
 
 
 def _ending(report: Report, cwd: Path) -> str:
