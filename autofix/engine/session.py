@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from autofix.engine.health import unchecked
+from autofix.engine.health import report_without_fault
 from autofix.model.job import InputError, Job, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
-from autofix.model.report import FileChange, Report, Verdict
+from autofix.model.report import FileChange, Finding, Report, Verdict
 from autofix.model.run import Run
-from autofix.model.wording import LineNamer, name_lines
+from autofix.model.wording import LineNamer, namer_for
 from autofix.run.runner import Runner
 from autofix.run.sandbox import Sandbox
 
@@ -33,10 +35,11 @@ class Session:
         job: Job,
         options: Options,
         progress: Callable[[str], None] = lambda message: None,
-        namer: LineNamer = name_lines,
+        namer: LineNamer | None = None,
     ) -> None:
-        self._job, self._options, self._progress, self._namer = job, options, progress, namer
+        self._job, self._options, self._progress = job, options, progress
         self._sandbox = Sandbox(job, options.access)
+        self._namer = namer or namer_for(_script_of(job), job.cwd.resolve())
         self._runner = Runner(self._sandbox, options)
         self.refresh()
 
@@ -55,6 +58,7 @@ class Session:
         self._runner.forget()
         self._program = Program(Files(self._job.unsaved, self._namer))
         self._rounds: Rounds | None = None
+        self._followed: dict[Program, tuple[Finding, ...]] = {}
         # Known from the start, the script can be saved again without a change.
         if self._job.command and (script := self._job.cwd / self._job.command[0]).is_file():
             self._program.read(script.resolve())
@@ -69,6 +73,8 @@ class Session:
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
+        if not findings[-1].repairs:
+            findings = (*findings[:-1], *self._into_packages(chain[-1], findings[-1]))
         last = chain[-1].attempt
         return Report(
             outcome="undecided" if chain[-1].is_open else "proposed" if is_complete(chain) else "explained",
@@ -113,19 +119,27 @@ class Session:
         self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
         return self._rounds.mend(self._program, self._trace(), picks)
 
+    def _into_packages(self, link: Link, finding: Finding) -> tuple[Finding, ...]:
+        from autofix.engine.upstream import followed
+
+        if (program := link.case.program) not in self._followed:
+            self._followed[program] = followed(link, finding, self._runner, self._options, self._progress)
+        return self._followed[program]
+
     def _without_fault(self, run: Run) -> Report:
-        layer, updates = self._sandbox.layer, sum(run.counts.values())
-        if run.ending == "timeout":
-            note = f"The script was still running after {self._options.timeout:g} s. Raise --timeout to wait longer."
-            return Report("not-reproduced", layer, notes=(note, *filter(None, [run.blocked])))
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
-            return Report("other-failure", layer, notes=tuple(filter(None, [run.blocked])), script_error=run.error_tail)
-        if reason := unchecked(run):
-            return Report("not-reproduced", layer, notes=(reason,))
-        if run.ending == "steps":
-            return Report("healthy", layer, notes=(f"No fault in the first {self._options.steps} updates.",))
-        return Report("healthy", layer, notes=(f"The script ran to its end: {updates:,} updates and no fault.",))
+        return report_without_fault(run, self._sandbox.layer, self._options.timeout)
+
+
+def _script_of(job: Job) -> Path | None:
+    """The file that the command runs. A module is looked for only in the working folder."""
+    entry = job.cwd / job.command[0]
+    if job.command[0] != "-m":
+        return (entry / "__main__.py" if entry.is_dir() else entry).resolve()
+    module = job.cwd.joinpath(*job.command[1].split("."))
+    files = (module / "__main__.py", module.parent / f"{module.name}.py")
+    return next((file.resolve() for file in files if os.path.isfile(file)), None)
 
 
 def _raise_for_bad_input(stderr: str) -> None:
