@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from autofix.engine.asking import must_ask
 from autofix.engine.case import Case
 from autofix.engine.search import Attempt, Search
 from autofix.judge import builds_on_itself, parting, starved, survives
@@ -47,8 +48,7 @@ def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
             behaviours.append(behaviour)
     behaviours = _distinct(case, _without_outdone(case, behaviours, refused))
     option = behaviours[0].option if behaviours else case.option(conflict.readings[0])
-    has_default = conflict.has_default and behaviours and behaviours[0].attempt
-    asks = len(behaviours) > 1 and not has_default and any(each.attempt for each in behaviours)
+    asks = must_ask([bool(each.attempt) for each in behaviours], conflict.has_default)
     if asks:
         behaviours = list(map(_at_most_sound, behaviours))
     return Decision(option, tuple(behaviours), asks, tuple(refused))
