@@ -63,6 +63,8 @@ class Rounds:
         if picked is not None and picked >= len(decision.written):
             raise InputError(f"finding {len(earlier) + 1} has no repair {picked + 1}")
         link = Link(case, decision, picked)
+        if link.attempt and not (run.fault or decision.asks or link.attempt.candidate.sources):
+            return []  # what looked like a conflict makes no difference to any update
         if link.attempt is None:
             return [link]
         rest = self.mend(link.attempt.program, link.attempt.run, picks, (*earlier, link))

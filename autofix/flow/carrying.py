@@ -67,8 +67,9 @@ def _link(flow: Dataflow, route: Route, use: Use) -> Store | None:
     value, handling = use.value, {other.event for other in route if other.order < use.order}
     changers = [event for event in flow.changers(value.identity) if event.order < use.event.order]
     if value.kind == "container" and (filling := [event for event in changers if event in handling]):
-        return Store(use, filling[-1], _made_by(flow, use), True)
-    if value.kind == "tensor" and changers and use.form == "attribute" and not use.source:
+        is_remade = use.source is not None and any(other.name == use.name for other in use.source.uses)
+        return Store(use, filling[-1], _start(flow, use) if is_remade else _made_by(flow, use), not is_remade)
+    if value.kind == "tensor" and changers and use.form in ("attribute", "item") and not use.source:
         return Store(use, changers[-1], None, False)
     if not use.source or use.source in use.event.ancestry or use.source.loop or value.kind == "other":
         return None
@@ -79,8 +80,8 @@ def _link(flow: Dataflow, route: Route, use: Use) -> Store | None:
     return Store(use, use.source, _start(flow, use), False)
 
 
-def _sets(event: Event, use: Use) -> bool:
-    if owner := _owner(use):
+def _sets(event: Event, use: Use, owner: int) -> bool:
+    if owner:
         return (owner, use.name) in event.stores
     return use.name in event.binds and use.source is not None and event.span.file == use.source.span.file
 
@@ -88,9 +89,13 @@ def _sets(event: Event, use: Use) -> bool:
 def _start(flow: Dataflow, use: Use) -> Event | None:
     """The latest statement that set it without a tensor that an earlier statement had put there."""
     assert use.source is not None
-    setting = [event for event in flow.events if event.order < use.order and _sets(event, use) and not event.loop]
-    own = [event for event in setting if _owner(use) or event.call == use.source.call] or setting
-    advancing = {event.span for event in own if not feeding(flow, [event], own[0].order).isdisjoint(set(own) - {event})}
+    owner = _owner(use)
+    setting = [
+        event for event in flow.events if event.order < use.order and _sets(event, use, owner) and not event.loop
+    ]
+    own = [event for event in setting if owner or event.call == use.source.call] or setting
+    latest = {event.span: event for event in own}.values()
+    advancing = {event.span for event in latest if len(feeding(flow, [event], own[0].order).intersection(own)) > 1}
     return next((event for event in reversed(own) if event.span not in {*advancing, use.source.span}), None)
 
 
@@ -107,16 +112,14 @@ def companions(flow: Dataflow, call: Event | None, stores: Sequence[Store]) -> t
     lengths = {
         use.value.length for use in uses for store in stores if store.is_filled and _key(store) == use.value.identity
     }
-    lists, counts = {}, {}
-    for use in uses:
-        if use.value.kind == "container" and use.value.length == max(lengths, default=-1):
-            filling = [
-                event for event in flow.events if use.value.identity in event.changes and event.order < use.order
-            ]
-            if filling and filling[0].time <= stores[0].keeper.time < filling[-1].time:
-                lists[use.value.identity] = Store(use, filling[-1], _made_by(flow, use), True)
-        elif use.value.kind == "number" and use.source and use.form != "target":
-            if any(other.name == use.name for other in use.source.uses) and (start := _start(flow, use)):
-                counts[use.span] = Store(use, use.source, start, False)
-    known = set(map(_key, stores))
-    return [store for key, store in lists.items() if key not in known], list(counts.values())
+    latest, known, lists, counts = {use.span: use for use in uses}.values(), set(map(_key, stores)), {}, []
+    for use in latest:
+        value, source = use.value, use.source
+        filling = [event for event in flow.changers(value.identity) if event.order < use.order]
+        is_as_long = value.kind == "container" and value.length == max(lengths, default=-1)
+        if is_as_long and filling and filling[0].time <= stores[0].keeper.time < filling[-1].time:
+            lists[value.identity] = Store(use, filling[-1], _made_by(flow, use), True)
+        counts_on = value.kind == "number" and source and any(other.name == use.name for other in source.uses)
+        if source and counts_on and use.form != "target" and (start := _start(flow, use)):
+            counts.append(Store(use, source, start, False))
+    return [store for key, store in lists.items() if key not in known], counts

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from autofix.model.graph import Path, Stack
@@ -59,11 +60,11 @@ class Use:
 
     @property
     def around(self) -> Use | None:
-        return next((use for use in self.event.uses if use.expression == self.outer and use.order > self.order), None)
+        return self.event.nesting[0].get(self)
 
     @property
     def parts(self) -> list[Use]:
-        return [use for use in self.event.uses if use.outer == self.expression and use.around is self]
+        return self.event.nesting[1].get(self, [])
 
 
 @dataclass(eq=False)
@@ -86,6 +87,8 @@ class Event:
     made: tuple[tuple[int, int], ...]
     """It made the nodes whose serial numbers are above the first of a pair, up to the second."""
     effects: frozenset[tuple[Effect, int]]
+    records: bool = True
+    """Gradients were enabled when it began."""
     parent: Event | None = field(default=None, repr=False)
     loop: Event | None = field(default=None, repr=False)
     """For one turn of a loop: the event that began the loop."""
@@ -96,7 +99,17 @@ class Event:
     def span(self) -> Span:
         return self.stack[-1].span
 
-    @property
+    @cached_property
+    def nesting(self) -> tuple[dict[Use, Use], dict[Use, list[Use]]]:
+        """For each use: the one around it, and those directly inside it."""
+        waiting: dict[int, list[Use]] = {}
+        parts = {}
+        for use in self.uses:
+            parts[use] = waiting.pop(use.expression, [])
+            waiting.setdefault(use.outer, []).append(use)
+        return {part: use for use, inside in parts.items() for part in inside}, parts
+
+    @cached_property
     def ancestry(self) -> list[Event]:
         """The statements that are running, outermost first, ending with this one."""
         return [*(self.parent.ancestry if self.parent else ()), self]

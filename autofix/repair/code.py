@@ -52,6 +52,11 @@ class Place:
         return self.at(self.statement)
 
     @property
+    def header(self) -> Place:
+        """For a block or a decorator: the expression that opens it."""
+        return self.at(next(filter(forms.is_expression, self.source.find(self.node, Syntax)), self.node))  # type: ignore[type-abstract]
+
+    @property
     def siblings(self) -> list[Place]:
         return [self.at(statement) for statement in self.source.siblings(self.statement)]
 

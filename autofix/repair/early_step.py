@@ -41,7 +41,7 @@ def _explained(context: Context, troubled: Sequence[Node]) -> tuple[Step, Findin
 
 
 def _question(context: Context, step: Step) -> str:
-    loss, stepping = (context.code.place(stack[-1]).where for stack in (context.fault.stack, step.stack))
+    loss, stepping = (place.where for place in context.code.forked(context.fault.stack, step.stack))
     return f"Which weights should the loss on {loss} see: those from before or after the step on {stepping}?"
 
 
@@ -115,6 +115,6 @@ def _ends(piece: Slice, step: Step) -> list[Place]:
 
 def waits(context: Context, troubled: Sequence[Node]) -> Option:
     step, finding = _explained(context, troubled)
-    loss, stepping = (context.code.place(stack[-1]).where for stack in (context.fault.stack, step.stack))
+    loss, stepping = (place.where for place in context.code.forked(context.fault.stack, step.stack))
     question = f"Should the step on {stepping} use the loss on {loss}?"
     return Option(finding, lambda: move.after_its_backward(context, step), "Yes: step after both.", question)

@@ -97,7 +97,8 @@ def option(context: Context) -> Option:
             yield from out_of_place_writes(writes, ASSUMES)
             yield from copy.for_writer(context, write.writer, write, ASSUMES)
         if not reader_first and write.saver:
-            yield from copy.for_reader(context, write, ASSUMES)
+            seen = f"{ASSUMES}, and that {culprit.quote} is meant to change the tensor for all its later readers"
+            yield from copy.for_reader(context, write, seen)
         yield from move.write_later(context, write.writer, ASSUMES)
 
     return Option(finding, candidates)

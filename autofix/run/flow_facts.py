@@ -57,6 +57,7 @@ def _event(fact: Fact, stack: Stack) -> Event:
         writes=frozenset(fact["writes"]),
         stores=frozenset(map(tuple, fact["stores"])),
         effects=frozenset(map(tuple, fact["effects"])),
+        records=fact["records"],
         made=tuple(map(tuple, fact["made"])),
     )
 

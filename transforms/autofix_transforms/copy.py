@@ -12,6 +12,10 @@ def clone_value(source: Source, value: cst.CSTNode) -> edits.Rewrite:
     return edits.append(source, value, ".clone()")
 
 
+def copy_container(source: Source, value: cst.CSTNode) -> edits.Rewrite:
+    return edits.append(source, value, ".copy()")
+
+
 def clone_before(source: Source, write: cst.CSTNode, name: str) -> edits.Rewrite:
     statement = source.statement(write)
     if statement is None:

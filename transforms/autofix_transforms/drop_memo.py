@@ -44,8 +44,7 @@ def drop_memo(source: Source, computed: cst.CSTNode) -> edits.Rewrite:
     if isinstance(memo, cst.Decorator):
         if names.last_name(memo.decorator) == "cached_property":
             return edits.replace(source, memo.decorator, "property")
-        first, last = source.line(memo), source.line_at(source.end(memo.decorator) - 1)
-        return [edits.Edit(source.line_starts[first - 1], source.line_starts[last], "")]
+        return statements.remove_decorator(source, memo)
     if not source.contains(memo, computed):
         return statements.remove(source, [memo])
     body = statements.lift_run(source, source.body(memo.body))

@@ -158,6 +158,11 @@ def remove(source: Source, statements: Iterable[Statement], tidy: bool = True) -
     return _merged(source, edits) if tidy else edits
 
 
+def remove_decorator(source: Source, decorator: cst.Decorator) -> list[Edit]:
+    first, last = source.line(decorator), _last_line(source, decorator.decorator)
+    return [Edit(source.line_starts[first - 1], source.line_starts[last], "")]
+
+
 def _remove_lines(source: Source, first: Statement, last: Statement) -> Edit:
     return Edit(source.line_starts[_first_line(source, first) - 1], source.line_starts[_last_line(source, last)], "")
 

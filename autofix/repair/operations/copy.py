@@ -37,7 +37,7 @@ def for_writer(context: Context, writer: Stack, write: Write | None, assumes: st
     """Before the write, or before the call that leads to it, so that the caller still sees the result."""
     first = fork_depth(writer, write.saver) if write and write.saver else max(0, len(writer) - 2)
     storages = _overwritten(context, write)[1] if write else set()
-    time = write.time if write else context.tapped_plan.taps[-1]
+    time = write.time if write else context.now
     for value in _sites(context, writer, time, first, storages, is_written=True):
         if value.text.isidentifier():
             rewrite = clone_before(value.source, value.node, value.text)

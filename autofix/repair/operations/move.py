@@ -184,13 +184,26 @@ def into_second_loop(context: Context, step: Step) -> Iterator[Candidate]:
 
 
 def swapped(context: Context, step: Step) -> Iterator[Candidate]:
-    """Where a helper does backward and step together, let the other update go first."""
-    later = context.survey.consumers(context.call.index)
-    found = beside(context, step.stack, later[0].stack) if later and later[0].stack else None
+    """Where a helper does backward and step together, let the failing update go ahead of the steps in its way."""
+    survey, call = context.survey, context.backward(context.call.index) or context.call
+    later, made = (
+        survey.consumers(call.index),
+        min(node.time for node in context.fault.graph.broken or context.fault.graph.roots),
+    )
+    steps = [
+        one.stack
+        for one in survey.updates
+        if made <= one.time <= call.time and one.optimizer in call.needs | call.stale
+    ]
+    found = beside(context, next(iter(steps), step.stack), later[0].stack) if later and later[0].stack else None
     if found and _steps_with_backward(context, step, fork_depth(step.stack, later[0].stack)):
-        stepping, holder, anchor = found
+        _, holder, anchor = found
+        rewrite = statements.move_before(holder.source, [anchor.statement], holder.statement)
+        yield candidate(
+            f"do the update on {anchor.where} before the one on {holder.where}", [(holder, rewrite)], SAME_WEIGHTS
+        )
         yield _behind(
-            f"do the update on {stepping.where} after the one on {anchor.where}", [holder], anchor, SAME_WEIGHTS
+            f"do the update on {holder.where} after the one on {anchor.where}", [holder], anchor, SAME_WEIGHTS
         )
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from autofix_transforms import statements
 from autofix_transforms.analysis import forms, helpers, names
-from autofix_transforms.copy import clone_value
+from autofix_transforms.copy import clone_value, copy_container
 from autofix_transforms.restart import reset_after, reset_first, start_in_loop
 
 from autofix.flow.carrying import Store, companions
@@ -78,12 +77,21 @@ def _resets(context: Context, store: Store, depth: int) -> Iterator[Reset]:
     own = [event for event in outer if context.place_of(event).scope is context.failing(depth).scope]
     for event in own:
         yield from _repeated(context, event, store, name, depth)
-    if store.is_filled:
+    if store.is_filled and not _starts_with_entries(store):
         yield Reset(name, tuple(statements.written(f"{name}.clear()")))
         return
     yield from _by_its_class(context, store, name)
     for event in (event for event in outer if event not in own):
         yield from _repeated(context, event, store, name, depth)
+
+
+def _starts_with_entries(store: Store) -> bool:
+    first = (
+        use.value
+        for use in (store.start.uses if store.start else ())
+        if use.value.identity == store.read.value.identity
+    )
+    return any(value.length for value in first)
 
 
 def _name(context: Context, store: Store, depth: int) -> str | None:
@@ -140,12 +148,12 @@ def _by_its_class(context: Context, store: Store, name: str) -> Iterator[Reset]:
 
 def _from_a_copy(context: Context, stores: Sequence[Store]) -> Iterator[Candidate]:
     """`x = start` looks like a fresh start, but `x += ...` then changes `start` itself."""
-    for store in (store for store in stores if store.read.value.kind == "tensor"):
-        event, identity = store.read.event, store.read.value.identity
-        if any(identity in other.changes for other in itertools.takewhile(event.__ne__, context.flow.events)):
-            origin = context.place_of(store.read)
-            if not event.changes:
-                assumes = f"every iteration is meant to start from the same {origin.quote}"
-                yield candidate(
-                    f"start from a copy of {origin.quote}", [(origin, clone_value(origin.source, origin.node))], assumes
-                )
+    for read in (store.read for store in stores):
+        event, origin = read.event, context.place_of(read)
+        is_alias = forms.is_assignment(origin.statement) and forms.value_of(origin.statement) is origin.node
+        if is_alias and any(other.order < event.order for other in context.flow.changers(read.value.identity)):
+            assumes = f"every iteration is meant to start from the same {origin.quote}"
+            copying = clone_value if read.value.kind == "tensor" else copy_container
+            yield candidate(
+                f"start from a copy of {origin.quote}", [(origin, copying(origin.source, origin.node))], assumes
+            )

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
+import torch
+
 from ..facts import Facts
 from ..sites import Site, site_at
 from .instrument import expressions, statements
@@ -31,6 +33,7 @@ class Event:
         self.changes: list[int] = []
         self.writes: list[int] = []
         self.is_measured = True
+        self.records = torch.is_grad_enabled()
 
     def add(self, use: dict[str, Any]) -> None:
         if len(self.uses) == _MOST_USES:  # a long comprehension
@@ -76,6 +79,6 @@ class Log:
 def _fields(event: Event) -> dict[str, Any]:
     statement = statements[event.statement]
     site = site_at((*event.site.frames[:-1], statement.position))
-    names = ("number", "parent", "time", "loop", "uses", "made", "stores", "changes", "writes")
+    names = ("number", "parent", "time", "loop", "uses", "made", "stores", "changes", "writes", "records")
     fields = {name: getattr(event, name) for name in names}
     return {**fields, "site": site, "call": event.call.number, "binds": statement.binds, "effects": list(event.effects)}
