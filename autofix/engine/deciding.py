@@ -62,7 +62,10 @@ def _grouped_by_reference(case: Case) -> list[list[Reading]]:
     groups: list[list[Reading]] = []
     for reading in case.conflict.readings:
         run = _reference(case, reading)
-        if run and reading.meaning != "as-written" and not survives(run, case.context.survey, case.fault):
+        is_only = reading.meaning == "as-written" and (
+            case.conflict.kind != "write" or len(case.conflict.readings) == 1
+        )
+        if run and not is_only and not survives(run, case.context.survey, case.fault):
             continue
         twins = (
             each

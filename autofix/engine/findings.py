@@ -76,7 +76,7 @@ def _question(link: Link) -> Question:
     rivals = rivals or [("The answers", each) for each in unwritten[:1]]
     partings = ((name, parting(first.run, each.run, fault)) for name, each in rivals if first.run and each.run)
     return Question(
-        text=question_of(each.option for each in decision.behaviours),
+        text=question_of(each.option for each in (*decision.written, *unwritten)),
         difference=" ".join(f"{name} part {where}." for name, where in partings if where),
         unwritten=tuple(
             each.option.answer or "Compute the value again, with the current weights." for each in unwritten

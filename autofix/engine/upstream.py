@@ -27,6 +27,8 @@ def followed(
 ) -> tuple[Finding, ...]:
     """What to report in place of `finding`, which has no repair. One fault of a package may hide the next."""
     program, plan = link.case.program, Plan(steps=link.case.strict_plan.steps)
+    if link.case.fault.symptom == "numpy" and link.decision.refused:
+        return (finding,)  # the script itself hands the package a tensor
     progress("Looking for the cause in installed packages")
     if not (packages := _packages_involved(link.case, plan, runner)):
         return (finding,)

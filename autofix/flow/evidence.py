@@ -80,6 +80,11 @@ class Evidence:
         ticks = {*range(4), *old, *range(now - around, now + around + 1)} - set(range(-around, 0))
         return replace(self.plan.bare, taps=tuple(sorted(ticks)), reach=0)
 
+    @property
+    def now(self) -> int:
+        """The clock at the fault, or a later time where no backward call shows it."""
+        return self.fault.call.time if self.fault.call else self.tapped_plan.taps[-1]
+
     @cached_property
     def flow(self) -> Dataflow:
         """Empty if the taps have changed what the script computes."""

@@ -13,23 +13,28 @@ from autofix.model.graph import Node
 def feeding(flow: Dataflow, starts: Iterable[Event], since: int = 0) -> set[Event]:
     """The statements, and all from `since` on in the order of the run that they took a value from."""
     found: set[Event] = set()
-    pending = list(starts)
+    pending = [(event, True) for event in starts]
     while pending:
-        event = pending.pop()
+        event, has_ended = pending.pop()
         if event in found or event.order < since:
             continue
         found.add(event)
-        pending += [*filter(None, [event.loop]), *_results(event)]
+        earlier = [*filter(None, [event.loop]), *(_results(event) if has_ended else ())]
         for use in event.uses:
-            pending += [use.source] if use.source else []
-            pending += [other for other in flow.changers(use.value.identity) if other.order < use.order]
+            earlier += [use.source] if use.source else []
+            earlier += [other for other in flow.changers(use.value.identity) if other.order < use.order]
+        pending += [(other, other not in event.ancestry) for other in earlier]
     return found
 
 
 def _results(event: Event) -> list[Event]:
     """The last statement of each function that it calls, unless it drops what they return."""
     last = {child.call: child for child in event.children}
-    return [child for child in last.values() if not (child.binds or child.stores)]
+    return [
+        child
+        for child in last.values()
+        if any(use.value.kind != "none" and not use.around for use in child.uses) and not (child.binds or child.stores)
+    ]
 
 
 def inputs(flow: Dataflow, use: Use) -> list[Use]:

@@ -45,4 +45,4 @@ def _of_an_old_graph(evidence: Evidence) -> Conflict:
         raise NoEvidence("the tensor is overwritten outside your own files")
     if write.is_update:
         return shared.conflict(evidence, troubled)
-    return Conflict("write", (Reading("as-written", "reference", evidence.plan),), True, (write.writer,))
+    return local.overwritten(evidence, write)

@@ -65,7 +65,9 @@ def _counts_twice(evidence: Evidence) -> bool:
 
 def _readings(evidence: Evidence, frontier: Frontier, history: History) -> Iterator[Reading]:
     constants = list(_constants(evidence, frontier, history))
-    restarts = Reading("restarts", "edit", evidence.plan, evidence.call.index)
+    # Other calls of the failing iteration may have read the old value already, without failing.
+    earlier = [call.index for call in evidence.survey.backwards.values() if call.time == evidence.call.previous]
+    restarts = Reading("restarts", "edit", evidence.plan, earlier[0] + 1 if earlier else evidence.call.index)
     if history.accumulates and history.trimmed:
         yield from (*constants, restarts)
     elif history.accumulates:

@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
+from autofix.flow.losing import ends_behind
 from autofix.model.graph import lines_of
 from autofix.model.reading import Meaning, Reading
-from autofix.model.run import MANUAL, Sketch, Symptom
+from autofix.model.run import MANUAL, Sketch, Symptom, Write
 from autofix.readings.interventions import as_written
 
 _LINEAR = re.compile(
@@ -31,6 +32,20 @@ def _conflict(evidence: Evidence, *readings: Reading) -> Conflict:
 
 def _only_as_written(evidence: Evidence) -> Conflict:
     return replace(_conflict(evidence, as_written(evidence)), has_default=True)
+
+
+def overwritten(evidence: Evidence, write: Write) -> Conflict:
+    """Later readers see the write, as written, unless that leaves no gradient finite."""
+    updates = [update for update in evidence.survey.updates if update.backwards > evidence.fault.backward]
+    norms = [[gradient[0] for gradient in update.gradients if gradient] for update in updates]
+    if norms and not any(all(map(math.isfinite, step)) for step in norms):
+        return Conflict(
+            "write",
+            (as_written(evidence), _by_edit(evidence, "temporary", -1, needs_edit=True)),
+            False,
+            (write.writer,),
+        )
+    return Conflict("write", (as_written(evidence),), True, (write.writer,))
 
 
 def _leaf_write(evidence: Evidence) -> Conflict:
@@ -53,8 +68,22 @@ def _non_scalar(evidence: Evidence) -> Conflict:
 def _cut(evidence: Evidence) -> Conflict:
     """Of several values that have left the graph, some may be constants on purpose."""
     every = _by_edit(evidence, "trained", -1 if evidence.fault.symptom == "dead" else None, needs_edit=True)
+    if _is_shared_cut(evidence):
+        return _conflict(evidence, replace(every, unchanged_until=-1), _by_edit(evidence, "constant"))
     escapes = evidence.survey.escapes[-_MOST_ESCAPES:]
     return _conflict(evidence, every, *(replace(every, escape=escape) for escape in escapes))
+
+
+def _is_shared_cut(evidence: Evidence) -> bool:
+    """Whether the gradient ends in a routine that also takes it from what another caller passes."""
+    flow = evidence.flow
+    call = flow.running(evidence.fault.stack, evidence.now) if evidence.fault.symptom == "no-graph" else None
+    ends = [end.use for end in ends_behind(flow, call, lambda _: False) if end.cause == "operation"] if call else []
+    leaving = {stack[-1].span.line for stack in evidence.survey.escapes if stack}
+    callers = (
+        {use.event.stack for use in flow.repeats(end) if use.event.records} for end in ends if end.span.line in leaving
+    )
+    return any(len(stacks) > 1 for stacks in callers)
 
 
 def _unzeroed(evidence: Evidence) -> Conflict:

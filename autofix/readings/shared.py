@@ -48,6 +48,8 @@ def conflict(evidence: Evidence, troubled: Sequence[Node]) -> Conflict:
         rivals.insert(0, interventions.once(evidence, twice[0]))
     if step and call.accumulates and not survey.consumers(call.index) and survey.consumers(call.index - 1):
         rivals.insert(0, waits)  # as written, no step ever uses this loss
+    elif step and not rivals and _is_a_second_head(evidence, step):
+        rivals.append(replace(waits, needs_edit=True))
     written = replace(interventions.as_written(evidence), needs_edit=bool(step and _reads_both(evidence, step)))
     derivatives = list(_through_derivatives(evidence))
     readings = (*derivatives, *rivals, written, *([] if rivals or derivatives else new_weights))
@@ -58,6 +60,19 @@ def conflict(evidence: Evidence, troubled: Sequence[Node]) -> Conflict:
 def overlapping_windows(evidence: Evidence) -> Conflict:
     readings = (interventions.as_written(evidence), Reading("new-weights", "still", evidence.plan, evidence.call.index))
     return Conflict("shared", readings, stacks=(evidence.call.stack,))
+
+
+def _is_a_second_head(evidence: Evidence, step: Step) -> bool:
+    """Whether the stepped network feeds this loss's own, and is trained by another loss that does not pass through it."""
+    survey, graph, call = evidence.survey, evidence.fault.graph, evidence.call
+    own = ledger.users(survey, call) - {step.optimizer}
+    earlier = [used for update, used in ledger.uses_of(survey) if update.time == step.time]
+    if not own or not earlier or any(used.feeds & own for used in earlier):
+        return False
+    trunk = graph.above(node for node in graph.nodes if step.optimizer in node.trainers)
+    weights = {node for node in graph.nodes if (node.is_leaf or node.view) and trainers_below([node]) & own}
+    layers = (node for node in trunk if not weights.isdisjoint(node.children))
+    return any(child.visitor in {used.index for used in earlier} for node in layers for child in below([node]) & trunk)
 
 
 def _reads_both(evidence: Evidence, step: Step) -> bool:

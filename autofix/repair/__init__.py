@@ -31,7 +31,7 @@ from autofix.repair.operations.set_argument import needless_retains
 __all__ = ["Code", "Context", "head_start", "needless_retains", "option_for"]
 
 _FAMILIES: dict[Kind, Callable[[Context, Conflict, Reading], Option]] = {
-    "write": lambda context, *_: inplace.option(context),
+    "write": lambda context, _, reading: inplace.option(context, reading),
     "shared": within.option,
     "crossing": crossing.option,
     "view-write": lambda context, *_: refused_write.view_option(context),

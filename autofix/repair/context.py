@@ -42,11 +42,6 @@ class Context(Evidence):
     def failing(self, depth: int) -> Place:
         return self.code.place(self.fault.stack[depth])
 
-    @property
-    def now(self) -> int:
-        """The clock at the fault, or a later time where no backward call shows it."""
-        return self.fault.call.time if self.fault.call else self.tapped_plan.taps[-1]
-
     @cached_property
     def failing_event(self) -> Event | None:
         return self.flow.running(self.fault.stack, self.now)

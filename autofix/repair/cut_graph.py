@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autofix_transforms import statements
 from autofix_transforms.analysis import names, slices
@@ -26,6 +27,9 @@ _NO_WAY_BACK = "has nothing to go back through"
 
 def option(context: Context, reading: Reading) -> Option:
     backward = context.fault.stack
+    if reading.meaning == "constant":
+        answer = "Only for some of the calls that lead there: for the others it is a constant on purpose."
+        return Option(option(context, replace(reading, meaning="trained")).finding, tuple, answer)
     ends = [end for end in _ends(context, backward) if end.use.value.shape is not None]
     if unrecorded := [end for end in ends if end.cause == "mode"]:
         found = _without_gradients(context, unrecorded)

@@ -9,6 +9,7 @@ from autofix_transforms.flip_flag import flag_of, flip_flag
 from autofix_transforms.out_of_place import is_slice_of_tensor, out_of_place, written_by
 
 from autofix.model.edit import Candidate, Option
+from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.run import Write
 from autofix.repair.code import Place, candidate
@@ -60,7 +61,7 @@ def _flags(context: Context, write: Write, writes: list[Place]) -> list[Place]:
     return sorted(flagged, key=lambda place: not place.calls(write.module))
 
 
-def option(context: Context) -> Option:
+def option(context: Context, reading: Reading) -> Option:
     write = context.write
     assert write is not None
     writer = context.code.place(write.writer[-1])
@@ -101,7 +102,11 @@ def option(context: Context) -> Option:
             yield from copy.for_reader(context, write, seen)
         yield from move.write_later(context, write.writer, ASSUMES)
 
-    return Option(finding, candidates)
+    if reading.meaning == "temporary":
+        assumes = f"{culprit.quote} is not meant to change the tensor for its other readers"
+        answer = "Only this variable changes. With the write seen everywhere, as written, the gradients are not finite."
+        return Option(finding, lambda: out_of_place_writes(writes, assumes), answer, f"Who should see {culprit.quote}?")
+    return Option(finding, candidates, "Every later reader of the tensor, as written.")
 
 
 def _kind(write: Write, culprit: Place, flagged: bool, outlasts: bool) -> str:

@@ -63,13 +63,16 @@ def _receiver(call: Place) -> Place:
 
 
 def _handed(context: Context, failing: Place) -> dict[Place, Shape]:
-    """The tensors with a graph that the failing expression had evaluated and not finished with."""
+    """The tensors with a graph that the failing expression is given."""
     if context.failing_event is None:
         live = shapes(context.variables("tensor", "leaf", depth=len(context.fault.stack) - 1))
         operands = map(failing.at, forms.operands(forms.value_of(failing.node) or failing.node))
         return {
             one: live.get(one.text, ()) for one in operands if names.touches(names.reads(one.source, one.node), live)
         }
-    waiting = (use for use in context.failing_event.uses if use.value.is_live and not use.around)
-    found = {context.place_of(use): use.value.shape for use in waiting}
+    given = (use for use in context.failing_event.uses if use.value.is_live)
+    leaving = (use for use in given if not use.around or use.around.value.kind in ("other", "number", "none"))
+    calls = {use: context.place_of(use.around or use) for use in leaving}
+    own = [use for use, call in calls.items() if call.node is failing.node] or list(calls)
+    found = {context.place_of(use): use.value.shape for use in own}
     return {place: shape for place, shape in found.items() if shape is not None and failing.holds(place)}

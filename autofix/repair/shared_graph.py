@@ -132,7 +132,7 @@ def missing_detach(context: Context, frontier: Frontier, plan: Plan) -> Option:
     )
     assumes = f"this loss is not meant to train {network}"
     question = f"Should the loss on {use.where} train {network}, through {made.subject}?"
-    answer = f"No: there {made.subject} is a constant."
+    answer = f"No: on {use.where}, {made.subject} is a constant."
     return Option(finding, lambda: cut(context, frontier, plan, ("used", "stored", "made"), assumes), answer, question)
 
 

@@ -77,6 +77,8 @@ def as_written(context: Context, conflict: Conflict) -> str:
         return leak.joint_answer(context, meanings["apart"])
     if "trained" in meanings:
         return "No: the derivative is a constant in the loss."
+    if "step-waits" in meanings and ledger.users(context.survey, context.call):
+        return "No: that loss trains only the parameters of its own optimizer."
     return "No: that loss is not meant for any step." if "step-waits" in meanings else ""
 
 

@@ -206,6 +206,12 @@ def torch_name(source: Source) -> tuple[str, list[Edit]]:
     return "torch", [] if isinstance(added, Declined) else added
 
 
+def first_in(source: Source, compound: cst.CSTNode) -> Statement:
+    """Behind a docstring."""
+    body = source.body(source.block_of(compound))
+    return next((statement for statement in body if not must_come_first(source, statement)), body[-1])
+
+
 def must_come_first(source: Source, statement: Statement) -> bool:
     is_docstring = isinstance(statement, cst.Expr) and isinstance(statement.value, cst.BaseString)
     return is_docstring or source.code(statement).startswith("from __future__")

@@ -183,19 +183,24 @@ def into_second_loop(context: Context, step: Step) -> Iterator[Candidate]:
         yield candidate(f"do the steps of {stepping.where} in a second loop", changes, SAME_WEIGHTS)
 
 
+def _first_in_the_way(context: Context, step: Step) -> Step:
+    """Several steps may have changed weights that the failing call needs."""
+    call, graph = context.backward(context.call.index) or context.call, context.fault.graph
+    made = min(node.time for node in graph.broken or graph.roots)
+    steps = (
+        one
+        for one in context.survey.updates
+        if made <= one.time <= call.time and one.optimizer in call.needs | call.stale
+    )
+    return next((Step(one.stack, one.optimizer, one.time) for one in steps if one.stack), step)
+
+
 def swapped(context: Context, step: Step) -> Iterator[Candidate]:
     """Where a helper does backward and step together, let the failing update go ahead of the steps in its way."""
-    survey, call = context.survey, context.backward(context.call.index) or context.call
-    later, made = (
-        survey.consumers(call.index),
-        min(node.time for node in context.fault.graph.broken or context.fault.graph.roots),
+    later = context.survey.consumers(context.call.index)
+    found = (
+        beside(context, _first_in_the_way(context, step).stack, later[0].stack) if later and later[0].stack else None
     )
-    steps = [
-        one.stack
-        for one in survey.updates
-        if made <= one.time <= call.time and one.optimizer in call.needs | call.stale
-    ]
-    found = beside(context, next(iter(steps), step.stack), later[0].stack) if later and later[0].stack else None
     if found and _steps_with_backward(context, step, fork_depth(step.stack, later[0].stack)):
         _, holder, anchor = found
         rewrite = statements.move_before(holder.source, [anchor.statement], holder.statement)
@@ -209,7 +214,7 @@ def swapped(context: Context, step: Step) -> Iterator[Candidate]:
 
 def update_first(context: Context, step: Step) -> Iterator[Candidate]:
     """Do the later update, with the statements that clear and step for it, ahead of this one's backward call."""
-    later = context.survey.consumers(context.call.index)
+    later, step = context.survey.consumers(context.call.index), _first_in_the_way(context, step)
     own = [update for update in context.survey.updates if update.time == step.time and update.sources]
     first = context.backward(min(own[0].sources)) if own else None
     if not later or not first or not later[0].stack:

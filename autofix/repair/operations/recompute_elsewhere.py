@@ -149,7 +149,5 @@ def _points(context: Context, depth: int, reader: Place | None, at_reader: bool)
     source = running.source
     function = [running.scope] if forms.is_function(running.scope) else []
     for repeated in list[forms.Syntax](running.loops or function):
-        block = source.block_of(repeated)
-        first = [statement for statement in source.body(block) if not statements.must_come_first(source, statement)][:1]
-        reading = source.member(block, reader.node) if reader else None
-        yield from map(running.at, dict.fromkeys([*filter(None, [reading]), *first]))
+        reading = source.member(source.block_of(repeated), reader.node) if reader else None
+        yield from map(running.at, dict.fromkeys([*filter(None, [reading]), statements.first_in(source, repeated)]))

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from autofix_transforms import statements
 from autofix_transforms.analysis import forms, helpers, names
 from autofix_transforms.copy import clone_value, copy_container
+from autofix_transforms.cut import detach_after
 from autofix_transforms.restart import reset_after, reset_first, start_in_loop
 
 from autofix.flow.carrying import Store, companions
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate
-from autofix.model.flow import Event
+from autofix.model.flow import Event, Use
 from autofix.model.wording import listed
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
@@ -34,6 +35,7 @@ class Reset:
 
 def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
     yield from _from_a_copy(context, stores)
+    yield from _keeping_the_log(context, stores)
     lists, counts = companions(context.flow, context.failing_event, stores)
     for depth in reversed(range(len(context.fault.stack))):
         update = update_statement(context, depth)
@@ -42,6 +44,26 @@ def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator
             ways = [list(_resets(context, store, depth)) for store in group]
             for choice in range(min(max(map(len, ways)), _MOST_WAYS) if ways and all(ways) else 0):
                 yield from _placed(update, [way[min(choice, len(way) - 1)] for way in ways], assumes)
+
+
+def _keeping_the_log(context: Context, stores: Sequence[Store]) -> Iterator[Candidate]:
+    """The script resets this sum itself now and then, or averages it behind the loop: only its graph must go."""
+    update = update_statement(context, len(context.fault.stack) - 1)
+    reads = [context.place_of(store.read) for store in stores if store.read.value.kind == "tensor"]
+    if not (
+        context.call.repeats and update.loops and len(reads) == len(stores) == 1 and reads[0].scope is update.scope
+    ):
+        return
+    source, name, loop = update.source, reads[0].text, update.at(update.loops[0])
+    others = [update.at(one) for one in source.simple_statements(update.scope)]
+    resets = [
+        one for one in others if loop.holds(one) and name in one.assigned and name not in names.reads(source, one.node)
+    ]
+    means = [one for one in others if loop.precedes(one) and name in forms.dividends(source, one.node)]
+    if resets or means:
+        assumes = f"`{name}` adds the losses up for a log, and each update is meant to use only the latest"
+        rewrite = detach_after(source, update.statement, {name: ()}, context.style)
+        yield candidate(f"detach `{name}` after {update.where}", [(update, rewrite)], assumes)
 
 
 def _is_a_divisor(context: Context, store: Store, update: Place) -> bool:
@@ -146,10 +168,22 @@ def _by_its_class(context: Context, store: Store, name: str) -> Iterator[Reset]:
         yield Reset(name, tuple(statements.written(f"{name} = {value}")))
 
 
+def _is_a_default(read: Use, place: Place) -> bool:
+    caller = read.source if read.name in names.parameters(place.scope) and read.source is read.event.parent else None
+    return caller is not None and all(use.value.identity != read.value.identity for use in caller.uses)
+
+
 def _from_a_copy(context: Context, stores: Sequence[Store]) -> Iterator[Candidate]:
     """`x = start` looks like a fresh start, but `x += ...` then changes `start` itself."""
     for read in (store.read for store in stores):
         event, origin = read.event, context.place_of(read)
+        if read.value.kind == "container" and _is_a_default(read, origin):
+            assumes = f"every call is meant to start from the same default for {origin.quote}"
+            first = statements.first_in(origin.source, origin.scope)
+            rewrite = statements.insert_before(
+                origin.source, first, statements.written(f"{read.name} = {read.name}.copy()")
+            )
+            yield candidate(f"start from a copy of {origin.quote}", [(origin, rewrite)], assumes)
         is_alias = forms.is_assignment(origin.statement) and forms.value_of(origin.statement) is origin.node
         if is_alias and any(other.order < event.order for other in context.flow.changers(read.value.identity)):
             assumes = f"every iteration is meant to start from the same {origin.quote}"

@@ -134,9 +134,17 @@ def branch_around(source: Source, block: Syntax, outside: Syntax) -> cst.BaseSui
 
 def divisors(source: Source, node: Syntax) -> set[str]:
     """The names that it divides by."""
-    quotients = [source.parent(sign) for kind in (cst.Divide, cst.DivideAssign) for sign in source.find(node, kind)]
-    sides = (getattr(quotient, "right", None) or getattr(quotient, "value", None) for quotient in quotients)
-    return {name for side in sides if side for name in names.reads(source, side)}
+    return {name for _, divisor in _quotients(source, node) for name in names.reads(source, divisor)}
+
+
+def dividends(source: Source, node: Syntax) -> set[str]:
+    return {name for dividend, _ in _quotients(source, node) for name in names.reads(source, dividend)}
+
+
+def _quotients(source: Source, node: Syntax) -> list[tuple[Syntax, Syntax]]:
+    plain = [one for one in source.find(node, cst.BinaryOperation) if isinstance(one.operator, cst.Divide)]
+    in_place = [one for one in source.find(node, cst.AugAssign) if isinstance(one.operator, cst.DivideAssign)]
+    return [*((one.left, one.right) for one in plain), *((one.target, one.value) for one in in_place)]
 
 
 def loop_tests(source: Source, node: Syntax) -> set[str]:
