@@ -185,7 +185,9 @@ def _from_a_copy(context: Context, stores: Sequence[Store]) -> Iterator[Candidat
             )
             yield candidate(f"start from a copy of {origin.quote}", [(origin, rewrite)], assumes)
         is_alias = forms.is_assignment(origin.statement) and forms.value_of(origin.statement) is origin.node
-        if is_alias and any(other.order < event.order for other in context.flow.changers(read.value.identity)):
+        earlier = [other for other in context.flow.changers(read.value.identity) if other.order < event.order]
+        is_through_alias = read.value.kind == "tensor" or any(use.name in event.binds for one in earlier for use in one.uses)
+        if is_alias and earlier and is_through_alias:
             assumes = f"every iteration is meant to start from the same {origin.quote}"
             copying = clone_value if read.value.kind == "tensor" else copy_container
             yield candidate(
