@@ -8,9 +8,10 @@ from functools import cache
 
 from autofix.flow import ledger
 from autofix.flow.evidence import Evidence
+from autofix.flow.frontier import Frontier
 from autofix.flow.routes import Route, routes
 from autofix.model.flow import Use
-from autofix.model.graph import Edge, Graph, Node, lines_of
+from autofix.model.graph import Edge, Graph, Node, below, lines_of
 from autofix.model.plan import Cut, Lines, Plan
 from autofix.model.run import Backward
 
@@ -27,13 +28,25 @@ def at_uses(edges: Iterable[Edge], call: Lines = (), past: bool = False) -> list
     ]
 
 
+def further_out(graph: Graph, edges: Iterable[Edge]) -> list[Edge]:
+    """The edges into the last nodes that are computed from these alone. Closing them stops the same gradients."""
+    closed, inside = set(edges), set[Node]()
+    for node in graph.nodes:
+        is_inside = all(child in inside or (node, child) in closed for child in node.children)
+        if node.children and is_inside and node not in graph.roots:
+            inside.add(node)
+    outside = below(graph.roots, blocked=inside.__contains__)
+    entering = [(node, child) for node in graph.nodes if node in outside for child in node.children if child in inside]
+    return [*(edge for edge in closed if edge[0] not in inside), *entering]
+
+
 class Prediction:
     """Sorts the edges of the iterations around the fault into those that a plan closes and those that a step needs."""
 
     def __init__(self, evidence: Evidence, plan: Plan) -> None:
         self._flow = flow = evidence.flow
         self._routes = cache(lambda edge: routes(flow, edge))
-        self._closed: defaultdict[object, list[Edge]] = defaultdict(list)
+        self._closed: list[tuple[Graph, list[Edge]]] = []
         self._needed: defaultdict[int, list[Edge]] = defaultdict(list)
         for index, graph in flow.graphs.items():
             if call := evidence.survey.backwards.get(index):
@@ -57,17 +70,24 @@ class Prediction:
             if any(child in useful and (node, child) not in closed for child in node.children):
                 useful.add(node)
         reached = set[Node](graph.roots)
+        self._closed.append((graph, []))
         for node in reversed(graph.nodes):
             for child in node.children if node in reached else ():
                 if (node, child) in closed:
-                    self._closed[node.key, child.key].append((node, child))
+                    self._closed[-1][1].append((node, child))
                     continue
                 reached.add(child)
                 if child in useful and not child.is_leaf:
                     self._needed[child.serial].append((node, child))
 
-    def routes_to_close(self) -> list[Route]:
-        sampled = (edges[:_MOST_ALIKE] + edges[-_MOST_ALIKE:] for edges in self._closed.values())
+    def routes_to_close(self, frontier: Frontier, is_further_out: bool = False) -> list[Route]:
+        alike = defaultdict(list)
+        for graph, edges in ((frontier.graph, list(frontier.edges)), *self._closed):
+            for consumer, producer in sorted(
+                further_out(graph, edges) if is_further_out else edges, key=lambda edge: edge[0].serial
+            ):
+                alike[consumer.key, producer.key].append((consumer, producer))
+        sampled = (edges[:_MOST_ALIKE] + edges[-_MOST_ALIKE:] for edges in alike.values())
         return [route for edges in sampled for edge in edges for route in self._routes(edge) if route]
 
     def is_needed(self, site: Use) -> bool:

@@ -23,6 +23,7 @@ Symptom = Literal[
     "overwritten",
     "freed",
     "no-graph",
+    "unmarked",
     "leaf-write",
     "view-write",
     "out-write",

@@ -128,6 +128,7 @@ CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {
     "non-scalar": _non_scalar,
     "no-graph": _cut,
     "dead": _cut,
+    "unmarked": lambda evidence: _conflict(evidence, _by_edit(evidence, "trained")),
     "unzeroed": _unzeroed,
     "numpy": _numpy,
 }

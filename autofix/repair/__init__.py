@@ -21,6 +21,7 @@ from autofix.repair import (
     refused_write,
     shared_graph,
     simple,
+    unmarked,
     within,
 )
 from autofix.repair.code import Code
@@ -40,6 +41,7 @@ _FAMILIES: dict[Kind, Callable[[Context, Conflict, Reading], Option]] = {
     "leaf-write": lambda context, _, reading: leaf_write.option(context, reading),
     "non-leaf": lambda context, _, reading: non_leaf.option(context, reading),
     "no-graph": lambda context, _, reading: cut_graph.option(context, reading),
+    "unmarked": lambda context, *_: unmarked.option(context),
     "numpy": lambda context, _, reading: needs_detach.option(context, reading),
     "non-scalar": lambda context, _, reading: simple.non_scalar(context, reading),
     "unzeroed": lambda context, _, reading: gradients.unzeroed(context, reading),

@@ -50,6 +50,7 @@ def old_weights(context: Context, troubled: Sequence[Node], reading: Reading) ->
 
     def candidates() -> Iterator[Candidate]:
         yield from _detached(context, step, troubled, reading)
+        yield from move.kept_apart(context, step, troubled)
         for moving in (move.delayed, move.into_second_loop, move.swapped, move.update_first):
             yield from moving(context, step)
 

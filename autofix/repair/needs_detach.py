@@ -38,8 +38,8 @@ def option(context: Context, reading: Reading) -> Option:
         receivers = {_receiver(call): () for call in use.calls("numpy") if not call.calls("detach")}
         for values in filter(None, (dict(list(receivers.items())[:1]), receivers)):
             yield _detaching(context, values, assumes)
-        if handed := _handed(context, use):
-            yield _detaching(context, handed, assumes)
+        handed = [_handed(context, depth) for depth in reversed(range(len(context.fault.stack)))]
+        yield from (_detaching(context, values, assumes) for values in handed if values)
 
     return Option(finding, candidates, "No: it is a constant there, and trains nothing.", question)
 
@@ -62,17 +62,20 @@ def _receiver(call: Place) -> Place:
     return call
 
 
-def _handed(context: Context, failing: Place) -> dict[Place, Shape]:
-    """The tensors with a graph that the failing expression is given."""
-    if context.failing_event is None:
-        live = shapes(context.variables("tensor", "leaf", depth=len(context.fault.stack) - 1))
+def _handed(context: Context, depth: int) -> dict[Place, Shape]:
+    """The tensors with a graph that one of the failing calls is given, at expressions that always give tensors."""
+    failing, flow = context.failing(depth), context.flow
+    event = flow.running(context.fault.stack[: depth + 1], context.now)
+    if event is None:
+        live = shapes(context.variables("tensor", "leaf", depth=depth))
         operands = map(failing.at, forms.operands(forms.value_of(failing.node) or failing.node))
         return {
             one: live.get(one.text, ()) for one in operands if names.touches(names.reads(one.source, one.node), live)
         }
-    given = (use for use in context.failing_event.uses if use.value.is_live)
+    given = (use for other in flow.executions(event) for use in other.uses if use.value.is_live)
     leaving = (use for use in given if not use.around or use.around.value.kind in ("other", "number", "none"))
     calls = {use: context.place_of(use.around or use) for use in leaving}
     own = [use for use, call in calls.items() if call.node is failing.node] or list(calls)
-    found = {context.place_of(use): use.value.shape for use in own}
+    steady = [use for use in own if all(other.value.shape == use.value.shape for other in flow.repeats(use))]
+    found = {context.place_of(use): use.value.shape for use in steady}
     return {place: shape for place, shape in found.items() if shape is not None and failing.holds(place)}

@@ -47,5 +47,4 @@ def drop_memo(source: Source, computed: cst.CSTNode) -> edits.Rewrite:
         return statements.remove_decorator(source, memo)
     if not source.contains(memo, computed):
         return statements.remove(source, [memo])
-    body = statements.lift_run(source, source.body(memo.body))
-    return statements.substitute(source, [memo], [*statements.comments_above(source, memo), *body])
+    return statements.unwrap(source, memo)

@@ -20,8 +20,7 @@ def remove_switch(source: Source, switch: cst.CSTNode) -> edits.Rewrite:
         return statements.remove_decorator(source, switch)
     if not isinstance(switch, cst.With) or len(switch.items) > 1:
         return Declined("the block sets other things too")
-    body = statements.lift_run(source, source.body(switch.body))
-    return statements.substitute(source, [switch], [*statements.comments_above(source, switch), *body])
+    return statements.unwrap(source, switch)
 
 
 def enable_grad(source: Source, switch: cst.CSTNode) -> edits.Rewrite:

@@ -221,6 +221,13 @@ def comments_above(source: Source, statement: Statement) -> list[Line]:
     return lift(source, statement)[: source.line(statement) - _first_line(source, statement)]
 
 
+def unwrap(source: Source, compound: cst.If | cst.With) -> Rewrite:
+    """Put a block's statements in its place."""
+    return substitute(
+        source, [compound], [*comments_above(source, compound), *lift_run(source, source.body(compound.body))]
+    )
+
+
 def move_after(source: Source, moved: Sequence[Statement], anchor: Statement) -> Rewrite:
     inserted = insert_after(source, anchor, [line for each in moved for line in lift(source, each)])
     return inserted if isinstance(inserted, Declined) else [*remove(source, moved), *inserted]

@@ -24,6 +24,7 @@ _SYMPTOMS = (
     ("modified by an inplace operation", "overwritten"),
     ("through the graph a second time", "freed"),
     ("does not require grad and does not have a grad_fn", "no-graph"),
+    ("of the differentiated Tensors does not require grad", "unmarked"),
     ("leaf Variable that requires grad is being used in an in-place", "leaf-write"),
     ("leaf Variable that requires grad has been used in an in-place", "leaf-write"),
     ("is a view and is being modified inplace", "view-write"),

@@ -11,7 +11,7 @@ from autofix_transforms.cut import detach_after, detach_value
 
 from autofix.flow.cuts import Prediction
 from autofix.flow.frontier import Frontier
-from autofix.flow.routes import Route, routes
+from autofix.flow.routes import Route
 from autofix.model.edit import Candidate
 from autofix.model.flow import Shape, Use
 from autofix.model.graph import Edge, fork_depth
@@ -48,17 +48,14 @@ class Site:
 
 def cut(context: Context, frontier: Frontier, plan: Plan, stages: Sequence[Stage], assumes: str) -> Iterator[Candidate]:
     """Edits that close the edges which the plan closes, and none that a step needs. `stages` are the best first."""
-    ways: list[list[Site]] = []
-    if context.flow:
-        prediction = Prediction(context, plan)
-        found = [
-            *(route for edge in frontier.edges for route in routes(context.flow, edge)),
-            *prediction.routes_to_close(),
-        ]
-        ways = sites_along(context, found, prediction.is_needed)
-    yield from cut_at(
-        context, ways or [_from_the_graph(context, frontier, edge) for edge in frontier.edges], stages, assumes
+    prediction = Prediction(context, plan)
+    near, far = (
+        sites_along(context, prediction.routes_to_close(frontier, out), prediction.is_needed) for out in (False, True)
     )
+    choices = [*_choices(near or [_from_the_graph(context, frontier, edge) for edge in frontier.edges], stages)]
+    choices += [choice for choice in _choices(far, stages) if choice not in choices]
+    for choice in sorted(choices, key=len)[:_MOST_CHOICES]:
+        yield _detaching(context, choice, assumes)
 
 
 def sites_along(context: Context, found: Sequence[Route], is_needed: Callable[[Use], bool]) -> list[list[Site]]:
@@ -75,7 +72,17 @@ def sites_along(context: Context, found: Sequence[Route], is_needed: Callable[[U
 
 
 def cut_at(context: Context, ways: list[list[Site]], stages: Sequence[Stage], assumes: str) -> Iterator[Candidate]:
-    """Each edit has a site from every way, and as few as it can."""
+    return (_detaching(context, choice, assumes) for choice in _choices(ways, stages))
+
+
+def _detaching(context: Context, sites: list[Site], assumes: str) -> Candidate:
+    title = f"detach {listed(site.subject for site in sites)} where it is {sites[0].stage}"
+    changes = [site.change(context.style) for site in sites]
+    return candidate(f"{title}, on {lines(site.place for site in sites)}", changes, assumes)
+
+
+def _choices(ways: list[list[Site]], stages: Sequence[Stage]) -> Iterator[list[Site]]:
+    """Each has a site from every way, and as few as it can."""
 
     def rank(site: Site) -> tuple[int, int, int]:
         return stages.index(site.stage), site.depth, len(site.shape)
@@ -88,9 +95,7 @@ def cut_at(context: Context, ways: list[list[Site]], stages: Sequence[Stage], as
             site = max(open_ways[0], key=lambda site: sum(site in way for way in open_ways))
             chosen.append(site)
             open_ways = [way for way in open_ways if site not in way]
-        title = f"detach {listed(site.subject for site in chosen)} where it is {chosen[0].stage}"
-        changes = [site.change(context.style) for site in chosen]
-        yield candidate(f"{title}, on {lines(site.place for site in chosen)}", changes, assumes)
+        yield chosen
         if all(len(way) == 1 for way in ways):
             return
         ways = [[site for site in way if site not in chosen] or way for way in ways]

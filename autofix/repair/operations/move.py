@@ -9,12 +9,13 @@ from autofix_transforms import statements
 from autofix_transforms.analysis import forms, names, slices
 from autofix_transforms.move import move_behind, step_after_loop
 
+from autofix.flow import ledger
 from autofix.flow.dataflow import touched
 from autofix.flow.sharing import Step
 from autofix.flow.slices import feeding
 from autofix.model.edit import Candidate
 from autofix.model.flow import Effect
-from autofix.model.graph import Stack, fork_depth
+from autofix.model.graph import Node, Stack, fork_depth, trainers_below
 from autofix.model.run import Backward
 from autofix.repair.code import Change, Place, candidate
 from autofix.repair.context import Context
@@ -150,6 +151,14 @@ def delayed(context: Context, step: Step) -> Iterator[Candidate]:
     title += ", and keep later losses out of it with `inputs=`" if kept_out else ""
     for moved in with_dependents(context, step, following[-1].stack):
         yield _behind(title, moved, found[2], SAME_WEIGHTS, *kept_out)
+
+
+def kept_apart(context: Context, step: Step, troubled: Sequence[Node]) -> Iterator[Candidate]:
+    """Nothing has to move where the later losses reach their own parameters without the stepped weights."""
+    if not trainers_below(troubled) & ledger.users(context.survey, context.call):
+        changes = [set_argument.kept_out(context, context.call, step.optimizer)]
+        title = f"keep the loss on {changes[0][0].where} to its own parameters with `inputs=`"
+        yield candidate(title, changes, "the later loss is not meant to train the stepped network")
 
 
 def _following(context: Context, step: Step) -> list[Backward]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from autofix_transforms.analysis import names, slices
+from autofix_transforms.analysis import forms, names, slices
 from autofix_transforms.analysis.forms import Syntax
 from autofix_transforms.analysis.source import Statement
 from autofix_transforms.recompute import recompute
@@ -93,7 +93,7 @@ def into_loop(piece: Slice, first: Stack, assumes: str) -> Iterator[Candidate]:
     for loop in map(running.at, running.loops if places[0].scope is running.scope else ()):
         inside = [use for use in uses if loop.holds(use)] or [running]
         ahead = [place for place in places if place.precedes(loop)]
-        if ahead and (chain := chain_for(context, ahead, loop)):
+        for chain in _chains(context, ahead, loop):
             body = [running.at(statement) for statement in running.source.body(running.source.block_of(loop.node))]
             for point in dict.fromkeys([*(_first_reader(chain, body, use) for use in inside[:1]), body[0]]):
                 yield from _at(piece, chain, point, False, "in the loop", assumes)
@@ -126,9 +126,28 @@ def chain_for(context: Context, places: Sequence[Place], point: Place) -> list[P
     earlier = _ahead_of(context, point)
     made = [statement for statement in earlier if any(map(point.at(statement).holds, places))]
     chain = [point.at(statement) for statement in slices.with_starting_values(point.source, made, earlier)]
-    trains = any(statement.holds(place) for statement in chain for place in training_places(context))
+    return chain if _can_repeat(context, chain) else []
+
+
+def _chains(context: Context, places: Sequence[Place], point: Place) -> list[list[Place]]:
+    """With their conditions and first values; or else bare, since those may have had their day."""
+    whole, bare = chain_for(context, places, point), list(dict.fromkeys(place.whole for place in places))
+    is_possible = bare != whole and all(forms.is_simple(place.node) for place in bare) and _can_repeat(context, bare)
+    is_in_a_loop = any(
+        not point.at(loop).holds(point) and not _trains(context, point.at(loop))
+        for place in bare
+        for loop in place.loops
+    )
+    return [chain for chain in (whole, bare if is_possible and not is_in_a_loop else []) if chain]
+
+
+def _trains(context: Context, statement: Place) -> bool:
+    return any(map(statement.holds, training_places(context)))
+
+
+def _can_repeat(context: Context, chain: list[Place]) -> bool:
     events = (event for statement in chain for event in context.executions(statement))
-    return [] if trains or context.flow.effects(events, "builds") else chain
+    return not any(_trains(context, statement) for statement in chain) and not context.flow.effects(events, "builds")
 
 
 def _first_reader(chain: list[Place], body: list[Place], use: Place) -> Place:
@@ -141,7 +160,8 @@ def _at(piece: Slice, chain: list[Place], point: Place, after: bool, where: str,
     """A move leaves no dead store, so it comes first. A function that reads the first result needs the copy."""
     source, statements = point.source, [statement.statement for statement in chain]
     others = [*_ahead_of(piece.context, point), *([point.statement] if after else [])]
-    staying = slices.still_needed(source, statements, others, _read_by_callees(piece.context, chain, point))
+    known = _read_by_callees(piece.context, chain, point) | set(statements).difference(others)
+    staying = slices.still_needed(source, statements, others, known)
     for kept in dict.fromkeys(map(frozenset, (staying, statements))):
         rewrite = recompute(source, statements, kept, point.statement, after, piece.draws(chain))
         title = f"compute {lines(chain)} {'again ' * bool(kept)}{where}"

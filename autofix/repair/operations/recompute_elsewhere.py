@@ -26,7 +26,12 @@ def memo(piece: Slice) -> Place | None:
     """The code that a function runs only the first time that it is asked."""
     context = piece.context
     inside = (frame for stack in piece.stacks for frame in stack[fork_depth(stack, context.fault.stack) :][::-1])
-    return next((place for place in map(context.code.place, inside) if memo_of(place.source, place.node)), None)
+    for place in map(context.code.place, inside):
+        if guard := memo_of(place.source, place.node):
+            tests = context.executions(place.at(guard)) if forms.is_if(guard) else []
+            if not tests or any(event.time > piece.until for event in tests):
+                return place
+    return None
 
 
 def storing_methods(piece: Slice) -> list[tuple[Stack, int]]:

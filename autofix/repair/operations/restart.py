@@ -16,6 +16,7 @@ from autofix.flow.carrying import Store, companions
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate
 from autofix.model.flow import Event, Use
+from autofix.model.graph import spell
 from autofix.model.wording import listed
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
@@ -36,14 +37,70 @@ class Reset:
 def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
     yield from _from_a_copy(context, stores)
     yield from _keeping_the_log(context, stores)
+    yield from _unguarded(context, stores, assumes)
+    yield from _where_it_is_filled(context, stores, assumes)
     lists, counts = companions(context.flow, context.failing_event, stores)
     for depth in reversed(range(len(context.fault.stack))):
-        update = update_statement(context, depth)
+        update = _around_the_filling(context, update_statement(context, depth), stores)
         counts = [store for store in counts if _is_a_divisor(context, store, update)]
         for group in dict.fromkeys(map(tuple, ([*stores, *lists], [*stores, *lists, *counts], stores))):
-            ways = [list(_resets(context, store, depth)) for store in group]
+            ways = [list(_resets(context, store, depth, group)) for store in group]
             for choice in range(min(max(map(len, ways)), _MOST_WAYS) if ways and all(ways) else 0):
                 yield from _placed(update, [way[min(choice, len(way) - 1)] for way in ways], assumes)
+
+
+def _around_the_filling(context: Context, update: Place, stores: Sequence[Store]) -> Place:
+    """Several updates may use what was gathered once. The reset then follows their loop."""
+    keepers = [context.place_of(event) for store in stores for event in store.keeper.ancestry]
+    for loop in map(update.at, update.loops if any(keeper.scope is update.scope for keeper in keepers) else ()):
+        if any(map(loop.holds, keepers)):
+            break
+        update = loop
+    return update
+
+
+def _unguarded(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
+    """Every iteration comes by the initialiser, but a condition lets only the first one in."""
+    starts = [context.place_of(event) for store in stores if store.start for event in store.start.ancestry[::-1]]
+    for guard in dict.fromkeys(start.at(guard) for start in starts for guard in forms.guards(start.source, start.node)):
+        tests = [event for event in context.executions(guard) if context.place_of(event) == guard]
+        is_passed = any(stores[0].keeper.order < event.order < stores[0].read.order for event in tests)
+        if (
+            is_passed
+            and not context.flow.effects(context.executions(guard), "builds", "backward")
+            and forms.is_if(guard.node)
+        ):
+            rewrite = statements.unwrap(guard.source, guard.node)
+            yield candidate(f"drop the condition on {guard.where}", [(guard, rewrite)], assumes)
+
+
+def _where_it_is_filled(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
+    """One call fills the whole list and returns it, so that call should also begin it."""
+    if len(stores) != 1 or not stores[0].is_filled or _starts_with_entries(stores[0]) or not context.failing_event:
+        return
+    keeper, identity = stores[0].keeper, stores[0].read.value.identity
+    own = [
+        use
+        for event in context.flow.events
+        if event.call == keeper.call
+        for use in event.uses
+        if use.value.identity == identity
+    ]
+    is_running = any(
+        context.place_of(event).scope is context.place_of(keeper).scope for event in context.failing_event.ancestry
+    )
+    if (
+        own
+        and not is_running
+        and forms.is_return(context.place_of(own[-1].event).node)
+        and context.place_of(keeper).loops
+    ):
+        held = context.place_of(own[0])
+        rewrite = statements.insert_before(
+            held.source, statements.first_in(held.source, held.scope), statements.written(f"{held.text} = []")
+        )
+        if "." in held.text and own[-1].value.shape and own[-1].value.shape[0] == "list":
+            yield candidate(f"start {held.quote} afresh in every call", [(held, rewrite)], assumes)
 
 
 def _keeping_the_log(context: Context, stores: Sequence[Store]) -> Iterator[Candidate]:
@@ -90,21 +147,23 @@ def _placed(update: Place, resets: list[Reset], assumes: str) -> Iterator[Candid
         yield candidate(f"reset {what} after the update", [(update, rewrite)], assumes)
 
 
-def _resets(context: Context, store: Store, depth: int) -> Iterator[Reset]:
+def _resets(context: Context, store: Store, depth: int, group: Sequence[Store]) -> Iterator[Reset]:
     name = _name(context, store, depth)
     if name is None:
         return
     start = store.start
     outer = [event for event in start.ancestry if _can_repeat(context, event, store)] if start else []
+    held = {other.read.name for other in group}
+    outer = [event for event in outer if event is start or event.binds <= held]
     own = [event for event in outer if context.place_of(event).scope is context.failing(depth).scope]
     for event in own:
-        yield from _repeated(context, event, store, name, depth)
+        yield from _repeated(context, event, store, name, depth, held)
     if store.is_filled and not _starts_with_entries(store):
         yield Reset(name, tuple(statements.written(f"{name}.clear()")))
         return
     yield from _by_its_class(context, store, name)
     for event in (event for event in outer if event not in own):
-        yield from _repeated(context, event, store, name, depth)
+        yield from _repeated(context, event, store, name, depth, held)
 
 
 def _starts_with_entries(store: Store) -> bool:
@@ -118,7 +177,10 @@ def _starts_with_entries(store: Store) -> bool:
 
 def _name(context: Context, store: Store, depth: int) -> str | None:
     if store.is_filled:
-        return context.name_of(store.read.value.identity, depth)
+        # A variable that the loop itself sets may not exist yet where the reset goes.
+        running, paths = context.failing(depth), context.paths_to(store.read.value.identity, depth)
+        rebound = {name for loop in running.loops[:1] for name in names.binds(running.source, loop)}
+        return next(map(spell, sorted(paths, key=lambda path: path[0][1] in rebound)), None)
     if store.owner:
         owner = context.name_of(store.owner, depth)
         return owner and f"{owner}.{store.read.name}"
@@ -134,7 +196,7 @@ def _can_repeat(context: Context, event: Event, store: Store) -> bool:
     return not context.flow.effects([event], "builds") and not any(map(place.holds, training_places(context)))
 
 
-def _repeated(context: Context, event: Event, store: Store, name: str, depth: int) -> Iterator[Reset]:
+def _repeated(context: Context, event: Event, store: Store, name: str, depth: int, held: set[str]) -> Iterator[Reset]:
     place, running = context.place_of(event), context.failing(depth)
     targets = names.targets(place.node)
     target = next((target for target in targets if names.last_name(target) == store.read.name), None)
@@ -147,6 +209,8 @@ def _repeated(context: Context, event: Event, store: Store, name: str, depth: in
             moved.resolve(use for use in event.uses if not value or place.at(value).holds(context.place_of(use)))
         if value and (len(targets) > 1 or place.scope is not running.scope):
             code = [*moved.lines(), *statements.written(f"{name} = {moved.spelled(place.at(value))}")]
+        elif len(targets) > 1 and not all(names.last_name(other) in held for other in targets):
+            return
         else:
             moved.chain[place] = None
             code = moved.lines()
@@ -186,7 +250,9 @@ def _from_a_copy(context: Context, stores: Sequence[Store]) -> Iterator[Candidat
             yield candidate(f"start from a copy of {origin.quote}", [(origin, rewrite)], assumes)
         is_alias = forms.is_assignment(origin.statement) and forms.value_of(origin.statement) is origin.node
         earlier = [other for other in context.flow.changers(read.value.identity) if other.order < event.order]
-        is_through_alias = read.value.kind == "tensor" or any(use.name in event.binds for one in earlier for use in one.uses)
+        is_through_alias = read.value.kind == "tensor" or any(
+            use.name in event.binds for one in earlier for use in one.uses
+        )
         if is_alias and earlier and is_through_alias:
             assumes = f"every iteration is meant to start from the same {origin.quote}"
             copying = clone_value if read.value.kind == "tensor" else copy_container

@@ -50,6 +50,10 @@ def is_formatted(node: Syntax | None) -> bool:
     return isinstance(node, cst.FormattedStringExpression)
 
 
+def is_if(node: Syntax | None) -> TypeGuard[cst.If]:
+    return isinstance(node, cst.If)
+
+
 def is_for(node: Syntax | None) -> TypeGuard[cst.For]:
     return isinstance(node, cst.For)
 
@@ -117,9 +121,16 @@ def is_conditional(source: Source, node: Syntax) -> bool:
     around = (outer for outer in source.ancestry(node) if source.scope(outer) is source.scope(node))
     return any(
         isinstance(outer, (cst.If, cst.IfExp, cst.Match, cst.Dict, cst.Lambda))
+        and getattr(outer, "orelse", True)
         and "__name__" not in names.reads(source, getattr(outer, "test", outer))
         for outer in around
     )
+
+
+def guards(source: Source, node: Syntax) -> list[cst.If]:
+    """The `if` statements without an `else` that its function runs it under, innermost first."""
+    around = (outer for outer in source.ancestry(node) if source.scope(outer) is source.scope(node))
+    return [one for one in around if isinstance(one, cst.If) and not one.orelse and source.contains(one.body, node)]
 
 
 def branch_around(source: Source, block: Syntax, outside: Syntax) -> cst.BaseSuite | None:
@@ -155,10 +166,14 @@ def loop_tests(source: Source, node: Syntax) -> set[str]:
 
 def given_to(statement: Syntax, target: cst.BaseExpression) -> cst.BaseExpression | None:
     """The expression that an assignment gives to one of its targets, if that has one of its own."""
-    value, targets = value_of(statement), names.targets(statement)
-    if value is None or not is_assignment(statement):
-        return None
-    if len(targets) == len(getattr(statement, "targets", targets)):
+    value = value_of(statement) if is_assignment(statement) else None
+    wholes = [whole.target for whole in statement.targets] if isinstance(statement, cst.Assign) else [target]
+    return next(filter(None, (_matched(whole, value, target) for whole in wholes)), None) if value else None
+
+
+def _matched(pattern: Syntax, value: cst.BaseExpression, target: Syntax) -> cst.BaseExpression | None:
+    if pattern is target:
         return value
-    values = names.unpack(value)
-    return values[targets.index(target)] if len(values) == len(targets) else None
+    sides = [getattr(side, "elements", ()) for side in (pattern, value)]
+    pairs = zip(*sides, strict=True) if len(sides[0]) == len(sides[1]) else ()
+    return next(filter(None, (_matched(left.value, right.value, target) for left, right in pairs)), None)

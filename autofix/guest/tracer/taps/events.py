@@ -13,7 +13,6 @@ from .instrument import expressions, statements
 
 KEPT = 24
 """Of one statement's executions between two ticks, the first and the last this many are written."""
-_MOST_USES = 200
 
 
 class Event:
@@ -22,7 +21,7 @@ class Event:
         self.parent, self.site, self.time = parent and parent.number, site, time
         self.loop: int | None = None
         """For one turn of a loop: the event that began the loop."""
-        self.uses: list[dict[str, Any]] = []
+        self._uses: dict[int, list[dict[str, Any]]] = {}
         self.objects: dict[int, int] = {}
         """By expression: the identity of its latest value."""
         self.watched: dict[int, tuple[Any, Any, int]] = {}
@@ -36,9 +35,14 @@ class Event:
         self.records = torch.is_grad_enabled()
 
     def add(self, use: dict[str, Any]) -> None:
-        if len(self.uses) == _MOST_USES:  # a long comprehension
-            del self.uses[_MOST_USES // 2]
-        self.uses.append(use)
+        alike = self._uses.setdefault(use["expression"], [])
+        if len(alike) == 2 * KEPT:  # a long comprehension
+            del alike[KEPT]
+        alike.append(use)
+
+    @property
+    def uses(self) -> list[dict[str, Any]]:
+        return sorted((use for alike in self._uses.values() for use in alike), key=lambda use: use["order"])
 
 
 class Call:
