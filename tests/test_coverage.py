@@ -88,6 +88,14 @@ def test_nothing_checked_is_not_healthy(bench, text, reason):
     assert reason in report.notes[0]
 
 
+def test_a_source_that_is_not_text_is_bad_input(bench):
+    session = bench.write("")
+    (bench.folder / "entry.py").write_bytes(training("range(3)", "y += 1  # café").encode("latin-1"))
+    session.refresh()
+    with pytest.raises(InputError, match=r"Line 11 of .*entry.py is not valid utf-8|entry.py, line 11: SyntaxError"):
+        session.propose()
+
+
 @pytest.mark.parametrize("name", ["entry.py", "model.py"])
 def test_a_source_that_is_saved_during_a_run_is_reported_as_that(tmp_path, name):
     project, shared = tmp_path / "project", tmp_path / "shared"

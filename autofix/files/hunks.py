@@ -44,7 +44,7 @@ def patch_bytes(text: str) -> bytes:
 def apply_hunks(source: bytes, hunks: Sequence[Hunk], path: Path) -> bytes:
     bom = BOM_UTF8 * source.startswith(BOM_UTF8)
     lines, end = diff_lines(source.removeprefix(bom)), line_end(source)
-    encoding = source_encoding(source).removesuffix("-sig")
+    encoding = source_encoding(source, path)
     keys = list(map(_key, lines))
     result: list[bytes] = []
     done = drift = 0

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 import io
 import tokenize
+from codecs import BOM_UTF8
 from collections.abc import Sequence
+
+from autofix.model.job import InputError
+
+_UNNAMED = "a source file"
 
 
 def diff_lines(data: bytes) -> list[bytes]:
@@ -12,23 +17,36 @@ def diff_lines(data: bytes) -> list[bytes]:
     return io.BytesIO(data).readlines()
 
 
-def source_lines(source: bytes, keep_ends: bool = False) -> list[str]:
-    """Lines as Python reads them: decoded, without a byte-order mark, and ended by a lone CR too."""
+class Undecodable(InputError):
+    """The bytes are not text in the encoding that they declare, or else in UTF-8."""
+
+
+def source_text(source: bytes, name: object = _UNNAMED) -> str:
+    """Decoded as Python does it, without a byte-order mark and with the line ends kept. `name` is for the error."""
+    encoding, data = source_encoding(source, name), source.removeprefix(BOM_UTF8)
     try:
-        text = source.decode(source_encoding(source), "replace")
-    except UnicodeError:
-        text = source.decode("utf-8-sig", "replace")
-    lines = io.StringIO(text, newline="").readlines()
+        return data.decode(encoding)
+    except UnicodeError as error:
+        line = len((data[: getattr(error, "start", 0)] + b" ").splitlines())
+        advice = "Save it as UTF-8, or declare its encoding in a `# coding:` line."
+        raise Undecodable(f"Line {line} of {name} is not valid {encoding}. {advice}") from error
+
+
+def source_lines(source: bytes, keep_ends: bool = False, name: object = _UNNAMED) -> list[str]:
+    """Lines as Python counts them: a lone CR ends one too."""
+    lines = io.StringIO(source_text(source, name), newline="").readlines()
     return lines if keep_ends else [line.rstrip("\r\n") for line in lines]
 
 
-def source_encoding(source: bytes) -> str:
+def source_encoding(source: bytes, name: object = _UNNAMED) -> str:
     """The text encoding that the file declares, or else UTF-8."""
+    # Unlike Python itself, tokenize wants the lines that it searches to be UTF-8, and to end in LF.
+    lines = (line.decode(errors="ignore").encode() + b"\n" for line in source.splitlines())
     try:
-        encoding = tokenize.detect_encoding(io.BytesIO(source).readline)[0]
+        encoding = tokenize.detect_encoding(lines.__next__)[0].removesuffix("-sig")
         "".encode(encoding)  # a codec such as `hex` is found, and is not for text
-    except (SyntaxError, LookupError, UnicodeError):
-        return "utf-8-sig"
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise Undecodable(f"Python cannot use the `# coding:` line of {name}: {error}") from error
     return encoding
 
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import codecs
 import functools
-import io
 import os
 import re
-import tokenize
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +14,7 @@ from pygls.uris import from_fs_path, to_fs_path
 from pygls.workspace import PositionCodec, Workspace
 
 from autofix.model.job import InputError, Sources
-from autofix.model.text import source_lines
+from autofix.model.text import Undecodable, source_encoding, source_text
 
 Lines = tuple[str, ...]
 """Without line ends. A text that ends with one has an empty last line, as in the protocol."""
@@ -40,7 +38,11 @@ def real(path: Path) -> Path:
 
 @functools.lru_cache(maxsize=128)
 def lines_of(source: bytes) -> Lines:
-    return _split(_decoded(source))
+    """No lines at all if Python cannot decode it, so that it matches no buffer."""
+    try:
+        return _split(source_text(source))
+    except Undecodable:
+        return ()
 
 
 @dataclass(frozen=True)
@@ -83,15 +85,15 @@ class Documents:
         uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri or ""]
         self._folders = sorted(filter(None, map(path_of, uris)), reverse=True)  # inner folders first
         self._open = {
-            real(path): Document(each.uri, each.version, each.source, self._codec)
-            for each in workspace.text_documents.values()
-            if (path := path_of(each.uri))
+            real(path): Document(buffer.uri, buffer.version, buffer.source, self._codec)
+            for buffer in workspace.text_documents.values()
+            if (path := path_of(buffer.uri))
         }
         self._closed: dict[Path, Document] = {}
 
     def __getitem__(self, path: Path) -> Document:
         if path not in self._open and path not in self._closed:
-            self._closed[path] = Document(self._uri(path), None, _decoded(_on_disk(path) or b""), self._codec)
+            self._closed[path] = Document(self._uri(path), None, _text_on_disk(path), self._codec)
         return self._open.get(path) or self._closed[path]
 
     def shows(self, path: Path) -> bool:
@@ -122,8 +124,12 @@ def _on_disk(path: Path) -> bytes | None:
         return None
 
 
-def _decoded(source: bytes) -> str:
-    return "".join(source_lines(source, keep_ends=True))
+def _text_on_disk(path: Path) -> str:
+    """A file that is gone, or that Python cannot decode, has no text to show a finding in."""
+    try:
+        return source_text(_on_disk(path) or b"")
+    except Undecodable:
+        return ""
 
 
 def _split(text: str) -> Lines:
@@ -138,12 +144,9 @@ def _encoded(text: str, saved: bytes, path: Path) -> bytes:
     has_mark = text.startswith(_BOM) or saved.startswith(codecs.BOM_UTF8)
     text = text.removeprefix(_BOM)
     if "\r" not in text:  # some editors hold every file with LF
-        text = text.replace("\n", _line_end(_decoded(saved)))
-    try:
-        encoding = tokenize.detect_encoding(io.BytesIO(text.encode(errors="replace")).readline)[0]
-    except SyntaxError:  # Python names the bad declaration if it reads this file
-        encoding = "utf-8"
+        text = text.replace("\n", _line_end(saved.decode("latin-1")))
+    encoding = source_encoding(text.encode(errors="replace"), path)
     try:
         return text.encode("utf-8-sig" if has_mark and encoding == "utf-8" else encoding)
-    except (UnicodeError, LookupError) as error:
+    except UnicodeError as error:
         raise InputError(f"The text of {path} does not fit its encoding, {encoding}: {error}") from error
