@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import json
+import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import cattrs
 
 from autofix.model.graph import Frame, Graph, Node, Stack, Variable
 from autofix.model.report import Span
@@ -17,6 +20,7 @@ from autofix.model.run import SILENT, Backward, Fault, Run, Sketch, State, Updat
 from autofix.model.text import source_lines
 
 Fact = dict[str, Any]
+_Record = TypeVar("_Record")
 
 
 def load(folder: Path) -> list[list[Fact]]:
@@ -32,12 +36,14 @@ def _parse(lines: Iterable[bytes]) -> Iterable[Fact]:
 
 def read_run(processes: list[list[Fact]], read: Callable[[Path], bytes], wanted: tuple[int, int] | None) -> Run:
     """The process with a fault, else the wanted one, else the first that trains."""
-    readers = [_Reader(facts, read) for facts in processes]
-    ranks: defaultdict[int, list[_Reader]] = defaultdict(list)
-    for reader in sorted((each for each in readers if each.trains), key=lambda each: each.introduction.get("since", 0)):
-        ranks[reader.introduction.get("rank", 0)].append(reader)
+    readers = [Reader(facts, read) for facts in processes]
+    ranks: defaultdict[int, list[Reader]] = defaultdict(list)
+    for reader in sorted(readers, key=lambda reader: reader.introduction.get("since", 0)):
+        if reader.trains:
+            ranks[reader.introduction.get("rank", 0)].append(reader)
     named = {(rank, place): reader for rank in sorted(ranks) for place, reader in enumerate(ranks[rank])}
-    seeds = tuple(next(([fact["seed"] for fact in each.of("seed")] for each in readers if each.of("seed")), ()))
+    seeded = next(filter(None, (reader.of("seed") for reader in readers)), [])
+    seeds = tuple(fact["seed"] for fact in seeded)
     if not named:
         return Run("finished", seeds=seeds)
     process = min(named, key=lambda key: (named[key].gravity, key != wanted))
@@ -46,12 +52,33 @@ def read_run(processes: list[list[Fact]], read: Callable[[Path], bytes], wanted:
     return replace(named[process].run(), ending=ending, process=process, seeds=seeds)
 
 
-def _sketch(numbers: list[float] | None) -> Sketch | None:
-    return (numbers[0], numbers[1], numbers[2]) if numbers else None
+def _converter() -> cattrs.Converter:
+    converter = cattrs.Converter(detailed_validation=False)
+    hooks: dict[Any, Callable[[Any, Any], Any]] = {
+        # What the reader has looked up or built already.
+        **dict.fromkeys((Stack, tuple[Stack, ...], Frame | None, Graph, Backward | None), lambda value, _: value),
+        # JSON has no numbers as keys, so the tracer writes pairs.
+        Mapping[int, int]: lambda pairs, _: dict(pairs),
+        Mapping[int, frozenset[str]]: lambda pairs, _: {number: frozenset(names) for number, names in pairs},
+        # A long run has thousands of these, and cattrs would convert them number by number.
+        frozenset[int]: lambda numbers, _: frozenset(numbers),
+        frozenset[tuple[int, int]]: lambda pairs, _: frozenset(map(tuple, pairs)),
+        tuple[float, ...]: lambda numbers, _: tuple(numbers),
+        Sketch | None: lambda sketch, _: sketch and tuple(sketch),
+        tuple[Sketch | None, ...]: lambda sketches, _: tuple([sketch and tuple(sketch) for sketch in sketches]),
+    }
+    for kind, hook in hooks.items():
+        converter.register_structure_hook_func(partial(operator.eq, kind), hook)
+    return converter
+
+
+_CONVERTER = _converter()
 
 
 @dataclass
-class _Reader:
+class Reader:
+    """The facts of one process."""
+
     facts: list[Fact]
     read: Callable[[Path], bytes]
 
@@ -78,12 +105,12 @@ class _Reader:
 
     @cached_property
     def _stacks(self) -> dict[int, Stack]:
-        return {fact["number"]: tuple(map(self._frame, fact["frames"])) for fact in self.of("site")}
+        return {fact["number"]: tuple(map(self.frame, fact["frames"])) for fact in self.of("site")}
 
-    def _frame(self, position: list[Any]) -> Frame:
+    def frame(self, position: list[Any]) -> Frame:
         file, function, line, end_line, column, end_column = position
         if file not in self._lines:
-            self._lines[file] = source_lines(self.read(Path(file)))
+            self._lines[file] = source_lines(self.read(Path(file)), name=file)
         first, last = ((self._lines[file][number - 1 : number] or [""])[0] for number in (line, end_line))
         if column < 0:
             indent = len(first) - len(first.lstrip())
@@ -95,35 +122,40 @@ class _Reader:
         )
         return Frame(Span(Path(file), line, start + 1, end_line, end + 1), function, offsets=(column, end_column))
 
-    def _stack(self, number: int | None) -> Stack:
+    def stack(self, number: int | None) -> Stack:
         return () if number is None else self._stacks[number]
 
+    def record(self, kind: type[_Record], fact: Fact, **resolved: object) -> _Record:
+        """Fields come from the fact's keys of the same name, and `stack` from its site."""
+        return _CONVERTER.structure({**fact, "stack": self.stack(fact.get("site")), **resolved}, kind)
+
     def run(self) -> Run:
-        updates = tuple(map(self._update, self.of("update")))
-        backwards = {fact["index"]: self._backward(fact) for fact in self.of("backward")}
-        end = next(iter(self.of("end")), None)
+        updates = sorted((self.record(Update, fact) for fact in self.of("update")), key=lambda update: update.time)
+        backwards = {fact["index"]: self.record(Backward, fact) for fact in self.of("backward")}
+        end = next(iter(self.of("end")), {})  # a run that was killed has none
         graphs, faults = self._graphs_and_faults()
         return Run(
             ending="finished",
             hooked=self.introduction.get("hooked", True),
-            usage=Usage(end["seconds"], end["cores"], end["memory"], end["accelerated"]) if end else Usage(),
-            counts=dict(end["counts"])
-            if end
-            else {each.optimizer: each.number + 1 for each in sorted(updates, key=lambda u: u.number)},
+            usage=self.record(Usage, end),
+            counts=dict(end["counts"]) if end else {update.optimizer: update.number + 1 for update in updates},
             backward_count=end["backwards"] if end else max(backwards, default=-1) + 1,
             backwards=backwards,
-            updates=tuple(sorted(updates, key=lambda update: update.time)),
-            states=tuple(map(self._state, self.of("state"))),
+            updates=tuple(updates),
+            states=tuple(self.record(State, fact) for fact in self.of("state")),
             faults=faults,
             graphs=graphs,
             write=next(map(self._write, self.of("write")), None),
-            splits=tuple(self._stack(fact["site"]) for fact in self.of("split")),
-            escapes=tuple(self._stack(fact["site"]) for fact in self.of("escape")),
-            hidden_writes=tuple(self._stack(fact["site"]) for fact in self.of("hidden-write")),
-            saved_hooks=tuple(self._stack(fact["site"]) for fact in self.of("saved-hooks")),
-            never_stepped=tuple(map(self._stack, end.get("never_stepped", ()) if end else ())),
+            splits=self._sites("split"),
+            escapes=self._sites("escape"),
+            hidden_writes=self._sites("hidden-write"),
+            saved_hooks=self._sites("saved-hooks"),
+            never_stepped=tuple(map(self.stack, end.get("never_stepped", ()))),
             outputs=next((fact["files"] for fact in self.of("outputs")), {}),
         )
+
+    def _sites(self, kind: str) -> tuple[Stack, ...]:
+        return tuple(self.stack(fact["site"]) for fact in self.of(kind))
 
     def _graphs_and_faults(self) -> tuple[dict[int, Graph], tuple[Fault, ...]]:
         """A fault's graph is the last one written before it; for a stale one, the last from its own backward call."""
@@ -133,95 +165,54 @@ class _Reader:
             if fact["fact"] == "graph":
                 seen.append(fact)
             elif fact["fact"] == "fault" and self._stands(fact):
-                own = (each for each in reversed(seen) if each["call"] and each["call"]["site"] == fact["site"])
+                own = (graph for graph in reversed(seen) if graph["call"] and graph["call"]["site"] == fact["site"])
                 faults.append(self._fault(fact, next(own, seen[-1]) if fact["symptom"] == "stale" else seen[-1]))
-        return {each["call"]["index"]: self._graph(each) for each in seen if each["call"]}, tuple(faults)
+        return {graph["call"]["index"]: self._graph(graph) for graph in seen if graph["call"]}, tuple(faults)
 
     def _stands(self, fault: Fact) -> bool:
         if not fault.get("tentative"):
             return True
-        acquitted = any(each["optimizer"] == fault["optimizer"] for each in self.of("acquittal"))
+        acquitted = any(acquittal["optimizer"] == fault["optimizer"] for acquittal in self.of("acquittal"))
         return not acquitted and any(end["reason"] == "finished" for end in self.of("end"))
 
-    def _backward(self, fact: Fact) -> Backward:
-        sets: Fact = {name: frozenset(fact[name]) for name in ("feeds", "stale", "needs", "revisits")}
-        return Backward(
-            **{name: fact[name] for name in ("index", "time", "previous", "accumulates", "retains")},
-            **sets,
-            stack=self._stack(fact["site"]),
-            reads=frozenset(map(tuple, fact["reads"])),
-            operations={number: frozenset(names) for number, names in fact["operations"]},
-            loss=_sketch(fact.get("loss")),
-            gradient=_sketch(fact.get("gradient")),
-            random=fact.get("random", 0),
-            repeats=frozenset(fact.get("repeats", ())),
-            is_scalar=fact.get("is_scalar", True),
-            divisors=frozenset(map(tuple, fact.get("divisors", ()))),
-            oldest=fact.get("oldest", -1),
-            misses_input=fact.get("misses_input", False),
-        )
-
-    def _update(self, fact: Fact) -> Update:
-        return Update(
-            **{name: fact[name] for name in ("optimizer", "number", "time", "backwards")},
-            stack=self._stack(fact["site"]),
-            rates=tuple(fact["rates"]),
-            sources=dict(fact["sources"]),
-            gradients=tuple(map(_sketch, fact.get("gradients", ()))),
-            values=tuple(map(_sketch, fact.get("values", ()))),
-            random=fact.get("random", 0),
-            settings=fact.get("settings", 0),
-            reached=frozenset(fact.get("reached", ())),
-        )
-
-    @staticmethod
-    def _state(fact: Fact) -> State:
-        parameters, buffers = (
-            tuple((name, _sketch(each)) for name, each in fact[table]) for table in ("parameters", "buffers")
-        )
-        return State(frozenset(map(tuple, fact["counts"])), parameters, buffers)
-
     def _graph(self, fact: Fact) -> Graph:
-        entries = fact["nodes"]
+        """By hand, which is twice as fast for a large graph: its entries leave most fields out."""
         nodes: dict[int, Node] = {}
-        for number in sorted(range(len(entries)), key=lambda each: "children" in entries[each]):
-            fields = dict(entries[number])
+        for number, entry in sorted(enumerate(fact["nodes"]), key=lambda numbered: "children" in numbered[1]):
+            fields = dict(entry)
             children = tuple(nodes[child] for child in fields.pop("children", ()))
-            stack, trainers = self._stack(fields.pop("site", None)), tuple(fields.pop("trainers", ()))
+            stack, trainers = self.stack(fields.pop("site", None)), tuple(fields.pop("trainers", ()))
             module, built = fields.pop("built", None) or ("", None)
             nodes[number] = Node(
-                **fields, children=children, stack=stack, trainers=trainers, module=module, built=self._stack(built)
+                **fields, children=children, stack=stack, trainers=trainers, module=module, built=self.stack(built)
             )
         variables = []
         for fields in map(dict, fact["variables"]):
-            path, stack = tuple(map(tuple, fields.pop("path"))), self._stack(fields.pop("site", None))
+            path, stack = tuple(map(tuple, fields.pop("path"))), self.stack(fields.pop("site", None))
             node = nodes.get(fields.pop("node", -1))
             variables.append(Variable(**fields, path=path, stack=stack, node=node))
         return Graph(tuple(nodes[root] for root in fact["roots"]), tuple(nodes.values()), tuple(variables))
 
     def _fault(self, fact: Fact, graph: Fact) -> Fault:
-        call = self._backward(graph["call"]) if graph["call"] else None
-        return Fault(
-            **{
-                name: fact[name] for name in ("message", "nested", "in_forward", "optimizer", "reached") if name in fact
-            },
-            symptom=fact["symptom"],
-            stack=self._stack(fact["site"]),
+        call = self.record(Backward, graph["call"]) if graph["call"] else None
+        return self.record(
+            Fault,
+            fact,
             backward=call.index if call else fact["backward"],
-            counts=dict(fact["counts"]),
             graph=self._graph(graph),
             call=call,
-            library=self._frame(fact["library"]) if "library" in fact else None,
-            suspects=tuple(map(self._stack, fact.get("suspects", ()))),
+            library=self.frame(fact["library"]) if "library" in fact else None,
+            suspects=tuple(map(self.stack, fact.get("suspects", ()))),
         )
 
     def _write(self, fact: Fact) -> Write:
         flagged = fact.get("flagged", {})
-        return Write(
-            **{name: fact[name] for name in ("saved_at", "time", "lasting", "trainable", "optimizer")},
-            saver=self._stack(fact["saver"]),
-            writer=self._stack(fact["writer"]),
+        return self.record(
+            Write,
+            fact,
+            saver=self.stack(fact["saver"]),
+            writer=self.stack(fact["writer"]),
             module=flagged.get("name", ""),
-            constructed=tuple(map(self._frame, flagged.get("frames", ()))),
-            library=self._frame(fact["library"]) if "library" in fact else None,
+            constructed=tuple(map(self.frame, flagged.get("frames", ()))),
+            library=self.frame(fact["library"]) if "library" in fact else None,
         )
