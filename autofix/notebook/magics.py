@@ -149,7 +149,7 @@ def _remark_on_calls(cell: Translation) -> None:
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Attribute):
             continue
         method, number = call.func.attr, cell.lines[call.lineno - 1].number
-        words = [each.value for each in call.args if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+        words = [word.value for word in call.args if isinstance(word, ast.Constant) and isinstance(word.value, str)]
         if method == "magic" and words and ast.unparse(call.func.value) == "get_ipython()":
             method, words = "run_line_magic", list(_split(words[0].lstrip("%")))
         known = WRAPPERS | _RUN | _WITHOUT_EFFECT | _CELLS_RUN | _CELLS_SHOWN

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
-from autofix.files.notebook import cell_name, cell_title
+from autofix.files.notebook import cell_title
 from autofix.model.job import Sources
 from autofix.model.report import FileChange, Finding, Question, Refusal, Repair, Report, Verdict
-from autofix.notebook.script import FIRST_LINE, Script, without_tags
+from autofix.notebook.script import Script, without_tags
 
 GUEST = Path(__file__).resolve().parents[1] / "guest" / "notebook" / "cells.py"
 
-_LINES = re.compile(r"\b(?P<word>[Ll]ine)s? (?P<numbers>\d+(?:(?:, | and | to )\d{5,})*)")
 _GUEST_FRAME = re.compile(rf'^  File "{re.escape(str(GUEST))}".*\n(?:    .*\n)*', re.MULTILINE)
 
 
@@ -51,34 +50,23 @@ class InCells:
         return (*[FileChange(self._path, script.notebook.data, after)] * (after != script.notebook.data), *files)
 
     def text(self, text: str) -> str:
-        text = text.replace(str(self._script.path), self._path.name).replace(self._script.path.name, self._path.name)
-        return _LINES.sub(self._lines, without_tags(text))
+        """The user does not know the script. Where a traceback gives a place in it, this names the cell."""
+
+        def in_cell(found: re.Match[str]) -> str:
+            if not found["line"]:
+                return self._path.name
+            cell, line = self._script.place(int(found["line"]))
+            return f"{cell_title(self._path, cell, self._path.name)}, line {line}"
+
+        folder, name = re.escape(f"{self._script.path.parent}{os.sep}"), re.escape(self._script.path.name)
+        return re.sub(rf'(?:File ")?(?:{folder})?{name}(?:(?:"?, line |:)(?P<line>\d+))?', in_cell, without_tags(text))
 
     def output(self, output: str) -> str:
         """The error output, with a traceback as if the cells had been run directly."""
-
-        def frame(found: re.Match[str]) -> str:
-            cell, line = self._script.place(int(found[1]))
-            return f"{cell_title(self._path, cell, self._path.name)}, line {line}"
-
-        output = without_tags(_GUEST_FRAME.sub("", output))
-        return re.sub(rf'(?:File ")?{re.escape(str(self._script.path))}(?:", line |:)(\d+)', frame, output)
+        return self.text(_GUEST_FRAME.sub("", output))
 
     def _texts(self, texts: Iterable[str]) -> tuple[str, ...]:
         return tuple(map(self.text, texts))
-
-    def _lines(self, found: re.Match[str]) -> str:
-        numbers = [int(number) for number in re.findall(r"\d+", found["numbers"])]
-        if numbers[-1] < FIRST_LINE:
-            return found[0]
-        places = (self._script.place(number) if number >= FIRST_LINE else (0, number) for number in numbers)
-        parts = []
-        for cell, group in groupby(places, key=lambda place: place[0]):
-            *first, last = (str(line) for _, line in group)
-            joint = "to" if " to " in found["numbers"] else "and"
-            lines = f"s {', '.join(first)} {joint} {last}" if first else f" {last}"
-            parts.append(f"line{lines}" + (f" of {cell_name(self._path, cell)}" if cell else ""))
-        return found["word"][0] + " and ".join(parts)[1:]
 
     def _sources(self, sources: Sources) -> Sources:
         files = {path: source for path, source in sources.items() if path not in self._script.sources}
@@ -92,9 +80,11 @@ class InCells:
             detail=self.text(finding.detail),
             culprit=span(finding.culprit),
             culprit_note=self.text(finding.culprit_note),
-            related=tuple(replace(each, span=span(each.span), note=self.text(each.note)) for each in finding.related),
+            related=tuple(
+                replace(place, span=span(place.span), note=self.text(place.note)) for place in finding.related
+            ),
             repairs=tuple(map(self._repair, finding.repairs)),
-            refused=tuple(Refusal(self.text(each.title), self.text(each.reason)) for each in finding.refused),
+            refused=tuple(Refusal(self.text(refusal.title), self.text(refusal.reason)) for refusal in finding.refused),
             question=asked
             and Question(self.text(asked.text), self.text(asked.difference), self._texts(asked.unwritten)),
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,12 +11,12 @@ from pathlib import Path
 from autofix.files.notebook import Notebook, cell_lines, cell_name, cell_title
 from autofix.model.job import Sources
 from autofix.model.report import Span
+from autofix.model.wording import name_lines
 from autofix.notebook.lexer import shifted
 from autofix.notebook.magics import Line, Translation, translate
 
-FIRST_LINE = 10_001
-"""The cells start here, below one long string, so that a line number in a message cannot be another file's."""
-
+_FIRST_LINE = 2
+"""The line above is for `__future__` imports."""
 _MARKER = re.compile(r"\s*(?:pass|for .*:)  # autofix-cell (?P<index>\d+)(?: may fail)?")
 _TAG = re.compile(r"  # autofix-line (?P<index>\d+)\.(?P<row>\d+)")
 _MODULE_HEADER = "# autofix-header"
@@ -71,6 +71,17 @@ class Script:
         part, line = self._row(script_line)
         return part.step.cell, line.number
 
+    def name_lines(self, lines: Sequence[tuple[Path, int]]) -> str:
+        """The `LineNamer` for this script. It speaks of cells."""
+        by_cell: defaultdict[int, list[tuple[Path, int]]] = defaultdict(list)
+        for path, line in sorted(lines):
+            span = self.span(Span(path, line, 1, line, 1))
+            by_cell[span.cell].append((span.file, span.line))
+        return " and ".join(
+            name_lines(places) + (f" of {cell_name(self.notebook.path, cell)}" if cell else "")
+            for cell, places in by_cell.items()
+        )
+
     def span(self, span: Span) -> Span:
         if span.file in self._modules:
             return replace(span, file=self.notebook.path, cell=self._modules[span.file].step.cell)
@@ -120,7 +131,7 @@ class Script:
                 self.notes += [f"Line {line} of {cell_name(path, step.cell)}: {text}." for line, text in cell.remarks]
         modules = self._take_modules()
         futures = ", ".join({name for part in self._parts for name in part.cell.futures})
-        script = ['"""' + "\n" * (FIRST_LINE - 3) + '"""', futures and f"from __future__ import {futures}"]
+        script = [futures and f"from __future__ import {futures}"]
         for index, part in enumerate(self._parts):
             if part.cell.lines or index in loops:
                 script += self._code(index, part, loops.get(index))
@@ -131,7 +142,7 @@ class Script:
         marker = f"for _autofix_run in range({times}):" if times else f"{part.indent}pass"
         lines = part.cell.lines or [Line("pass", 1, "", True)]
         self._rows += [(part, line) for line in (replace(lines[0], rewritten=True, cut=None), *lines)]
-        code = (each.code + f"  # autofix-line {index}.{row}" * each.rewritten for row, each in enumerate(lines))
+        code = (line.code + f"  # autofix-line {index}.{row}" * line.rewritten for row, line in enumerate(lines))
         return [f"{marker}  # autofix-cell {index}{' may fail' * part.step.may_fail}", *shifted(code, "", part.indent)]
 
     def _take_modules(self) -> dict[Path, bytes]:
@@ -147,12 +158,12 @@ class Script:
         return sources
 
     def _row(self, script_line: int) -> tuple[_Part, Line]:
-        return self._rows[max(0, min(script_line - FIRST_LINE, len(self._rows) - 1))]
+        return self._rows[max(0, min(script_line - _FIRST_LINE, len(self._rows) - 1))]
 
     def _chunks(self, script: bytes) -> Iterator[tuple[int, list[str]]]:
         """The lines of each part. A marker that an edit has moved or indented no longer counts."""
         index, lines = -1, list[str]()
-        for line in _lines(script)[FIRST_LINE - 1 :]:
+        for line in _lines(script)[_FIRST_LINE - 1 :]:
             marker = _MARKER.fullmatch(line)
             if not marker:
                 lines.append(line)

@@ -55,8 +55,7 @@ class NotebookSession:
         command = (str(GUEST), str(script.path), script.notebook.path.name, *job.command[1:])
         files = {path: source for path, source in job.unsaved.items() if path != script.notebook.path}
         inner = replace(job, command=command, cwd=script.path.parent, unsaved={**files, **script.sources})
-        session = Session(inner, self._options, lambda message: self._progress(self._in_cells.text(message)))
-        self._session = self._open.enter_context(session)
+        self._session = self._open.enter_context(Session(inner, self._options, self._tell, script.name_lines))
 
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         with self._errors_in_cells():
@@ -65,6 +64,9 @@ class NotebookSession:
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         with self._errors_in_cells():
             return self._in_cells.verdict(self._session.verify(self._on_script(changes)))
+
+    def _tell(self, message: str) -> None:
+        self._progress(self._in_cells.text(message))
 
     def _on_script(self, changes: Sequence[FileChange]) -> list[FileChange]:
         script = self._script

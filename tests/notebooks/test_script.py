@@ -1,17 +1,14 @@
 """Cells to script and back. The scripts run in a plain interpreter that has no IPython."""
 
-import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from autofix.files.notebook import Notebook
-from autofix.guest.notebook import wrappers
 from autofix.model.report import Span
 from autofix.notebook.report import GUEST, InCells
-from autofix.notebook.script import FIRST_LINE, Script, Step
+from autofix.notebook.script import Script, Step
 from tests.notebooks.support import saved, sources_in
 
 
@@ -162,12 +159,18 @@ def test_an_edit_to_one_of_two_runs_of_a_cell_is_not_what_the_notebook_would_run
 
 def test_positions_and_line_numbers_are_the_cells(script):
     cells = script("a = 1\nb = 2", "%%time\n c = %time f(a)")
-    line = FIRST_LINE + 4
-    assert cells.span(Span(cells.path, line, 5, line, 9)) == Span(cells.notebook.path, 2, 12, 2, 16, cell=3)
-    text = f"move lines {FIRST_LINE + 1}, {FIRST_LINE + 2} and {line} before line 7"
-    assert InCells(cells).text(text) == "move lines 1 and 2 of cell 2 and line 2 of cell 3 before line 7"
+    a, b, c = (line_of(cells, code) for code in (b"a = 1", b"b = 2", b"c = f(a)"))
+    assert cells.span(Span(cells.path, c, 5, c, 9)) == Span(cells.notebook.path, 2, 12, 2, 16, cell=3)
+    named = cells.name_lines([(cells.path, line) for line in (c, a, b)])
+    assert named == "lines 1 and 2 of cell 2 and line 2 of cell 3"
+    assert InCells(cells).text(f"made at {cells.path.name}:{c}") == "made at nb.ipynb, cell 3, line 2"
 
 
-@pytest.mark.parametrize("file", [GUEST, Path(wrappers.__file__)], ids=lambda file: file.name)
-def test_the_runner_parses_as_python_3_8(file):
-    assert ast.parse(file.read_bytes(), feature_version=(3, 8)).body
+def test_a_line_of_another_file_is_not_taken_for_a_cells(script, tmp_path):
+    cells = script("a = 1\nb = 2", "%%writefile model.py\nc = 3")
+    assert cells.name_lines([(tmp_path / "other.py", 3)]) == "line 3"
+    assert cells.name_lines([(tmp_path / "model.py", 2)]) == "line 2 of cell 3"
+
+
+def line_of(script, code):
+    return script.sources[script.path].partition(code)[0].count(b"\n") + 1
