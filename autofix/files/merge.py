@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import ast
-import warnings
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 
+from autofix.guest.notebook.wrappers import compiles
 from autofix.model.changes import Edit, find_edits, unchanged
 from autofix.model.text import diff_lines, joined, line_end, with_end
 
@@ -30,7 +29,7 @@ def without_change(before: bytes, after: bytes, now: bytes) -> bytes:
     result = BOM_UTF8 * now.startswith(BOM_UTF8) + joined(lines, end)
     if now.endswith(b"\n") and result and not result.endswith(b"\n"):
         result += end
-    if not _parses(result) and _parses(now):
+    if not compiles(result) and compiles(now):
         raise Conflict("without the repair, the edited code would not be valid Python")
     return result
 
@@ -83,13 +82,3 @@ class _Later:
 
 def _depth(line: bytes) -> int:
     return len(line) - len(line.lstrip())
-
-
-def _parses(source: bytes) -> bool:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return False
-    return True

@@ -59,12 +59,13 @@ def runs(name: str, code: str) -> bool:
     return name in WRAPPERS or (name not in NOT_RUN and _acts(code))
 
 
-def compiles(code: str) -> bool:
+def compiles(code: str | bytes) -> bool:
+    """As a file, or as a cell, where `await` needs no function."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
             compile(code, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-        except (SyntaxError, ValueError, RecursionError):
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
             return False
     return True
 
