@@ -115,7 +115,9 @@ class Notebook:
     def _characters(self, cell: Cell) -> list[re.Match[str]]:
         """How and where the file spells each character of the source."""
         strings = self._strings(cell)
-        return [found for each in strings for found in _CHARACTER.finditer(self._text, each.start + 1, each.stop - 1)]
+        return [
+            found for string in strings for found in _CHARACTER.finditer(self._text, string.start + 1, string.stop - 1)
+        ]
 
     def _spelled(self, cell: Cell, source: str) -> str:
         """The JSON for a new source, in the layout of the old one. Lines that stay keep their spelling."""

@@ -78,7 +78,7 @@ def _patch_set(lines: Sequence[str]) -> unidiff.patch.PatchSet:
         return unidiff.patch.PatchSet(checked())
     except (UnidiffParseError, ValueError) as error:
         *above, line = seen
-        header = next((each for each in reversed(above) if each.startswith("@@")), line)
+        header = next((earlier for earlier in reversed(above) if earlier.startswith("@@")), line)
         if str(error).startswith("Unexpected hunk"):
             cause = f"no `---` and `+++` lines name the file of {shown(line)}, or the hunk above is miscounted."
         elif str(error).startswith("Hunk diff line") and not line.startswith(("@@", "diff ")):

@@ -59,7 +59,7 @@ def _successor(number: int, then: Notebook, now: Notebook) -> int | None:
         return same_id[0]
     taken = {other.id for other in then.cells.values()} - {None, cell.id}
     places = [place for place, other in now.cells.items() if other.id not in taken]
-    edits = find_edits([each.source for each in then.cells.values()], [now.cells[place].source for place in places])
+    edits = find_edits([cell.source for cell in then.cells.values()], [now.cells[place].source for place in places])
     kept = unchanged(edits, len(then.cells))
     if (index := list(then.cells).index(number)) in kept:
         return places[kept[index]]

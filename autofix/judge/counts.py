@@ -20,7 +20,7 @@ def running_count(written: Run, edited: Run, fault: int) -> str | None:
     )
     counts = list(itertools.takewhile(bool, over_old))
     steady = {count for call in calls[max(place - 1, 0) : place] for count, _ in call.divisors}
-    growing = [max(each - steady, default=0) for each in counts]
+    growing = [max(divisors - steady, default=0) for divisors in counts]
     if not growing or any(later <= earlier for earlier, later in itertools.pairwise(growing)):
         return None
     if any(count == growing[0] for count, _ in twin.divisors):

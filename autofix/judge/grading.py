@@ -91,8 +91,12 @@ def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
         raise Departs(reason)
     if written.backward_count > trial.fault.backward:
         require(invariants.changed_proportions(written, subject, trial.labels))
-    updates = [each for each in subject.updates if each.backwards > trial.fault.backward and each.optimizer != MANUAL]
-    fed = {(update.optimizer, place) for update in updates for place, each in enumerate(update.gradients) if each}
+    updates = [
+        update for update in subject.updates if update.backwards > trial.fault.backward and update.optimizer != MANUAL
+    ]
+    fed = {
+        (update.optimizer, place) for update in updates for place, gradient in enumerate(update.gradients) if gradient
+    }
     held = {(update.optimizer, place) for update in updates for place in range(len(update.gradients))}
     share = "every parameter gets" if fed == held else f"{len(fed)} of {len(held)} parameters get"
     return equality.Match((*evidence, *([f"{share} a gradient"] if held else [])))

@@ -72,8 +72,8 @@ def lost_gradient(reference: Run, run: Run, since: int, labels: Labels) -> str |
         (theirs.optimizer, place)
         for _, theirs in pairs
         if not theirs.sources
-        for place, each in enumerate(theirs.gradients)
-        if each and each[0]
+        for place, gradient in enumerate(theirs.gradients)
+        if gradient and gradient[0]
     }
     lost = _reached(ours for ours, _ in pairs) - _reached(theirs for _, theirs in pairs) - given
     return f"{labels.parameter(*min(lost))} would get no gradient" if lost else None
@@ -84,7 +84,7 @@ def no_gradient(run: Run, since: int, labels: Labels) -> str | None:
     norms = [[gradient[0] for gradient in update.gradients if gradient] for update in updates]
     if updates and not any(map(any, norms)) and not _reached(updates):
         return f"{labels.optimizer(updates[0].optimizer)} would get no gradient"
-    if updates and not any(all(map(math.isfinite, each)) for each in norms):
+    if updates and not any(all(map(math.isfinite, step_norms)) for step_norms in norms):
         return "its gradients would not be finite"
     return None
 

@@ -45,14 +45,14 @@ class Comparison:
 
 
 def paired(reference: Run, candidate: Run) -> Iterator[tuple[Update, Update]]:
-    measured = {(each.optimizer, each.number): each for each in candidate.updates if each.values}
+    measured = {(update.optimizer, update.number): update for update in candidate.updates if update.values}
     for update in reference.updates:
         if update.values and (twin := measured.get((update.optimizer, update.number))):
             yield update, twin
 
 
 def total(sketches: Sequence[Sketch | None]) -> float:
-    return math.hypot(*(each[0] for each in sketches if each and math.isfinite(each[0])))
+    return math.hypot(*(sketch[0] for sketch in sketches if sketch and math.isfinite(sketch[0])))
 
 
 def gap(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None], floor: float = 1e-2) -> tuple[float, int]:
@@ -72,11 +72,11 @@ def _gap(ours: Sketch, theirs: Sketch, least: float) -> float:
 
 
 def _factor(ours: Update, theirs: Update, place: int) -> float:
-    a, b = (each.gradients[place] if place < len(each.gradients) else None for each in (ours, theirs))
+    a, b = (update.gradients[place] if place < len(update.gradients) else None for update in (ours, theirs))
     if not (a and b and a[0]):
         return 0.0
     factor = b[0] / a[0]
-    return factor if math.dist([factor * each for each in a], b) <= TOLERANCE * b[0] else 0.0
+    return factor if math.dist([factor * number for number in a], b) <= TOLERANCE * b[0] else 0.0
 
 
 def same_rates(ours: Update, theirs: Update) -> bool:
@@ -105,7 +105,7 @@ def compare(
         elif moved > (_DRIFTED_VALUES if inexact else _EXACT_VALUES):
             found = Difference(ours, "value", moved, moved_place)
         if found:
-            settled = drift > 0 and sum(each.backwards > fault for each in matched) >= _SETTLED
+            settled = drift > 0 and sum(update.backwards > fault for update in matched) >= _SETTLED
             settled = settled and (drift > TOLERANCE or found.size < max(_LEAP * drift, 0.2))
             return Comparison(matched, None if settled else found, drift, drifted=settled)
         matched.append(ours)
@@ -137,14 +137,14 @@ def _state_difference(reference: Run, candidate: Run, matched: list[Update], dri
     reached = {(update.optimizer, update.number + 1): update for update in matched[: _SETTLED if drift else None]}
     shared = [state for state in reference.states if state.counts in twins and state.counts <= reached.keys()]
     for earlier, state in itertools.pairwise(shared):
-        before, ours, theirs = ((*each.parameters, *each.buffers) for each in (earlier, state, twins[state.counts]))
+        before, ours, theirs = ((*look.parameters, *look.buffers) for look in (earlier, state, twins[state.counts]))
         # A repair may add or remove a buffer, and the collector decides when a discarded module goes.
         if not [name for name, _ in before] == [name for name, _ in ours] == [name for name, _ in theirs]:
             continue
-        least = (0.1 if drift else 1e-6) * total([each for _, each in ours])
+        least = (0.1 if drift else 1e-6) * total([sketch for _, sketch in ours])
         for (name, found), *expected in zip(theirs, ours, before, strict=True):
             # A write that was moved behind the backward call shows one look later.
-            size = min(_gap(each or _ZERO, found or _ZERO, least) for _, each in expected)
+            size = min(_gap(sketch or _ZERO, found or _ZERO, least) for _, sketch in expected)
             if size > (_DRIFTED_VALUES if drift else _EXACT_VALUES):
                 last = max((reached[key] for key in state.counts), key=lambda update: update.time)
                 return Difference(last, "state", size, name=name)

@@ -29,7 +29,7 @@ def difference(reference: Run, run: Run, repeated: Run, again: Callable[[], Run]
         return None
     lines = _differing_lines(reference.stdout, run.stdout)
     if lines := lines and lines - _differing_lines(repeated.stdout, again().stdout):
-        shown = (each.stdout.splitlines()[min(lines)].strip()[:60] for each in (run, reference))
+        shown = (side.stdout.splitlines()[min(lines)].strip()[:60] for side in (run, reference))
         return "it would print `{}` in place of `{}`".format(*shown)
     for path, content in reference.outputs.items():
         if path in run.outputs and _differs(content, run.outputs[path]):
@@ -51,7 +51,7 @@ def _differs(ours: str | int, theirs: str | int) -> bool:
 
 
 def _figures(text: str) -> list[list[float]]:
-    return [[float(each) for each in re.findall(_NUMBER, _VARIES.sub("", line))] for line in text.splitlines()]
+    return [[float(number) for number in re.findall(_NUMBER, _VARIES.sub("", line))] for line in text.splitlines()]
 
 
 def _differing_lines(reference: str, other: str) -> set[int]:

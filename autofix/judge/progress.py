@@ -48,7 +48,7 @@ def still_fails(before: Fault, run: Run, back: Callable[[Span], Span]) -> str | 
             failed = [[places(node.stack) for node in after.graph.broken if node.failed]]
             failed.append(
                 [
-                    [(each.span.line, each.span.column) for each in node.stack]
+                    [(frame.span.line, frame.span.column) for frame in node.stack]
                     for node in before.graph.broken
                     if node.failed
                 ]

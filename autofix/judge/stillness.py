@@ -103,7 +103,9 @@ def _require_new_weights(trial: Trial, reading: Reading) -> None:
     optimizer, steps = reading.sees
     written, subject = trial.original(trial.written, 0), trial.subject
     later = {(update.optimizer, update.number) for update in written.consumers(trial.fault.backward)}
-    calls = [index for each in subject.updates if (each.optimizer, each.number) in later for index in each.sources]
+    calls = [
+        index for update in subject.updates if (update.optimizer, update.number) in later for index in update.sources
+    ]
     seen = {
         count
         for index in calls

@@ -45,7 +45,7 @@ class Board:
         for result in reversed(self._results.values()):
             for shown in shown_findings(result, documents):
                 listed, new = current.setdefault(shown.uri, []), shown.diagnostic
-                if all((each.code, each.range) != (new.code, new.range) for each in listed):  # a shared module
+                if all((other.code, other.range) != (new.code, new.range) for other in listed):  # a shared module
                     listed.append(new)
         for uri in {**self._published, **current}:
             if current.get(uri) != self._published.get(uri):
@@ -58,7 +58,7 @@ class Board:
         actions: list[types.CodeAction] = []
         for result in reversed(self._results.values()):
             for action in code_actions(result, params, documents):
-                if all((each.kind, each.edit) != (action.kind, action.edit) for each in actions):
+                if all((other.kind, other.edit) != (action.kind, action.edit) for other in actions):
                     actions.append(action)
         return actions
 

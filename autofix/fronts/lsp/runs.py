@@ -106,7 +106,7 @@ class Runs:
         from autofix.run.sandbox import sandbox_notes
 
         worker = Worker(job, options, show, partial(self._board.post, report_file(job.command, job.cwd)))
-        self._workers = [*(each for each in self._workers if each.thread.is_alive()), worker]
+        self._workers = [*(earlier for earlier in self._workers if earlier.thread.is_alive()), worker]
         report = (await worker.run()).report
         notes = await asyncio.to_thread(sandbox_notes, report.sandbox, options.access)
         return replace(report, notes=(*report.notes, *notes))

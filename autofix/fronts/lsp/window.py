@@ -29,7 +29,9 @@ class Window:
     def conclude(self, name: str, report: Report) -> None:
         sentences = [f"{name}:"]
         if report.findings:
-            places = (f"{each.culprit.file.name}:{each.culprit.line} ({each.kind})" for each in report.findings)
+            places = (
+                f"{finding.culprit.file.name}:{finding.culprit.line} ({finding.kind})" for finding in report.findings
+            )
             endings = {"proposed": "", "undecided": " The repair depends on what you meant: choose a quick fix."}
             ending = endings.get(report.outcome, " No checked repair gets the script to its end.")
             count = "a fault" if len(report.findings) == 1 else f"{len(report.findings)} faults"

@@ -56,9 +56,11 @@ class History:
 
     def executions(self) -> list[Execution]:
         """Since the last `%reset -f`, and without the cells that only call us."""
-        start = max((n for n, each in enumerate(self._executions) if _RESET.search(each.source)), default=0)
+        start = max((n for n, execution in enumerate(self._executions) if _RESET.search(execution.source)), default=0)
         return [
-            each for each in self._executions[start:] if not all(map(_OUR_LINE.fullmatch, each.source.splitlines()))
+            execution
+            for execution in self._executions[start:]
+            if not all(map(_OUR_LINE.fullmatch, execution.source.splitlines()))
         ]
 
     def _before_loading(self) -> Iterator[Execution]:
@@ -80,7 +82,9 @@ class History:
     def _in_cell(self, trace: TracebackType | None) -> tuple[str, int | None]:
         """The file name and line of the outermost frame that is a cell's."""
         frames = traceback.walk_tb(trace)
-        own = ((each.f_code.co_filename, line) for each, line in frames if each.f_globals is self._shell.user_global_ns)
+        own = (
+            (frame.f_code.co_filename, line) for frame, line in frames if frame.f_globals is self._shell.user_global_ns
+        )
         return next(own, ("", None))
 
 

@@ -23,7 +23,7 @@ _SIMILAR_TO_A_FAILURE = 0.6
 
 def as_notebook(executions: Sequence[Execution]) -> bytes:
     """A notebook whose cell N is `In[N]`."""
-    sources = {each.count: each.source for each in executions}
+    sources = {execution.count: execution.source for execution in executions}
     cells = [{"cell_type": "code", "source": sources.get(count, "")} for count in range(1, max(sources) + 1)]
     return json.dumps({"cells": cells}).encode()
 
@@ -33,24 +33,30 @@ class Replay:
         """`offered` holds the repaired cells that the user was given, each with the cell that it replaces."""
         self._offered = offered
         self._latest: dict[int, Execution] = {}
-        for index, each in reversed(list(enumerate(executions))):
-            rerun = next((later for later in executions[index + 1 :] if self._is_rerun(each, later)), None)
-            self._latest[each.count] = self._latest[rerun.count] if rerun else each
-        still_failing = [each for each in executions if each.ending == "failed" and self._latest[each.count] is each]
-        wanted = (each for each in reversed(still_failing) if _ABOUT_AUTOGRAD.match(each.error))
+        for index, execution in reversed(list(enumerate(executions))):
+            rerun = next((later for later in executions[index + 1 :] if self._is_rerun(execution, later)), None)
+            self._latest[execution.count] = self._latest[rerun.count] if rerun else execution
+        still_failing = [
+            execution
+            for execution in executions
+            if execution.ending == "failed" and self._latest[execution.count] is execution
+        ]
+        wanted = (execution for execution in reversed(still_failing) if _ABOUT_AUTOGRAD.match(execution.error))
         self.failure = next(wanted, executions[-1] if executions[-1] in still_failing else None)
         """The failure to explain. What ran after it, such as a look at a variable, is not replayed."""
-        self._executions = [each for each in executions if not self.failure or each.count <= self.failure.count]
+        self._executions = [
+            execution for execution in executions if not self.failure or execution.count <= self.failure.count
+        ]
 
     def once_each(self) -> list[Step]:
         """The notebook as it now stands. An earlier run of a cell stays only if a cell in between uses its names."""
         kept: list[Execution] = []
-        for each in reversed(self._executions):
+        for execution in reversed(self._executions):
             rerun = next(
-                (n for n, other in enumerate(kept) if self._latest[other.count] is self._latest[each.count]), None
+                (n for n, other in enumerate(kept) if self._latest[other.count] is self._latest[execution.count]), None
             )
-            if rerun is None or any(_is_needed_by(each, other) for other in kept[:rerun]):
-                kept.insert(0, each)
+            if rerun is None or any(_is_needed_by(execution, other) for other in kept[:rerun]):
+                kept.insert(0, execution)
         return list(map(self._step, kept))
 
     def as_it_happened(self) -> list[Step]:
@@ -75,7 +81,7 @@ class Replay:
             return True
         if earlier.cell_id and later.cell_id and (earlier.cell_id == later.cell_id or earlier.ending == "ran"):
             return earlier.cell_id == later.cell_id
-        old, new = (re.findall(r"\w+", each.source) for each in (earlier, later))
+        old, new = (re.findall(r"\w+", execution.source) for execution in (earlier, later))
         matcher = SequenceMatcher(None, old, new, autojunk=False)
         least = _SIMILAR_TO_A_FAILURE if earlier.ending == "failed" else _SIMILAR
         return matcher.quick_ratio() >= least and matcher.ratio() >= least
@@ -91,7 +97,7 @@ def _tree(source: str) -> tuple[ast.Module, list[int]]:
 
 def _start_of_statement(source: str, line: int) -> int:
     tree, numbers = _tree(source)
-    starts = (min(each.lineno for each in (node, *getattr(node, "decorator_list", ()))) for node in tree.body)
+    starts = (min(part.lineno for part in (node, *getattr(node, "decorator_list", ()))) for node in tree.body)
     return max((numbers[start - 1] for start in starts if numbers[start - 1] <= line), default=1)
 
 
