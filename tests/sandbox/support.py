@@ -68,7 +68,7 @@ def run(sandbox, sources=None):
 
 def autofix_command(project, *arguments, prelude="", **options):
     """The command line, in a process that runs `prelude` first."""
-    code = f"{textwrap.dedent(prelude)}\nfrom autofix.cli import main\nmain()"
+    code = f"{textwrap.dedent(prelude)}\nfrom autofix.fronts.cli import main\nmain()"
     options = {"stdin": subprocess.DEVNULL, **options} if "input" not in options else options
     variables = {**os.environ, "XDG_STATE_HOME": str(project / "state"), "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}
     command = [sys.executable, "-c", code, *arguments]
@@ -119,7 +119,7 @@ def _search_path():
 @functools.cache
 def _python_for_nobody():
     """Ours may lie in root's home folder. The system's can borrow its packages if it is the same version."""
-    check = "import autofix.sandbox, importlib.util as u; assert u.find_spec('torch')"
+    check = "import autofix.run.sandbox, importlib.util as u; assert u.find_spec('torch')"
     for python in (sys.executable, f"/usr/bin/python3.{sys.version_info.minor}"):
         with suppress(OSError, subprocess.CalledProcessError):
             options = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "env": {"PYTHONPATH": _search_path()}}

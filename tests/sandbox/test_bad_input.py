@@ -130,7 +130,7 @@ def test_the_active_environment_wins_only_if_it_has_torch(project, bare, equippe
 
 
 def test_without_torch_of_our_own_the_path_is_searched(bare, equipped):
-    code = "from autofix.sandbox import find_python; print(find_python(None))"
+    code = "from autofix.run.sandbox import find_python; print(find_python(None))"
     environment = {"PATH": str(equipped / "bin"), "PYTHONPATH": str(Path(__file__).parents[2])}
     printed = subprocess.check_output([bare / "bin/python", "-Bc", code], env=environment, text=True)
     assert printed.strip() == str(equipped / "bin/python")
