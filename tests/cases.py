@@ -13,6 +13,7 @@ from autofix.engine import Session
 from autofix.files.parse import read_patch
 from autofix.model.job import Access, Job, Options
 from autofix.run.sandbox import Sandbox
+from tests.servers import share_servers
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -90,13 +91,15 @@ def same_figures(ours, theirs):
 
 
 class Bench:
-    """Importing torch is most of a small case's time, so single scripts take turns behind one session."""
+    """One folder, in which programs take turns."""
 
     def __init__(self, folder, **options):
+        share_servers()
         self.folder = folder.resolve()
         self._options = Options(**options)
         self._open = ExitStack()
-        self._command = self._script = None
+        self._command = self._written = None
+        self._outputs = {}
 
     def close(self):
         self._open.close()
@@ -104,51 +107,63 @@ class Bench:
     def load(self, case):
         self._clear()
         shutil.copytree(case.folder / "program", self.folder, dirs_exist_ok=True)
-        return self._start(tuple(case.spec["run"]), shared=not case.folder.name.startswith("setup-"))
+        return self._start(tuple(case.spec["run"]))
 
     def write(self, text):
-        self._clear()
-        (self.folder / _ENTRY).write_text(text)
-        return self._start((_ENTRY,), shared=True)
+        """The same text again keeps its session, and so the runs that were made of it."""
+        files = {self.folder / _ENTRY: text.encode()}
+        if not files == self._written == self._files():
+            self._clear()
+            (self.folder / _ENTRY).write_bytes(text.encode())
+            self._start((_ENTRY,))
+            self._written = files
+        return self.session
+
+    def _files(self):
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
 
     def _clear(self):
+        self._written = None
         for path in self.folder.iterdir():
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def _start(self, command, shared):
-        self._script = command[0] if shared and len(command) == 1 else None
-        if self._script:
-            (self.folder / self._script).rename(self.folder / _ENTRY)
-            command = (_ENTRY,)
-        if command != self._command or not shared:
-            self._open.close()
-            job = Job(command, self.folder, PYTHON)
-            self.session = self._open.enter_context(Session(job, self._options))
-            self._plain = self._open.enter_context(Sandbox(job, Access()))
-            self._command = command
-        self.session.refresh()
+    def _start(self, command):
+        self._open.close()
+        job, self._command = Job(command, self.folder, PYTHON), command
+        self.session = self._open.enter_context(Session(job, self._options))
+        self._plain = self._open.enter_context(Sandbox(job, Access()))
         return self.session
 
     def name(self, path):
-        name = path.relative_to(self.folder).as_posix()
-        return self._script if name == _ENTRY else name
+        return path.relative_to(self.folder).as_posix()
 
     def changes(self, diff):
-        patch = diff.read_bytes()
-        if self._script:
-            patch = patch.replace(f"/{self._script}".encode(), f"/{_ENTRY}".encode())
-        return read_patch(patch, self.folder, Path.read_bytes)
+        return read_patch(diff.read_bytes(), self.folder, Path.read_bytes)
 
     def output(self, sources):
-        """What the program prints with these files in place of its own."""
-        process = self._plain.start(sources, {})
-        ended = process.wait(300)
-        process.close()
-        assert ended.status == 0, ended.stderr
-        return ended.stdout
+        """What the program prints with these files in place of its own. No version of it runs twice."""
+        version = self._command, frozenset({**self._files(), **sources}.items())
+        if version not in self._outputs:
+            process = self._plain.start(sources, {})
+            ended = process.wait(300)
+            process.close()
+            assert ended.status == 0, ended.stderr
+            self._outputs[version] = ended.stdout
+        return self._outputs[version]
+
+    def is_right(self, changes, case):
+        """Whether the changed program prints what it does with one of the case's right patches."""
+        patches = [self.changes(diff) for diff in case.diffs("right")]
+        if _sources(changes) in map(_sources, patches):
+            return True
+        return any(same_figures(self.output_after(changes), self.output_after(patch)) for patch in patches)
 
     def output_of(self, text):
         return self.output({self.folder / _ENTRY: text.encode()})
 
     def output_after(self, changes):
-        return self.output({change.path: change.after for change in changes})
+        return self.output(_sources(changes))
+
+
+def _sources(changes):
+    return {change.path: change.after for change in changes}

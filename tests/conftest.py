@@ -4,11 +4,19 @@ import signal
 import pytest
 
 from tests.cases import Bench
+from tests.servers import share_servers, stop_sharing
 
 # The programs are tiny, and tests run side by side.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # A shell starts a background job with Ctrl-C ignored, and the processes that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+share_servers()
+
+
+@pytest.fixture
+def own_server(monkeypatch):
+    """For a test of how the fork server starts or ends."""
+    stop_sharing(monkeypatch)
 
 
 @pytest.fixture(scope="session")

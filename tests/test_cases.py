@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.cases import PYTHON, answered, cases_in, same_figures
+from tests.cases import PYTHON, answered, cases_in
 
 OUTCOMES = {"repair": ("proposed", "undecided"), "explain": ("explained",), "healthy": ("healthy",)}
 # Every other case has one meaning, which the runs must show.
@@ -35,6 +35,16 @@ ASKING = {
     "wild-carried-features-second-path-sluice",
     "wild-two-steps-one-optimizer-kiln",
 }
+# Right patches that match none of autofix's readings, so that `verify` neither confirms nor refuses them.
+UNCONFIRMED = {
+    "attached-fake-ring/detach-and-new-noise",
+    "critic-step-sac/fresh-forward-new-sample",
+    "non-scalar-weighted/weighted-mean",
+    "skip-flag-superres/raw-skip",
+    "thread-hoisted-scale/scale-only-the-start",
+    "thread-vae-gan-steps/fresh-forward-new-samples",
+    "wild-carried-features-second-path-sluice/move-after-step",
+}
 
 
 def skip_unless_runnable(case):
@@ -59,23 +69,19 @@ def test_case(case, bench):
     assert report.outcome in OUTCOMES[case.spec["expect"]], (report.findings, report.script_error)
     assert (report.outcome == "undecided") == (case.folder.name in ASKING)
     if case.spec["expect"] == "repair":
-        report = next((each for each in answered(session) if is_right(each, case, bench)), None)
+        report = next((answer for answer in answered(session) if bench.is_right(answer.changes, case)), None)
         assert report, "no answer is a right repair"
-    blamed = {f"{bench.name(each.culprit.file)}:{each.culprit.line}" for each in report.findings}
-    assert len(blamed) <= 2 * len(blamed & set(case.spec.get("culprit", [])))
+    blamed = {f"{bench.name(finding.culprit.file)}:{finding.culprit.line}" for finding in report.findings}
+    assert blamed <= set(case.spec.get("culprit", []))
     if case.spec.get("needs") or case.folder.name.startswith("setup-"):  # slow, and their diffs bring nothing new
         return
 
-    grades = {session.verify(bench.changes(diff)).grade for diff in case.diffs("right")}
-    assert "refused" not in grades
-    assert grades & {"exact", "sound"} or not grades
+    for diff in case.diffs("right"):
+        verdict = session.verify(bench.changes(diff))
+        is_known = f"{case.folder.name}/{diff.stem}" in UNCONFIRMED
+        assert verdict.grade in (("unchecked",) if is_known else ("exact", "sound")), (diff.name, verdict.reason)
     for diff in case.diffs("wrong"):
         verdict = session.verify(bench.changes(diff))
         # What is wrong for this program's author may be another reading, which the verdict must then name.
-        names_its_reading = any(each.startswith("it takes this reading") for each in verdict.evidence)
+        names_its_reading = any(line.startswith("it takes this reading") for line in verdict.evidence)
         assert verdict.grade in ("refused", "unchecked") or (verdict.grade == "sound" and names_its_reading), diff.name
-
-
-def is_right(report, case, bench):
-    printed = bench.output_after(report.changes)
-    return any(same_figures(printed, bench.output_after(bench.changes(diff))) for diff in case.diffs("right"))

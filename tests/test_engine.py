@@ -44,8 +44,11 @@ def load(bench, name):
 
 
 def test_a_traced_run_computes_what_python_does(bench):
-    load(bench, "healthy-resnet")
-    plain = subprocess.run([sys.executable, "entry.py"], cwd=bench.folder, capture_output=True, text=True, check=True)
+    case = Case(CORPUS / "cases" / "healthy-resnet")
+    bench.load(case)
+    plain = subprocess.run(
+        [sys.executable, *case.spec["run"]], cwd=bench.folder, capture_output=True, text=True, check=True
+    )
     assert bench.output({}) == plain.stdout
 
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -42,17 +43,20 @@ def source(tmp_path):
     return copy
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_the_demo_works_once_installed(source, tmp_path, monkeypatch, package):
+def test_the_demo_works_once_installed(source, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    venv.create(tmp_path / "venv", symlinks=True, with_pip=True)
+    venv.create(tmp_path / "venv", symlinks=True)
     scripts = tmp_path / "venv" / "bin"
-    run(scripts / "python", "-m", "pip", "install", "--no-compile", package(source))
+    run(sys.executable, "-m", "pip", "--python", scripts / "python", "install", "--no-compile", git_url(source))
+    with zipfile.ZipFile(wheel(source)) as built:
+        in_wheel = {name: built.read(name) for name in built.namelist() if ".dist-info/" not in name}
     shutil.rmtree(source)
 
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
     assert not {"torch", "transforms", "tests", "corpus"} & set(os.listdir(packages))
+    installed = (path for path in packages.glob("autofix*/**/*") if path.is_file())
+    assert in_wheel == {path.relative_to(packages).as_posix(): path.read_bytes() for path in installed}
     assert run(scripts / "torch-autofix", "--version") == run(
         scripts / "python", "-m", "autofix", "--version", cwd=tmp_path
     )

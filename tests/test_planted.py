@@ -1,5 +1,6 @@
 """A seeded sample of the planted-fault measure, and checks that the measure itself can be trusted."""
 
+import os
 import random
 from itertools import islice
 from pathlib import Path
@@ -17,6 +18,8 @@ from benchmarks.planted.trial import attempt, is_clean, judge, open_tool
 
 HEALTHY = healthy_programs()
 SAMPLE = 30
+# These test the measure and not autofix, so a few programs do, unless all are asked for.
+STRIDE = 1 if os.environ.get("AUTOFIX_ALL_DISGUISES") else 6
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +71,7 @@ def test_a_healthy_program_gets_no_finding(name, tool):
     assert is_clean(report), report
 
 
-@pytest.mark.parametrize("name", HEALTHY)
+@pytest.mark.parametrize("name", list(HEALTHY)[::STRIDE])
 def test_a_disguise_keeps_what_a_program_prints(name, runner):
     files = HEALTHY[name]
     plain = runner.run(files)
@@ -87,7 +90,7 @@ def test_the_sample_has_every_kind_and_depends_only_on_the_seed(sample, runner):
 
 
 def test_the_healthy_program_is_a_right_repair_and_the_broken_one_a_wrong_one(sample, runner):
-    for plant in sample:
+    for plant in sample[::STRIDE]:
         assert judge(plant, proposal(plant, plant.healthy), runner).verdict == "right", plant.id
         assert judge(plant, proposal(plant, plant.broken), runner).verdict == "wrong", plant.id
 

@@ -11,12 +11,18 @@ def test_shape(shape, bench):
     report = session.propose()
     told = "\n".join(
         str(part)
-        for each in report.findings
-        for part in (each.kind, each.message, each.detail, *each.refused, *(repair.title for repair in each.repairs))
+        for finding in report.findings
+        for part in (
+            finding.kind,
+            finding.message,
+            finding.detail,
+            *finding.refused,
+            *(repair.title for repair in finding.repairs),
+        )
     )
 
     assert report.outcome == shape.outcome, told or report
     if shape.kinds:
         right = bench.output_of(shape.right)
-        repairs = (each for each in answered(session) if same_figures(bench.output_after(each.changes), right))
-        assert shape.kinds in ([finding.kind for finding in each.findings] for each in repairs), told
+        repairs = (answer for answer in answered(session) if same_figures(bench.output_after(answer.changes), right))
+        assert shape.kinds in ([finding.kind for finding in answer.findings] for answer in repairs), told

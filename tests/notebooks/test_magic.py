@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 from jupyter_client.kernelspec import KernelSpecManager
@@ -12,6 +13,7 @@ from tests.cli.test_commands import MANY_LOSSES
 from tests.notebooks.support import HOISTED, LOOP, MODEL, REPAIRED_LOOP, SETUP, TRAIN_MODEL
 
 PATIENCE = 180
+SHARE_SERVERS = "--IPKernelApp.exec_lines=__import__('tests.servers').servers.share_servers()"
 STATE = (
     "print(trust.tolist(), trust.grad, torch.get_rng_state().sum(), [n for n in dir() if n[0] != '_'], sys.last_value)"
 )
@@ -34,8 +36,9 @@ class Kernel:
     def __init__(self, folder):
         spec = folder / "kernels" / "ours" / "kernel.json"
         spec.parent.mkdir(parents=True)
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", SHARE_SERVERS]
         places = {name: str(folder / name) for name in ("IPYTHONDIR", "XDG_STATE_HOME", "TMPDIR")}
+        places["PYTHONPATH"] = str(Path(__file__).parents[2])
         (folder / "TMPDIR").mkdir()
         spec.write_text(json.dumps({"argv": command, "display_name": "", "language": "python", "env": places}))
         specs = KernelSpecManager(kernel_dirs=[str(folder / "kernels")])

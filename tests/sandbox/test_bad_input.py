@@ -11,6 +11,8 @@ from autofix.model.job import Access, InputError, Job
 from autofix.run.sandbox import LIMITS, ConsentNeeded, Sandbox, best_layer, find_python
 from tests.sandbox.support import LAYERS, require, write
 
+pytestmark = pytest.mark.usefixtures("own_server")
+
 OURS = Path(sys.executable)
 
 

@@ -17,6 +17,8 @@ from tests.sandbox.support import HOISTED, autofix_command, eventually, run, san
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a pipe cannot be looked at")
 
 COUNT = "import sys; lines = list(sys.stdin); print(len(lines), lines[-1:], sys.stdin.seekable())"
+# Each run of a child imports torch anew, and an optimizer would double that cost.
+OVERWRITES = "import torch\ny = torch.ones(2, requires_grad=True).exp()\ny += 1\ny.sum().backward()\n"
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +106,7 @@ def test_what_the_script_reads_is_no_answer_to_our_question(tmp_path):
 
 def test_the_fault_of_a_shells_child_is_repaired_on_a_piped_answer(tmp_path):
     launch = "import os, sys; os.system(f'PYTHONPATH=. {sys.executable} train.py')"
-    write(tmp_path, {"launch.py": launch, "train.py": HOISTED % "range(8)"})
+    write(tmp_path, {"launch.py": launch, "train.py": OVERWRITES})
     done = autofix_command(tmp_path, "apply", "launch.py", input="y\n")
     assert done.returncode == 0, done.stderr
-    assert "\n    weights = torch.softmax" in (tmp_path / "train.py").read_text()
+    assert "\ny = y + 1\n" in (tmp_path / "train.py").read_text()

@@ -111,7 +111,7 @@ def test_nothing_outlives_the_host(layer, how):
         assert list(host.temporary.iterdir()) == []
 
 
-def test_closing_at_once_leaves_nothing(tmp_path, monkeypatch):
+def test_closing_at_once_leaves_nothing(tmp_path, monkeypatch, own_server):
     write(tmp_path, {"project/train.py": ""})
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     sandbox_for(tmp_path / "project", "train.py").close()

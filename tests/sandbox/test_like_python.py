@@ -155,7 +155,7 @@ def test_torchrun_starts_traced_ranks_that_see_the_candidate(tmp_path, layer):
         assert succeeds(run(sandbox, {tmp_path / "train.py": rank})).count("3 True\n") == 2
 
 
-def test_the_users_own_sitecustomize_and_search_path_are_kept(tmp_path, monkeypatch):
+def test_the_users_own_sitecustomize_and_search_path_are_kept(tmp_path, monkeypatch, own_server):
     child = "import sys, sitecustomize; print(sitecustomize.MINE, sys.path)"
     script = f"{child}; import subprocess; sys.stdout.flush(); subprocess.run([sys.executable, '-c', {child!r}])"
     write(tmp_path, {"site/sitecustomize.py": "MINE = 1", "app/__main__.py": script})

@@ -15,8 +15,10 @@ import pytest
 from tests.cases import CORPUS, cases_in
 
 SETUPS = CORPUS / "setups"
-CASES = {case.folder.name: case.spec for case in cases_in("setups")}
+CASES = {case.folder.name: case for case in cases_in("setups")}
 EXPLAINED = "torch-func"
+# Here the interpreter or the way of starting it is the set-up, so they go through the command line and plain Python.
+STARTED = ("editable-install", "subprocess-launcher")
 PATIENCE = 300
 
 
@@ -44,7 +46,11 @@ def install_editable(library, folder):
 def figures(command, cwd):
     done = run(command, cwd)
     assert done.returncode == 0, done.stdout + done.stderr
-    lines = [line for line in done.stdout.splitlines() if "weights" in line or "gains" in line]
+    return figures_in(done.stdout)
+
+
+def figures_in(output):
+    lines = [line for line in output.splitlines() if "weights" in line or "gains" in line]
     assert lines
     return lines
 
@@ -56,21 +62,40 @@ def apply(case, python, cwd, state):
     return json.loads(done.stdout)
 
 
-def test_an_error_inside_torch_func_is_shown_and_nothing_is_guessed(tmp_path):
-    project = shutil.copytree(SETUPS / EXPLAINED / "program", tmp_path / "project")
-    broken = contents(project)
-    report = apply(CASES[EXPLAINED], sys.executable, project, tmp_path)
-    (finding,) = report["findings"]
-    assert (report["outcome"], finding["kind"], finding["repairs"]) == ("explained", "unknown", [])
-    assert f"train.py:{finding['culprit']['line']}" in CASES[EXPLAINED]["culprit"]
-    assert contents(project) == broken
+def blamed_line(finding, bench):
+    return f"{bench.name(finding.culprit.file)}:{finding.culprit.line}"
 
 
-@pytest.mark.parametrize("name", sorted(CASES.keys() - {EXPLAINED}))
-def test_the_fault_is_located_and_repaired(name, tmp_path):
+def test_an_error_inside_torch_func_is_shown_and_nothing_is_guessed(bench):
+    report = bench.load(CASES[EXPLAINED]).propose()
+    (finding,) = report.findings
+    assert (report.outcome, finding.kind, finding.repairs, report.changes) == ("explained", "unknown", (), ())
+    assert blamed_line(finding, bench) in CASES[EXPLAINED].spec["culprit"]
+
+
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {EXPLAINED, *STARTED}))
+def test_the_fault_is_located_and_repaired(name, bench):
     case = CASES[name]
-    if missing := [module for module in case.get("needs", ()) if not importlib.util.find_spec(module)]:
+    if missing := [module for module in case.spec.get("needs", ()) if not importlib.util.find_spec(module)]:
         pytest.skip(f"needs {', '.join(missing)}: install the `frameworks` extra")
+    session = bench.load(case)
+    broken = contents(bench.folder)
+    report = session.propose()
+    assert report.outcome == "proposed", report
+    (finding,) = report.findings
+    assert finding.kind == case.spec["kind"]
+    assert finding.repairs[finding.picked].grade in ("exact", "sound")
+    assert blamed_line(finding, bench) in case.spec["culprit"]
+    assert contents(bench.folder) == broken, "a run left files behind"
+
+    (right,) = (bench.changes(diff) for diff in case.diffs("right"))
+    if tuple(right) != report.changes:
+        assert figures_in(bench.output_after(report.changes)) == figures_in(bench.output_after(right))
+
+
+@pytest.mark.parametrize("name", STARTED)
+def test_the_command_line_repairs_it(name, tmp_path):
+    case = CASES[name].spec
     project = shutil.copytree(SETUPS / name / "program", tmp_path / "project")
     cwd = project / case.get("cwd", "")
     python = install_editable(project / case["editable"], tmp_path / "env") if "editable" in case else sys.executable
@@ -85,10 +110,12 @@ def test_the_fault_is_located_and_repaired(name, tmp_path):
     repaired = contents(project)
     assert repaired.keys() == broken.keys(), "a run left files behind"
 
-    printed = figures([python, *case["run"]], cwd)
     for path, content in broken.items():
         path.write_bytes(content)
     (right,) = (SETUPS / name / "right").iterdir()
     assert run(["git", "apply", right], project).returncode == 0
     if any(path.read_bytes() != content for path, content in repaired.items()):
+        printed = figures([python, *case["run"]], cwd)
+        for path, content in repaired.items():
+            path.write_bytes(content)
         assert printed == figures([python, *case["run"]], cwd)

@@ -15,7 +15,7 @@ from tests.cases import PYTHON, Bench, cases_in, same_figures
 
 def judge(case, bench, trace):
     bench.load(case)
-    command = tuple(word if (bench.folder / word).exists() else "entry.py" for word in case.spec["run"])
+    command = tuple(case.spec["run"])
     recorded = record(Job(command, bench.folder, PYTHON), Options(), trace, lambda _: None)
     replay = Replay(trace, bench.folder, "detach")
     report = replay.report()
@@ -30,7 +30,7 @@ def judge(case, bench, trace):
 def verdict_on(changes, case, bench):
     for change in changes:
         change.path.write_bytes(change.after)
-    done = subprocess.run([PYTHON, "entry.py"], cwd=bench.folder, capture_output=True, text=True, check=False)
+    done = subprocess.run([PYTHON, *case.spec["run"]], cwd=bench.folder, capture_output=True, text=True, check=False)
     for change in changes:
         change.path.write_bytes(change.before)
     if done.returncode:
