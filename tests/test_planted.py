@@ -17,7 +17,7 @@ from benchmarks.planted.runner import Runner
 from benchmarks.planted.trial import attempt, is_clean, judge, open_tool
 
 HEALTHY = healthy_programs()
-SAMPLE = 30
+SAMPLE = len(PLANTED_KINDS)
 # These test the measure and not autofix, so a few programs do, unless all are asked for.
 STRIDE = 1 if os.environ.get("AUTOFIX_ALL_DISGUISES") else 6
 

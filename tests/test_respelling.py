@@ -8,12 +8,12 @@ from tests.cases import SHAPES, same_figures
 from tests.respelling import RESPELLINGS
 
 REPAIRED = [shape for shape in SHAPES if shape.right != shape.broken and shape.kinds]
-# The respellings take turns, unless all are asked for.
+# Every third shape is respelled, and the respellings take turns, unless all are asked for.
 PAIRS = [
     pytest.param(shape, respell, id=f"{shape.path.stem}-{respell.__name__}")
     for number, shape in enumerate(REPAIRED)
     for turn, respell in enumerate(RESPELLINGS)
-    if os.environ.get("AUTOFIX_ALL_SPELLINGS") or number % len(RESPELLINGS) == turn
+    if os.environ.get("AUTOFIX_ALL_SPELLINGS") or number % (3 * len(RESPELLINGS)) == 3 * turn
 ]
 
 

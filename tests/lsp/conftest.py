@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.lsp.editor import Editor
+from tests.lsp.editor import SHARING_SERVER, Editor
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def environment(home):
 @pytest.fixture(scope="module")
 def shared_editor(home, environment):
     """One server for a whole file of tests, which also shows that none of them takes it down."""
-    editor = Editor(home / "workspace", environment)
+    editor = Editor(home / "workspace", environment, command=SHARING_SERVER)
     yield editor
     editor.close()
 

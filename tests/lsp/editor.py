@@ -4,18 +4,23 @@ import asyncio
 import re
 import sys
 import time
+from pathlib import Path
 
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 from pygls.uris import to_fs_path
 
 SERVER = [sys.executable, "-m", "autofix", "lsp", "--stdio"]
+_ROOT = str(Path(__file__).parents[2])
+_SHARE = f"import sys; sys.path.append({_ROOT!r}); import tests.servers; tests.servers.share_servers()"
+SHARING_SERVER = [sys.executable, "-c", f"{_SHARE}; from autofix.fronts.cli import main; main()", "lsp"]
+"""Its runs all come from one import of torch."""
 PATIENCE = 180
 _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
 
 
 class Editor:
-    def __init__(self, root, environment, encoding="utf-16"):
+    def __init__(self, root, environment, encoding="utf-16", command=SERVER):
         self.environment, self.encoding = environment, encoding
         self.client = LanguageClient("tests", "1")
         self.settings, self.texts, self.versions, self._diagnostics = {}, {}, {}, {}
@@ -23,7 +28,7 @@ class Editor:
         self.answer = None
         self._loop = asyncio.new_event_loop()
         self._listen()
-        self.finish(self.client.start_io(*SERVER, env=environment))
+        self.finish(self.client.start_io(*command, env=environment))
         capabilities = types.ClientCapabilities(
             general=types.GeneralClientCapabilities(position_encodings=[encoding]),
             window=types.WindowClientCapabilities(work_done_progress=True),

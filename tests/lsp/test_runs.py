@@ -10,6 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.uris import to_fs_path
 
+from tests.cli.test_commands import MANY_LOSSES
 from tests.lsp.editor import PATIENCE, Editor
 
 BROKEN = """\
@@ -65,6 +66,16 @@ def test_an_unsaved_buffer_is_run_and_repaired_and_the_file_is_not(editor, proje
     assert editor.texts[uri] == (arguments + REPAIRED).replace("\n", "\r\n")
     assert editor.diagnostics(uri) == []
     assert script.read_bytes() == saved
+
+
+def test_each_answer_is_an_action_and_none_is_preferred(editor, project):
+    uri = editor.open(project / "train.py", MANY_LOSSES)
+    assert editor.diagnose(uri) == "undecided"
+    assert editor.actions(uri, only=["source.fixAll"]) == []
+    mean, total = editor.actions(uri)
+    assert not mean.is_preferred and not total.is_preferred
+    editor.apply(total)
+    assert editor.texts[uri] == MANY_LOSSES.replace("loss.backward", "loss.sum().backward")
 
 
 def test_faults_in_two_files_are_repaired_together_with_either_answer(editor, project):
@@ -174,6 +185,7 @@ def test_the_script_runs_only_when_asked_and_in_the_weak_sandbox_only_with_conse
         ({"cwd": "nowhere"}, "", "", "There is no folder"),
         ({}, 'python = "absent/python"', "", "absent"),
         ({}, "timeuot = 3", "", "Did you mean `timeout`?"),
+        ({}, "", "# coding: nonsense", "unknown encoding"),
         ({}, "", "# coding: ascii\n'é'", "does not fit its encoding"),
     ],
 )

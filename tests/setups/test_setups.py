@@ -17,8 +17,8 @@ from tests.cases import CORPUS, cases_in
 SETUPS = CORPUS / "setups"
 CASES = {case.folder.name: case for case in cases_in("setups")}
 EXPLAINED = "torch-func"
-# Here the interpreter or the way of starting it is the set-up, so they go through the command line and plain Python.
-STARTED = ("editable-install", "subprocess-launcher")
+LAUNCHED = "subprocess-launcher"
+EDITABLE = "editable-install"
 PATIENCE = 300
 
 
@@ -56,7 +56,7 @@ def figures_in(output):
 
 
 def apply(case, python, cwd, state):
-    options = ["--yes", "--format", "json", "--python", python, *(["--pick", case["pick"]] if "pick" in case else [])]
+    options = ["--yes", "--format", "json", "--python", python]
     done = run([sys.executable, "-m", "autofix", "apply", *options, *case["run"]], cwd, XDG_STATE_HOME=str(state))
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
@@ -73,7 +73,7 @@ def test_an_error_inside_torch_func_is_shown_and_nothing_is_guessed(bench):
     assert blamed_line(finding, bench) in CASES[EXPLAINED].spec["culprit"]
 
 
-@pytest.mark.parametrize("name", sorted(CASES.keys() - {EXPLAINED, *STARTED}))
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {EXPLAINED, LAUNCHED, EDITABLE}))
 def test_the_fault_is_located_and_repaired(name, bench):
     case = CASES[name]
     if missing := [module for module in case.spec.get("needs", ()) if not importlib.util.find_spec(module)]:
@@ -93,12 +93,26 @@ def test_the_fault_is_located_and_repaired(name, bench):
         assert figures_in(bench.output_after(report.changes)) == figures_in(bench.output_after(right))
 
 
-@pytest.mark.parametrize("name", STARTED)
-def test_the_command_line_repairs_it(name, tmp_path):
-    case = CASES[name].spec
-    project = shutil.copytree(SETUPS / name / "program", tmp_path / "project")
-    cwd = project / case.get("cwd", "")
-    python = install_editable(project / case["editable"], tmp_path / "env") if "editable" in case else sys.executable
+def test_a_job_that_a_launcher_starts_is_repaired(bench):
+    case = CASES[LAUNCHED]
+    finding_number, answer = map(int, case.spec["pick"].split(":"))
+    report = bench.load(case).propose({finding_number - 1: answer - 1})
+    (finding,) = report.findings
+    assert (report.outcome, finding.kind) == ("proposed", case.spec["kind"])
+    assert blamed_line(finding, bench) in case.spec["culprit"]
+
+    # The job alone shows whether the repair is right, and needs no new interpreter.
+    (ours,), (right,) = report.changes, bench.changes(*case.diffs("right"))
+    jobs = [f"import sys; sys.argv.append('0.1')\n{change.after.decode()}" for change in (ours, right)]
+    bench.write("")
+    assert figures_in(bench.output_of(jobs[0])) == figures_in(bench.output_of(jobs[1]))
+
+
+def test_an_editable_install_in_another_environment_is_repaired_from_the_command_line(tmp_path):
+    case = CASES[EDITABLE].spec
+    project = shutil.copytree(SETUPS / EDITABLE / "program", tmp_path / "project")
+    cwd = project / case["cwd"]
+    python = install_editable(project / case["editable"], tmp_path / "env")
     broken = contents(project)
 
     report = apply(case, python, cwd, tmp_path)
@@ -112,7 +126,7 @@ def test_the_command_line_repairs_it(name, tmp_path):
 
     for path, content in broken.items():
         path.write_bytes(content)
-    (right,) = (SETUPS / name / "right").iterdir()
+    (right,) = (SETUPS / EDITABLE / "right").iterdir()
     assert run(["git", "apply", right], project).returncode == 0
     if any(path.read_bytes() != content for path, content in repaired.items()):
         printed = figures([python, *case["run"]], cwd)
