@@ -43,6 +43,7 @@ UNCONFIRMED = {
     "skip-flag-superres/raw-skip",
     "thread-hoisted-scale/scale-only-the-start",
     "thread-vae-gan-steps/fresh-forward-new-samples",
+    "thread-vae-gan-steps/steps-last-with-inputs",
     "wild-carried-features-second-path-sluice/move-after-step",
 }
 
