@@ -53,6 +53,18 @@ def is_read_again(frontier: Frontier) -> bool:
     return any(len(seen) > 1 for seen in times.values())
 
 
+def is_read_otherwise(frontier: Frontier) -> bool:
+    """Whether the call that first went through it read what its expression makes at another place too."""
+    keys, graphs = {node.key for node in frontier.producers}, frontier.evidence.survey.graphs
+
+    def reads(graph: Graph) -> set[object]:
+        edges = ((node, operand, child) for node in graph.nodes for operand, child in enumerate(node.children))
+        return {(node.key, node.operand(operand)) for node, operand, child in edges if child.key in keys}
+
+    earlier = (graphs[node.visitor] for node in frontier.producers if node.visitor in graphs)
+    return any(reads(graph) - reads(frontier.graph) for graph in earlier)
+
+
 def piles_up(frontier: Frontier) -> bool:
     """Whether later losses read more and more of its old versions."""
     keys = {node.key for node in frontier.producers}

@@ -1,4 +1,4 @@
-"""A sum that starts afresh must not still be divided by the count of all its terms so far."""
+"""A sum that starts afresh must keep its new terms, and not be divided by the count of all its terms so far."""
 
 from __future__ import annotations
 
@@ -7,6 +7,17 @@ import itertools
 from autofix.model.run import Run
 
 _CALLS_AHEAD = 6
+
+
+def lost_terms(written: Run, edited: Run, fault: int) -> str | None:
+    """The script as written may compute on its old terms again, so the call before the fault counts too."""
+    failing, twin = written.backwards.get(fault), edited.backwards.get(fault)
+    if failing is None or twin is None or twin.stack[-1].function != failing.stack[-1].function:
+        return None
+    earlier = [call.forwards for call in written.backwards.values() if call.time == failing.previous]
+    if 2 * twin.forwards < min([failing.forwards, *earlier]):
+        return "most of what was gathered since the last update would be dropped before its backward call"
+    return None
 
 
 def running_count(written: Run, edited: Run, fault: int) -> str | None:

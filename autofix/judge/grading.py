@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from autofix.judge import equality, invariants, stillness
-from autofix.judge.counts import running_count
+from autofix.judge.counts import lost_terms, running_count
 from autofix.judge.numbers import compare
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, Void, counted, require
 from autofix.model.reading import Reading
@@ -87,8 +87,9 @@ def _how_far(trial: Trial) -> str:
 def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
     evidence = _unchanged_before(trial, reading)
     written, subject = trial.original(trial.written, 0), trial.subject
-    if reading.meaning == "restarts" and (reason := running_count(written, subject, trial.fault.backward)):
-        raise Departs(reason)
+    for check in (running_count, lost_terms) if reading.meaning == "restarts" else ():
+        if reason := check(written, subject, trial.fault.backward):
+            raise Departs(reason)
     if written.backward_count > trial.fault.backward:
         require(invariants.changed_proportions(written, subject, trial.labels))
     updates = [

@@ -69,6 +69,8 @@ class Backward:
     """False where it starts from a tensor, with a gradient that the script hands over."""
     divisors: frozenset[tuple[int, bool]] = frozenset()
     """Near the fault: the whole numbers that its terms are divided by, and whether that term has old and new parts."""
+    forwards: int = 0
+    """Near the fault: how many operations on parameters it is the first call to go through."""
     oldest: int = -1
     """The clock when its oldest node was made, if it revisits any."""
     misses_input: bool = False

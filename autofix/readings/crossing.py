@@ -11,7 +11,7 @@ from autofix.flow.conflict import Conflict
 from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
-from autofix.flow.history import History, history_of, is_read_again
+from autofix.flow.history import History, history_of, is_read_again, is_read_otherwise
 from autofix.model.graph import Node, below, trainers_below
 from autofix.model.plan import Cut
 from autofix.model.reading import Reading
@@ -97,7 +97,8 @@ def _constants(evidence: Evidence, frontier: Frontier, history: History) -> Iter
     is_used_fresh = bool(visitors) or any(
         node.key in keys and node.time > frontier.boundary for node in frontier.graph.nodes
     )
-    if (history.remade or visitors - {evidence.call.stack}) and not _starves(evidence, frontier, from_crossing):
+    has_other_readers = bool(visitors - {evidence.call.stack}) or is_read_otherwise(frontier)
+    if (history.remade or has_other_readers) and not _starves(evidence, frontier, from_crossing):
         yield Reading("constant", "reference", interventions.cutting(evidence, from_crossing))
     is_state = history.windowed or history.accumulates
     if (not history.remade or (is_used_fresh and not is_state)) and not _starves(evidence, frontier, from_birth):

@@ -63,7 +63,7 @@ def overlapping_windows(evidence: Evidence) -> Conflict:
 
 
 def _is_a_second_head(evidence: Evidence, step: Step) -> bool:
-    """Whether the stepped network feeds this loss's own, and is trained by another loss that does not pass through it."""
+    """Whether the stepped network feeds this loss's own, and its other loss does not pass through that one."""
     survey, graph, call = evidence.survey, evidence.fault.graph, evidence.call
     own = ledger.users(survey, call) - {step.optimizer}
     earlier = [used for update, used in ledger.uses_of(survey) if update.time == step.time]

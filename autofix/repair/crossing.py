@@ -252,7 +252,8 @@ class Crossing:
             made.at(forms.value_of(made.statement) or made.node),
             "computed once, " + ("in `__init__`" if in_init else "then remembered" if memo else "before the loop"),
         )
-        answer = f"Yes: compute {made.subject} again for every step{', and draw its random numbers anew' * self.piece.redraws}."
+        draws = ", and draw its random numbers anew" * self.piece.redraws
+        answer = f"Yes: compute {made.subject} again for every step{draws}."
         return Option(
             finding, partial(self._recomputed, f"{made.subject} should follow {parameters}"), answer, self._reach(made)
         )
@@ -261,7 +262,8 @@ class Crossing:
         """A value that one iteration computes for the next, ahead of its own step."""
         found = early_step.new_weights(self.context, self.frontier.troubled)
         draws = ", and new random numbers" * self.piece.redraws
-        answer = f"Train through it: compute {self.keeper[1]} again from its inputs, with the weights from after the step{draws}."
+        again = f"compute {self.keeper[1]} again from its inputs"
+        answer = f"Train through it: {again}, with the weights from after the step{draws}."
 
         def candidates() -> Iterator[Candidate]:
             if self.piece.is_random or not self.piece.redraws:

@@ -146,7 +146,7 @@ class Reader:
             states=tuple(self.record(State, fact) for fact in self.of("state")),
             faults=faults,
             graphs=graphs,
-            flow=read_flow(self.of, self._stack),
+            flow=read_flow(self.of, self.stack),
             write=next(map(self._write, self.of("write")), None),
             splits=self._sites("split"),
             escapes=self._sites("escape"),

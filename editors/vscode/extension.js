@@ -5,7 +5,7 @@ const path = require("node:path");
 const vscode = require("vscode");
 const { LanguageClient } = require("vscode-languageclient/node");
 
-const HAS_AUTOFIX = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('autofix.lsp'))";
+const HAS_AUTOFIX = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('autofix.kinds'))";
 const NO_SERVER =
   "autofix was not found. Install torch-autofix in the selected interpreter, put autofix on PATH, " +
   "or set autofix.serverCommand.";

@@ -45,6 +45,7 @@ class Call:
         """Earlier calls whose loss is a term of this one."""
         self.is_scalar = True
         self.divisors: list[tuple[int, bool]] = []
+        self.forwards = 0
         self.oldest = Clock.now
         self.misses_input = False
         """Through an old graph it reaches an input that another of the same shape has succeeded."""
@@ -162,6 +163,10 @@ class Boundary:
         for trainer in call.fed:
             own = [node for node, leaf in leaves.items() if trainer in leaf.trainers]
             call.operations.setdefault(trainer.number, set()).update(map(name_of, graph.leading_to(own)))
+        call.forwards += sum(
+            graph.origins[node].visitor < 0 and not graph.leaves.keys().isdisjoint(graph.children(node))
+            for node in executed
+        )
         everyone = self._recorder.updates.trainers()
         for node in executed:
             children = [child for child, _ in node.next_functions]
@@ -219,6 +224,7 @@ def describe(call: Call) -> dict[str, Any]:
         "repeats": list(call.repeats),
         "is_scalar": call.is_scalar,
         "divisors": call.divisors,
+        "forwards": call.forwards,
         "oldest": call.oldest,
         "misses_input": call.misses_input,
         "reads": list(call.reads),

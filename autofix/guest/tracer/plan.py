@@ -1,4 +1,4 @@
-"""What a run is asked to do. `autofix.records.plan` documents the fields and writes them."""
+"""What a run is asked to do. `autofix.model.plan` documents the fields and writes them."""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from torch import nn
 from .sites import is_users
 
 Step = Tuple[str, str]
-"""How a value holds the next (`name`, `attribute`, `tuple`, `namedtuple`, `list`, `deque` or `dict`), and the key as source."""
+"""How a value holds the next (`name`, `attribute`, `module` or a kind of container), and the key as source."""
 
 _MOST_OBJECTS = 20_000
 _MOST_ITEMS = 48

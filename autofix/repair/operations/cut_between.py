@@ -9,16 +9,17 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from autofix_transforms import edits, statements
-from autofix_transforms.analysis import forms, helpers, names
+from autofix_transforms import edits, own_functions, statements
+from autofix_transforms.analysis import forms, names
 from autofix_transforms.analysis.source import Source
 from autofix_transforms.cut import detach_after, detach_in_layers
 
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
+from autofix.flow.routes import routes
 from autofix.model.edit import Candidate
 from autofix.model.flow import Shape
-from autofix.model.graph import Node, Variable, fork_depth, spell
+from autofix.model.graph import Node, Variable, spell
 from autofix.model.wording import listed
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
@@ -93,15 +94,15 @@ def _by_own_helper(
         yield candidate(title, [(anchor, rewrite)], assumes)
 
 
-def _helpers(context: Context, anchor: Place, carriers: list[Variable]) -> Iterator[helpers.Detacher]:
-    yield from helpers.detachers(anchor.source, anchor.source.module)
-    yield from helpers.imported_detachers(anchor.source, partial(_module, context, anchor.path))
+def _helpers(context: Context, anchor: Place, carriers: list[Variable]) -> Iterator[own_functions.Detacher]:
+    yield from own_functions.detachers(anchor.source, anchor.source.module)
+    yield from own_functions.imported_detachers(anchor.source, partial(_module, context, anchor.path))
     networks = context.variables("network", "part", depth=carriers[0].depth)
     for inside in map(context.code.place, dict.fromkeys(frame for carrier in carriers for frame in carrier.stack)):
         if owner := forms.class_around(inside.source, inside.node):
             objects = [network.text for network in networks if len(network.path) <= 2]
             for receiver in ["self"] if inside.at(owner).holds(anchor) else objects[:1]:
-                yield from helpers.detachers(inside.source, owner.body, f"{receiver}.")
+                yield from own_functions.detachers(inside.source, owner.body, f"{receiver}.")
 
 
 def _module(context: Context, importer: Path, module: str) -> Source | None:
@@ -117,9 +118,11 @@ def of_any_type(context: Context, frontier: Frontier, carriers: list[Variable]) 
     """Where the script chooses what makes the state, as between an LSTM and a GRU, the edit must hold for both."""
     own = [node for node in frontier.region if node.stack in frontier.sources]
     weights = {leaf for node in own for child in node.children for leaf in (child, *child.children) if leaf.built}
-    inside = (frame for stack in frontier.sources for frame in stack[fork_depth(stack, context.fault.stack) + 1 :])
+    found = (use for edge in frontier.edges for route in routes(context.flow, edge) for use in route)
+    inside = [context.place_of(use) for use in found if use.event.time <= frontier.boundary]
+    chosen = (place for place in inside if place.scope is not context.failing(-1).scope)
     if not any(_is_chosen(context, leaf) for leaf in weights) and not any(
-        forms.is_conditional(place.source, place.node) for place in map(context.code.place, inside)
+        forms.is_conditional(place.source, place.node) for place in chosen
     ):
         return None
     paths = (carrier.path[:-1] if carrier.path[-1][0] == "tuple" else carrier.path for carrier in carriers)

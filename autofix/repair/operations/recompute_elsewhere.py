@@ -29,7 +29,7 @@ def memo(piece: Slice) -> Place | None:
     for place in map(context.code.place, inside):
         if guard := memo_of(place.source, place.node):
             tests = context.executions(place.at(guard)) if forms.is_if(guard) else []
-            if not tests or any(event.time > piece.until for event in tests):
+            if not tests or any(piece.until < event.time <= context.now for event in tests):
                 return place
     return None
 

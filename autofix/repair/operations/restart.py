@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from autofix_transforms import statements
-from autofix_transforms.analysis import forms, helpers, names
+from autofix_transforms import own_functions, statements
+from autofix_transforms.analysis import forms, names
 from autofix_transforms.copy import clone_value, copy_container
 from autofix_transforms.cut import detach_after
 from autofix_transforms.restart import reset_after, reset_first, start_in_loop
@@ -224,11 +224,11 @@ def _by_its_class(context: Context, store: Store, name: str) -> Iterator[Reset]:
     """A method that the script has forgotten to call, or the value in the body of the class."""
     keeping = context.place_of(store.keeper)
     owner = forms.class_around(keeping.source, keeping.node) if store.owner else None
-    for method in helpers.setters(keeping.source, owner, store.read.name) if owner else ():
-        arguments = helpers.arguments_elsewhere(keeping.source, method)
+    for method in own_functions.setters(keeping.source, owner, store.read.name) if owner else ():
+        arguments = own_functions.arguments_elsewhere(keeping.source, method)
         if method is not keeping.scope and method.name.value != "__init__" and arguments is not None:
             yield Reset(name, tuple(statements.written(f"{name.rpartition('.')[0]}.{method.name.value}({arguments})")))
-    if owner and (value := helpers.class_default(keeping.source, owner, store.read.name)):
+    if owner and (value := own_functions.class_default(keeping.source, owner, store.read.name)):
         yield Reset(name, tuple(statements.written(f"{name} = {value}")))
 
 

@@ -1,4 +1,4 @@
-"""Compiles the user's files with a call before each statement and around each expression. Positions stay as they are."""
+"""Compiles the user's files with a call before each statement and around each expression. No position moves."""
 
 from __future__ import annotations
 

@@ -94,7 +94,6 @@ class Taps:
             except Exception as error:
                 self._ticks, self._on = frozenset(), False
                 self._recorder.facts.write("taps-failed", {"error": repr(error)})
-                __import__("traceback").print_exc()
             finally:
                 self._busy = False
 
