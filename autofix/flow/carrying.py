@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.frontier import Frontier
@@ -66,7 +66,8 @@ def _crossing(flow: Dataflow, route: Route, began: float, boundary: int) -> Stor
 def _link(flow: Dataflow, route: Route, use: Use) -> Store | None:
     value, handling = use.value, {other.event for other in route if other.order < use.order}
     changers = [event for event in flow.changers(value.identity) if event.order < use.event.order]
-    if value.kind == "container" and (filling := [event for event in changers if event in handling]):
+    filling = [event for event in changers if event in handling and not _is_kept_after(use, event)]
+    if value.kind == "container" and filling:
         is_remade = use.source is not None and any(other.name == use.name for other in use.source.uses)
         return Store(use, filling[-1], _start(flow, use) if is_remade else _made_by(flow, use), not is_remade)
     if value.kind == "tensor" and changers and use.form in ("attribute", "item") and not use.source:
@@ -78,6 +79,31 @@ def _link(flow: Dataflow, route: Route, use: Use) -> Store | None:
     if value.kind == "tensor" and changers and changers[-1].order > use.source.order:
         return Store(use, changers[-1], _start(flow, use) or use.source, False)
     return Store(use, use.source, _start(flow, use), False)
+
+
+def _is_kept_after(use: Use, filling: Event) -> bool:
+    """Whether it was filled first, and only then stored as a whole in this attribute."""
+    source = use.source if use.form == "attribute" else None
+    return source is not None and (source.order > filling.order or source in filling.ancestry)
+
+
+def is_advanced_in_runs(flow: Dataflow, store: Store, boundary: int) -> bool:
+    """Whether several calls for one update each advance this attribute in a loop of their own."""
+    calls = {event.call for event in flow.executions(store.keeper) if event.time > boundary}
+    first = [event for event in flow.events if event.call == store.keeper.call and event.order < store.keeper.order]
+    is_in_a_loop = any(turn.loop and turn.span.end_line >= store.keeper.span.line for turn in first)
+    early = {event.call for event in flow.executions(store.keeper) if event.time <= boundary}
+    return bool(store.owner and not store.is_filled and is_in_a_loop and len(early - calls) > 1)
+
+
+def with_their_tail(flow: Dataflow, frontier: Frontier, call: Event | None) -> Frontier:
+    """The last iteration may have joined them with values that it made after the failing call's own turn."""
+    began, graph = _beginning(flow, call, frontier.boundary), frontier.graph
+    made = ((node, flow.maker(node)) for node in graph.above(frontier.consumers) if began < math.inf)
+    tail = {node for node, event in made if event and event.order < began}
+    joining = [(node, child) for node in graph.nodes if node in tail for child in node.children if child not in tail]
+    late = [edge for edge in joining if edge[1].visitor >= 0 and edge[1].time > frontier.boundary and not edge[1].view]
+    return replace(frontier, edges=[*frontier.edges, *late]) if late else frontier
 
 
 def _sets(event: Event, use: Use, owner: int) -> bool:

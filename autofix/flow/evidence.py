@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from autofix.flow.dataflow import Dataflow
+from autofix.model.flow import Event
 from autofix.model.graph import Graph, Node, Variable, lines_of
 from autofix.model.plan import Plan, Watch
 from autofix.model.run import MANUAL, Backward, Fault, Run, Sketch, Write
@@ -94,6 +95,10 @@ class Evidence:
             if ours and not (theirs and _agree(ours.loss, theirs.loss) and _agree(ours.gradient, theirs.gradient)):
                 return Dataflow()
         return Dataflow(tapped)
+
+    @cached_property
+    def failing_event(self) -> Event | None:
+        return self.flow.running(self.fault.stack, self.now)
 
     @cached_property
     def write(self) -> Write | None:

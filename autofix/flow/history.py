@@ -65,6 +65,19 @@ def is_read_otherwise(frontier: Frontier) -> bool:
     return any(reads(graph) - reads(frontier.graph) for graph in earlier)
 
 
+def is_a_term(frontier: Frontier) -> bool:
+    """Whether an earlier loss simply added it up. As a constant it would have been pointless there."""
+    graphs, found = frontier.evidence.survey.graphs, []
+    for producer in frontier.producers:
+        graph = graphs.get(producer.visitor, Graph())
+        sums = below(
+            graph.roots, blocked=lambda node: not node.name.startswith(("Add", "Sub")) or node.name.startswith("Addmm")
+        )
+        terms = {*graph.roots, *(child for node in sums for child in node.children)}
+        found.append(any((node.time, node.key) == (producer.time, producer.key) for node in terms))
+    return all(found)
+
+
 def piles_up(frontier: Frontier) -> bool:
     """Whether later losses read more and more of its old versions."""
     keys = {node.key for node in frontier.producers}

@@ -16,6 +16,7 @@ Meaning = Literal[
     "follows",
     "redrawn",
     "restarts",
+    "restarts-each-call",
     "new-weights",
     "step-waits",
     "apart",

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autofix.flow import ledger
+from autofix.flow.carrying import is_advanced_in_runs, stores_of, with_their_tail
 from autofix.flow.conflict import Conflict
 from autofix.flow.cuts import at_uses
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
-from autofix.flow.history import History, history_of, is_read_again, is_read_otherwise
+from autofix.flow.history import History, history_of, is_a_term, is_read_again, is_read_otherwise
 from autofix.model.graph import Node, below, trainers_below
 from autofix.model.plan import Cut
 from autofix.model.reading import Reading
@@ -22,6 +23,8 @@ _COMPARES = re.compile(r"(Sub|Div|MseLoss|SmoothL1Loss|HuberLoss|KlDiv)Backward"
 
 def conflict(evidence: Evidence, whole: Frontier) -> Conflict:
     frontier, history = _first_value(evidence, whole)
+    if history.remade:
+        frontier = with_their_tail(evidence.flow, frontier, evidence.failing_event)
     behind = trainers_below(frontier.producers)
     stacks = tuple(node.stack for node in (frontier.producers if history.remade else frontier.region) if node.stack)
     found = Conflict("crossing", (), stacks=stacks, frontier=frontier)
@@ -77,6 +80,9 @@ def _readings(evidence: Evidence, frontier: Frontier, history: History) -> Itera
         yield from constants
         if history.windowed or _needs_its_start(evidence, frontier):
             yield restarts
+        stores = stores_of(evidence.flow, frontier, evidence.failing_event)
+        if any(is_advanced_in_runs(evidence.flow, store, frontier.boundary) for store in stores):
+            yield Reading("restarts-each-call", "edit", evidence.plan, needs_edit=True)
     else:
         follows = Reading("follows", "still", evidence.plan, _first_step(evidence, frontier))
         recomputed = [follows, replace(follows, meaning="redrawn", needs_edit=True)]
@@ -94,13 +100,14 @@ def _constants(evidence: Evidence, frontier: Frontier, history: History) -> Iter
     # One expression cannot train through a tensor the first time that it reads it, and never again.
     if not history.remade or (not history.recurrent and is_read_again(frontier)):
         from_crossing += at_uses(frontier.edges)
+    from_crossing += at_uses(edge for edge in frontier.edges if edge[1].time > frontier.boundary)
     is_used_fresh = bool(visitors) or any(
         node.key in keys and node.time > frontier.boundary for node in frontier.graph.nodes
     )
     has_other_readers = bool(visitors - {evidence.call.stack}) or is_read_otherwise(frontier)
     if (history.remade or has_other_readers) and not _starves(evidence, frontier, from_crossing):
         yield Reading("constant", "reference", interventions.cutting(evidence, from_crossing))
-    is_state = history.windowed or history.accumulates
+    is_state = history.windowed or history.accumulates or is_a_term(frontier)
     if (not history.remade or (is_used_fresh and not is_state)) and not _starves(evidence, frontier, from_birth):
         yield Reading("constant-from-birth", "reference", interventions.cutting(evidence, from_birth))
 

@@ -77,7 +77,7 @@ def _cut(evidence: Evidence) -> Conflict:
 def _is_shared_cut(evidence: Evidence) -> bool:
     """Whether the gradient ends in a routine that also takes it from what another caller passes."""
     flow = evidence.flow
-    call = flow.running(evidence.fault.stack, evidence.now) if evidence.fault.symptom == "no-graph" else None
+    call = evidence.failing_event if evidence.fault.symptom == "no-graph" else None
     ends = [end.use for end in ends_behind(flow, call, lambda _: False) if end.cause == "operation"] if call else []
     leaving = {stack[-1].span.line for stack in evidence.survey.escapes if stack}
     callers = (

@@ -42,10 +42,6 @@ class Context(Evidence):
     def failing(self, depth: int) -> Place:
         return self.code.place(self.fault.stack[depth])
 
-    @cached_property
-    def failing_event(self) -> Event | None:
-        return self.flow.running(self.fault.stack, self.now)
-
     def paths_to(self, identity: int, depth: int) -> tuple[Path, ...]:
         """How a function that is running at the fault can name an object, shortest first."""
         return self.flow.names.get((depth, identity), ())

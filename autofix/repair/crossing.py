@@ -28,7 +28,7 @@ from autofix.repair.operations import recompute_elsewhere as elsewhere
 from autofix.repair.operations.cut import cut
 from autofix.repair.operations.cut_between import cut_between, of_any_type
 from autofix.repair.operations.recompute import Slice, into_loop
-from autofix.repair.operations.restart import restart
+from autofix.repair.operations.restart import restart, restart_in_each_call
 from autofix.repair.within import Maker, together
 
 
@@ -44,6 +44,8 @@ def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
         return within.apart(context, conflict, reading, [value.untrained])
     if reading.meaning == "restarts":
         return value.restarted()
+    if reading.meaning == "restarts-each-call":
+        return value.restarted_in_each_call()
     if reading.meaning in ("follows", "redrawn"):
         is_early = elsewhere.memo(value.piece) is None and (value.is_remade or value.is_gathered)
         return together([value.redone, value.hoisted][:: 1 if is_early else -1])
@@ -169,7 +171,10 @@ class Crossing:
                 and not (varying and is_tuple)
             ):
                 yield from islice(
-                    cutting(("stored", "used") if any(event.made for event in keepers) else ("stored",), assumes), 1
+                    cutting(
+                        ("stored", "made", "used") if any(event.made for event in keepers) else ("stored",), assumes
+                    ),
+                    1,
                 )
             if not any(
                 store.is_filled and history_of(self.frontier, self.frontier.producers[0]).accumulates
@@ -195,6 +200,11 @@ class Crossing:
         return within.accumulator(
             self.context, next(map(self.context.place_of, growing), culprit), name, self.stores, self._next_iteration
         )
+
+    def restarted_in_each_call(self) -> Option:
+        call = f"each call of `{self.stores[0].keeper.stack[-1].function}`"
+        edits = partial(restart_in_each_call, self.context, self.stores, f"{call} is independent of the one before")
+        return Option(self.carried().finding, edits, f"Start it afresh in {call}.", self._next_iteration)
 
     def _constants(self) -> Iterator[Candidate]:
         context, made = self.context, self.made

@@ -50,7 +50,7 @@ def old_weights(context: Context, troubled: Sequence[Node], reading: Reading) ->
 
     def candidates() -> Iterator[Candidate]:
         yield from _detached(context, step, troubled, reading)
-        yield from move.kept_apart(context, step, troubled)
+        yield from move.kept_apart(context, step, _reading_the_weights(context, step, troubled))
         for moving in (move.delayed, move.into_second_loop, move.swapped, move.update_first):
             yield from moving(context, step)
 
@@ -86,8 +86,7 @@ def new_weights(context: Context, troubled: Sequence[Node]) -> Option:
     return Option(finding, candidates, answer, _question(context, step))
 
 
-def _outdated(context: Context, step: Step, troubled: Sequence[Node]) -> frozenset[Node]:
-    """The nodes that were computed from the weights which the step has changed."""
+def _reading_the_weights(context: Context, step: Step, troubled: Sequence[Node]) -> list[Node]:
     graph = context.fault.graph
     weights = {node for node in graph.nodes if step.optimizer in node.trainers}
     weights |= {node for node in graph.nodes if node.view and below([node]) & weights}
@@ -95,7 +94,13 @@ def _outdated(context: Context, step: Step, troubled: Sequence[Node]) -> frozens
     # Frozen weights have no node. Other broken nodes belong to another fault.
     failed = {node.name for node in troubled if node.failed}
     direct += [node for node in troubled if node.failed or (not weights and node.name in failed)]
-    return frozenset(node for node in graph.above(direct) if node.time <= step.time and node.stack and not node.view)
+    return [node for node in direct if node.time <= step.time]
+
+
+def _outdated(context: Context, step: Step, troubled: Sequence[Node]) -> frozenset[Node]:
+    """The nodes that were computed from the weights which the step has changed."""
+    above = context.fault.graph.above(_reading_the_weights(context, step, troubled))
+    return frozenset(node for node in above if node.time <= step.time and node.stack and not node.view)
 
 
 def _ends(piece: Slice, step: Step) -> list[Place]:

@@ -30,6 +30,7 @@ def option(context: Context, reading: Reading) -> Option:
     in_forward = not is_copy and (_is_differentiable_update(context, write) or _is_in_forward(context, write))
     is_local = in_forward and (name is None or _is_local_alias(context, write, name))
     carries_gradient = in_forward and _carries_gradient(context, write, name)
+    is_used = forms.is_call(write.node) and not forms.is_bare(write.statement)
     unclear = in_forward and not is_local and carries_gradient
     finding = Finding(
         kind="inplace-leaf",
@@ -50,12 +51,14 @@ def option(context: Context, reading: Reading) -> Option:
         if is_local and forms.is_for(loop := _updates_each_entry(write, name)):
             rewrite = rebuild_list(write.source, write.node, loop)
             yield candidate(f"build a new list on {write.at(loop).where}", [(write, rewrite)], assumes)
-        elif is_local:
+        elif is_local or is_used:
             yield from (replace(each, assumes=assumes) for each in inplace.flipped(writes))
             yield from inplace.out_of_place_writes(writes, assumes)
             yield from copy.for_writer(context, context.fault.stack, None, assumes)
 
     def lasting() -> Iterator[Candidate]:
+        if is_used and in_forward:
+            return  # what is computed from its result would lose its gradient
         if (not carries_gradient and name is not None) or not in_forward:
             run = [write.statement] if in_forward else _with_following_writes(write)
             assumes = "the write sets or updates the parameter, and is not itself to be differentiated"

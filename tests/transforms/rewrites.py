@@ -7,26 +7,26 @@ from dataclasses import dataclass
 import libcst as cst
 from autofix_transforms import edits
 from autofix_transforms.analysis.source import Declined, Source
+from autofix_transforms.as_property import as_property, into_method
 from autofix_transforms.build_optimizer_later import build_optimizer_later
 from autofix_transforms.copy import clone_before, clone_value
 from autofix_transforms.cut import detach_after, detach_value
 from autofix_transforms.drop_memo import drop_memo
 from autofix_transforms.flip_flag import flip_flag
+from autofix_transforms.grad_mode import enable_grad, remove_switch
 from autofix_transforms.keep_graph import keep_graph
 from autofix_transforms.make_leaf import make_leaf
-from autofix_transforms.move import delay_step, step_after_loop
-from autofix_transforms.move_into_loop import move_into_loop
+from autofix_transforms.move import move_behind, step_after_loop
 from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import copy_out, out_of_place
 from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
 from autofix_transforms.rebuild_list import rebuild_list
-from autofix_transforms.recompute import as_property, into_method
-from autofix_transforms.redo_forward import redo_forward
+from autofix_transforms.recompute import drop_variable, loop_over, recompute
 from autofix_transforms.reduce_loss import reduce_loss
 from autofix_transforms.restart import reset_after, start_in_loop
-from autofix_transforms.restrict_backward import restrict_backward
-from autofix_transforms.set_argument import release_graph, retain_graph
+from autofix_transforms.set_argument import release_graph, restrict_backward, retain_graph
 from autofix_transforms.slice_views import slice_views
+from autofix_transforms.statements import written
 from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
 
 
@@ -71,10 +71,12 @@ def in_place(before, after):
     return example(of(out_of_place, before), before, after)
 
 
-def moving(hoisted, use):
-    return lambda source, find: move_into_loop(
-        source, [find(each) for each in hoisted], find.loop, [find(use)], find.loop
-    )
+def moving(hoisted, use, staying=(), draws=()):
+    def rewrite(source, find):
+        chain, kept = ([find.statement(text) for text in texts] for texts in (hoisted, staying))
+        return recompute(source, chain, kept, find.statement(use), False, {find(call): "draw" for call in draws})
+
+    return rewrite
 
 
 REWRITES = {
@@ -136,12 +138,12 @@ REWRITES = {
         "c = 1\nfor x in xs:\n    zero()\n    a = w.exp()\n    b = a * 2\n    f(b)",
     ),
     "move-copies-what-is-read": example(
-        moving(["w.exp()"], "f(a)"),
+        moving(["w.exp()"], "f(a)", staying=["w.exp()"]),
         "a = w.exp()\nshow(a)\nfor x in xs:\n    f(a)",
         "a = w.exp()\nshow(a)\nfor x in xs:\n    a = w.exp()\n    f(a)",
     ),
     "move-leaves-the-draw": example(
-        moving(["w * randn(3)"], "f(a)"),
+        moving(["w * randn(3)"], "f(a)", draws=["randn(3)"]),
         "a = w * randn(3)\nfor x in xs:\n    f(a)",
         "draw = randn(3)\nfor x in xs:\n    a = w * draw\n    f(a)",
     ),
@@ -151,7 +153,7 @@ REWRITES = {
         'for x in xs:\n    a = w.to("""x\ny""")\n    f(a)',
     ),
     "property": example(
-        lambda source, find: as_property(source, [find("self.w * k")]),
+        lambda source, find: as_property(source, [find("self.w * k")], {}),
         "class A:\n    def __init__(self, k):\n        self.w = 1\n        self.v = self.w * k",
         """
         class A:
@@ -165,7 +167,7 @@ REWRITES = {
         """,
     ),
     "into-method": example(
-        lambda source, find: into_method(source, [find("self.w.exp()")], find("g(self.v)")),
+        lambda source, find: into_method(source, [find("self.w.exp()")], find("g(self.v)"), {}),
         "class A:\n    def __init__(self):\n        self.v = self.w.exp()\n    def f(self):\n        return g(self.v)",
         """
         class A:
@@ -183,17 +185,17 @@ REWRITES = {
     ),
     "memo-decorator": example(of(drop_memo, "g(w)"), "@cache\ndef f():\n    return g(w)", "def f():\n    return g(w)"),
     "delay": example(
-        lambda source, find: delay_step(source, [find.statement("d.step()")], find.statement("b.backward()")),
+        lambda source, find: move_behind(source, [find.statement("d.step()")], find.statement("b.backward()")),
         "for x in xs:\n    a.backward()\n    d.step()\n    b.backward()\n    g.step()",
         "for x in xs:\n    a.backward()\n    b.backward()\n    d.step()\n    g.step()",
     ),
     "delay-with-its-condition": example(
-        lambda source, find: delay_step(source, [find.statement("d.step()")], find.statement("b.backward()")),
+        lambda source, find: move_behind(source, [find.statement("d.step()")], find.statement("b.backward()")),
         "if warm:\n    a.backward()\n    d.step()\nb.backward()",
         "if warm:\n    a.backward()\nb.backward()\nif warm:\n    d.step()",
     ),
     "second-loop": example(
-        lambda source, find: step_after_loop(source, find.statement("o.step()"), find.loop),
+        lambda source, find: step_after_loop(source, [find.statement("o.step()")], find.loop),
         "for o, a in pairs:\n    a.backward()\n    o.step()",
         "for o, a in pairs:\n    a.backward()\nfor o, a in pairs:\n    o.step()",
     ),
@@ -201,9 +203,34 @@ REWRITES = {
     "retain": example(of(retain_graph, "a.backward()"), "a.backward()", "a.backward(retain_graph=True)"),
     "release": example(of(release_graph, "b(g, retain_graph=True)"), "b(g, retain_graph=True)", "b(g)"),
     "redo": example(
-        lambda source, find: redo_forward(source, [find("d(x)"), find("-s")], find("o.step()"), find("b.backward()")),
+        moving(["d(x)", "-s"], "b.backward()", staying=["d(x)"]),
         "s = d(x)\nb = -s\ns.backward()\no.step()\nb.backward()",
         "s = d(x)\ns.backward()\no.step()\ns = d(x)\nb = -s\nb.backward()",
+    ),
+    "loop-over-the-inputs": example(
+        lambda source, find: loop_over(source, find.loop, "y", {"x": "xs", "a": "acts"}),
+        "for y, r in zip(ys, rs):\n    f(y, r)",
+        "for x, a, r in zip(xs, acts, rs):\n    f(y, r)",
+    ),
+    "list-dropped": example(
+        lambda source, find: drop_variable(source, "ys", find.statement("ys.append(1)"), find("g(ys)")),
+        "xs, ys = [], []\nfor x in xs:\n    f(x)\n    ys.append(1)\ng(ys)",
+        "xs = []\nfor x in xs:\n    f(x)\ng(ys)",
+    ),
+    "detach-a-global": example(
+        lambda source, find: detach_after(source, find.statement("step()"), {"s": ()}, "detach"),
+        "def f():\n    step()",
+        "def f():\n    global s\n    step()\n    s = s.detach()",
+    ),
+    "without-no-grad": example(
+        lambda source, find: remove_switch(source, find.statement("no_grad()")),
+        "with no_grad():\n    a = 1\n    b = 2",
+        "a = 1\nb = 2",
+    ),
+    "enable-grad": example(
+        of(enable_grad, "g(x)"),
+        "import torch\nclass A:\n    def f(x):\n        g(x)",
+        "import torch\nclass A:\n    @torch.enable_grad()\n    def f(x):\n        g(x)",
     ),
     "start-in-loop": example(
         lambda source, find: start_in_loop(source, [find.statement("t = 0")], find.loop, ["t"]),
@@ -211,7 +238,7 @@ REWRITES = {
         "n = 1\nfor x in xs:\n    t = 0\n    t += x",
     ),
     "reset-after-readers": example(
-        lambda source, find: reset_after(source, find.statement("step()"), ["t = 0"], ["t"]),
+        lambda source, find: reset_after(source, find.statement("step()"), written("t = 0"), ["t"]),
         "step()\nshow(t)\nrest()",
         "step()\nshow(t)\nt = 0\nrest()",
     ),
@@ -244,12 +271,14 @@ DECLINED = {
     "view-target": in_place("x.view(-1).mul_(2)", "no name"),
     "training-is-no-flag": example(of(flip_flag, "F.dropout(x, p, True)"), "F.dropout(x, p, True)", "no `inplace`"),
     "sample": example(
-        moving(["g(w)", "d.rsample()"], "f(a)"), "d = g(w)\na = d.rsample()\nfor x in xs:\n    f(a)", "random numbers"
+        moving(["g(w)", "d.rsample()"], "f(a)", draws=["d.rsample()"]),
+        "d = g(w)\na = d.rsample()\nfor x in xs:\n    f(a)",
+        "random numbers",
     ),
     "ignored-line": example(of(out_of_place, "x += 1"), "x += 1  # autofix: ignore", "autofix: ignore"),
     "retained-by-a-variable": example(of(release_graph, "b(retain_graph=k)"), "b(retain_graph=k)", "not simply"),
     "result-needed-sooner": example(
-        lambda source, find: delay_step(source, [find.statement("d.step()")], find.statement("b.backward()")),
+        lambda source, find: move_behind(source, [find.statement("d.step()")], find.statement("b.backward()")),
         "done = d.step()\nshow(done)\nb.backward()",
         "needs a value",
     ),

@@ -17,7 +17,7 @@ from autofix.model.report import FileChange
 from tests.transforms import rewrites
 from tests.transforms.rewrites import DECLINED, REWRITES
 
-HELPERS = {"__init__", "edits", "statements", "draws"}
+HELPERS = {"__init__", "edits", "statements", "draws", "own_functions"}
 HEAD, TAIL = "größe = 'é'  ;  k0=( 1 )  # früh\n", 'ende = "ü"   # spät\n'
 
 

@@ -75,4 +75,5 @@ def detach_after(source: Source, statement: Statement, shapes: Mapping[str, Shap
         name for name, shape in shapes.items() if name.isidentifier() and name not in local and "list" in shape[:1]
     }
     lines = [f"{name}{'[:]' * (name in shared)} = {detached(name, shape, style)}" for name, shape in shapes.items()]
-    return statements.insert_after(source, statement, statements.written(*lines))
+    declaring = statements.declare_global(source, statement, shapes.keys() - shared)
+    return edits.together([declaring, statements.insert_after(source, statement, statements.written(*lines))])

@@ -38,24 +38,25 @@ def respelled(source: Source, expression: cst.CSTNode, changes: Sequence[edits.E
     return text
 
 
-def also_loop_over(source: Source, loop: cst.For, sequences: dict[str, str]) -> edits.Rewrite:
-    """Give the loop more variables, each with its sequence."""
-    variables, lists = ("".join(f", {text}" for text in texts) for texts in (sequences, sequences.values()))
-    if not sequences:
-        return []
-    if isinstance(loop.target, cst.Name):
-        start, end = source.outer(loop.iter)
-        closing = source.end(loop.target)
-        return [
-            edits.Edit(closing, closing, variables),
-            edits.Edit(start, start, "zip("),
-            edits.Edit(end, end, lists + ")"),
-        ]
-    entries = forms.operands(loop.iter) if names.dotted(getattr(loop.iter, "func", None)) == "zip" else []
-    if not isinstance(loop.target, cst.Tuple) or len(entries) != len(loop.target.elements):
+def loop_over(source: Source, loop: cst.For, variable: str, sequences: dict[str, str]) -> edits.Rewrite:
+    """Give the loop these variables, each with its sequence, in place of one that it has."""
+    entry = looped_entry(loop, variable)
+    if entry is None or not sequences:
         return Declined("the loop does not simply go through lists side by side")
-    last, given = source.outer(loop.target.elements[-1].value)[1], source.outer(entries[-1])[1]
-    return [edits.Edit(last, last, variables), edits.Edit(given, given, lists)]
+    target, sequence = entry
+    lists = ", ".join(sequences.values())
+    lists = f"zip({lists})" if sequence is loop.iter and len(sequences) > 1 else lists
+    return [*edits.replace(source, target, ", ".join(sequences)), *edits.replace(source, sequence, lists)]
+
+
+def looped_entry(loop: cst.For, variable: str) -> tuple[cst.BaseExpression, cst.BaseExpression] | None:
+    """One of the loop's variables, and the sequence that it comes from."""
+    if names.dotted(loop.target) == variable:
+        return loop.target, loop.iter
+    sequences = forms.operands(loop.iter) if names.dotted(getattr(loop.iter, "func", None)) == "zip" else []
+    targets = [element.value for element in getattr(loop.target, "elements", ())]
+    pairs = zip(targets, sequences, strict=True) if len(targets) == len(sequences) else ()
+    return next((pair for pair in pairs if names.dotted(pair[0]) == variable), None)
 
 
 def drop_variable(source: Source, name: str, filling: Statement, reader: cst.CSTNode) -> edits.Rewrite:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import libcst as cst
 
+from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 from autofix_transforms.edits import Edit, Rewrite
 
@@ -210,6 +211,17 @@ def first_in(source: Source, compound: cst.CSTNode) -> Statement:
     """Behind a docstring."""
     body = source.body(source.block_of(compound))
     return next((statement for statement in body if not must_come_first(source, statement)), body[-1])
+
+
+def declare_global(source: Source, statement: Statement, variables: Iterable[str]) -> Rewrite:
+    """So that new code in this statement's function can set those of these names that are the module's."""
+    function = source.scope(statement)
+    declared = {item.name.value for item in source.find(function, cst.NameItem)}
+    outer = [
+        name for name in variables if name.isidentifier() and names.scope_of(source, statement, name) is source.module
+    ]
+    missing = [name for name in outer if name not in declared] if function is not source.module else []
+    return insert_before(source, first_in(source, function), written(f"global {', '.join(missing)}")) if missing else []
 
 
 def must_come_first(source: Source, statement: Statement) -> bool:

@@ -32,7 +32,7 @@ _MOST_HELPERS = 3
 
 def cut_between(context: Context, carriers: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
     for depth in reversed(range(len(context.fault.stack))):
-        here = [carrier for carrier in carriers if carrier.depth == depth]
+        here = [carrier for carrier in carriers if carrier.depth == depth] or _globals(context, carriers, depth)
         # Entries numbered by layer are detached all together, so that the repair holds for any number of layers.
         by_key = not all(key.isdigit() for carrier in here for kind, key in carrier.path if kind == "dict")
         held = {name: _as_seen(context, name, shape, depth) for name, shape in shapes(here, by_key).items()}
@@ -46,6 +46,15 @@ def cut_between(context: Context, carriers: Sequence[Variable], assumes: str) ->
             yield candidate(
                 title, [(anchor, detach_after(anchor.source, anchor.statement, held, context.style))], assumes
             )
+
+
+def _globals(context: Context, carriers: Sequence[Variable], depth: int) -> list[Variable]:
+    """The module's own variables that this function could name, though it does not."""
+    running, top = context.failing(depth), context.failing(0)
+    if running.source is not top.source or top.scope is not top.source.module:
+        return []
+    outer = (carrier for carrier in carriers if carrier.depth == 0)
+    return [one for one in outer if names.scope_of(top.source, running.node, one.path[0][1]) is top.scope]
 
 
 def _as_seen(context: Context, name: str, shape: Shape, depth: int) -> Shape:
@@ -89,7 +98,10 @@ def _by_own_helper(
     found = [helper for helper in _helpers(context, anchor, carriers) if helper.branches or not needs_types]
     for helper in found[:_MOST_HELPERS]:
         calls = statements.written(*(f"{name} = {helper.name}({name})" for name in held))
-        rewrite = edits.together([helper.importing, statements.insert_after(anchor.source, anchor.statement, calls)])
+        declaring = statements.declare_global(anchor.source, anchor.statement, held)
+        rewrite = edits.together(
+            [helper.importing, declaring, statements.insert_after(anchor.source, anchor.statement, calls)]
+        )
         title = f"detach {listed(f'`{name}`' for name in held)} with `{helper.name}` after {anchor.where}"
         yield candidate(title, [(anchor, rewrite)], assumes)
 

@@ -153,9 +153,9 @@ def delayed(context: Context, step: Step) -> Iterator[Candidate]:
         yield _behind(title, moved, found[2], SAME_WEIGHTS, *kept_out)
 
 
-def kept_apart(context: Context, step: Step, troubled: Sequence[Node]) -> Iterator[Candidate]:
+def kept_apart(context: Context, step: Step, stepped: Sequence[Node]) -> Iterator[Candidate]:
     """Nothing has to move where the later losses reach their own parameters without the stepped weights."""
-    if not trainers_below(troubled) & ledger.users(context.survey, context.call):
+    if not trainers_below(stepped) & ledger.users(context.survey, context.call):
         changes = [set_argument.kept_out(context, context.call, step.optimizer)]
         title = f"keep the loss on {changes[0][0].where} to its own parameters with `inputs=`"
         yield candidate(title, changes, "the later loss is not meant to train the stepped network")

@@ -9,7 +9,7 @@ from autofix_transforms import edits, statements
 from autofix_transforms.analysis import forms, names
 from autofix_transforms.as_property import as_property, into_method, stored_attribute
 from autofix_transforms.drop_memo import drop_memo, memo_of
-from autofix_transforms.recompute import also_loop_over, drop_variable
+from autofix_transforms.recompute import drop_variable, loop_over, looped_entry
 
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.routes import Route
@@ -83,49 +83,58 @@ def _transplanted(piece: Slice, route: Route, home: Event, here: Event, assumes:
     context, depth = piece.context, len(here.stack) - 1
     read = [use for use in route if use.event.call == here.call and use.order > _left(piece, route)]
     entry = _entry(context, read, depth)
-    taken = next((use for use in read if use.value.kind == "tensor"), None) if entry else next(iter(read), None)
-    taken = taken or next(
-        (use for use in route if use.form == "attribute" and use.source and use.source.call == home.call), None
-    )
-    given = [use for use in route if taken and use.event.call == home.call and use.order < taken.order]
-    given = [
-        use for use in given if taken and use.value.identity == taken.value.identity and use.event.time <= piece.until
-    ]
-    if taken is None or not given or (home.call == here.call and not entry):
+    stored = (use for use in route if use.form == "attribute" and use.source and use.source.call == home.call)
+    taken = next((use for use in read if use.value.kind == "tensor" or not entry), None) or next(stored, None)
+    if taken is None or (home.call == here.call and not entry):
+        return
+    same = (use for use in route if use.value.identity == taken.value.identity and use.order < taken.order)
+    given = [use for use in same if use.event.call == home.call and use.event.time <= piece.until]
+    if not given:
         return
     result, reader = context.place_of(given[-1]), context.place_of(taken)
     index = reader.source.code(reader.node.slice[0]) if entry and forms.is_item(reader.node) else ""
     moved = Transplant(context, depth, entry, index)
-    events = {outer for event in piece.events for outer in event.ancestry if outer.call == home.call}
-    events = {event for event in events if event.order <= given[-1].event.order}
     is_stored = any(attribute for _, attribute in given[-1].event.stores) and not entry
-    own = [event for event in events if is_stored or event is not given[-1].event]
-    places = [context.place_of(event) for event in own]
-    if places and not entry:
-        places = chain_for(context, places, result.whole) + [result.whole] * is_stored
-    if (own and not places) or context.flow.effects(own, "builds", "backward", "step"):
-        return
-    moved.take(places, own)
-    moved.resolve(use for use in given[-1].event.uses if result.holds(context.place_of(use)))
-    code = moved.lines()
-    if not is_stored and not index and moved.spelled(result) != reader.text:
-        code += statements.written(f"{reader.text} = {moved.spelled(result)}")
-    changes: list[Change] = []
+    _take_slice(piece, moved, given[-1], is_stored)
+    code, value, changes = moved.lines(), moved.spelled(result), list[Change]()
     if index:
-        text = moved.spelled(result)
         changes.append(
-            (reader, edits.replace(reader.source, reader.node, text if edits.is_atom(result.node) else f"({text})"))
+            (reader, edits.replace(reader.source, reader.node, value if edits.is_atom(result.node) else f"({value})"))
         )
+    elif not is_stored and value != reader.text:
+        code += statements.written(f"{reader.text} = {value}")
+    if moved.lists and forms.is_for(loop := reader.loops[0]):
+        changes.append((reader, loop_over(reader.source, loop, reader.text, moved.lists)))
     for point in _points(context, depth, reader if taken.event.call == here.call else None, bool(entry)):
         placed = [*changes, (point, statements.insert_before(point.source, point.statement, code) if code else [])]
-        if moved.lists and forms.is_for(loop := point.loops[0]):
-            placed.append((point, also_loop_over(point.source, loop, moved.lists)))
         title = f"compute {lines([*moved.chain, result])} again before {point.where}"
-        if index and forms.is_item(reader.node):
-            unused = drop_variable(result.source, reader.source.code(reader.node.value), result.statement, reader.node)
-            if result.scope is reader.scope and isinstance(unused, list):
-                yield candidate(title, [*placed, (result, unused)], assumes)
+        for unused in _without_the_list(result, reader) if index or moved.lists else ():
+            yield candidate(title, [*placed, unused], assumes)
         yield candidate(title, placed, assumes)
+
+
+def _take_slice(piece: Slice, moved: Transplant, result: Use, is_stored: bool) -> None:
+    """The statements of the result's own function call that lead to it."""
+    context, last = piece.context, result.event
+    events = {outer for event in piece.events for outer in event.ancestry if outer.call == last.call}
+    own = [event for event in events if event.order < last.order] + [last] * is_stored
+    places = [context.place_of(event) for event in own]
+    if places and moved.entry is None:
+        places = chain_for(context, places, context.place_of(last)) + [context.place_of(last)] * is_stored
+    if (own and not places) or context.flow.effects([*own, last], "builds", "backward", "step"):
+        raise NoEvidence("it cannot be taken apart from an update")
+    moved.take(places, own)
+    moved.resolve(use for use in last.uses if context.place_of(result).holds(context.place_of(use)))
+
+
+def _without_the_list(result: Place, reader: Place) -> Iterator[Change]:
+    """Nothing may read the list of results any more."""
+    loop = next(filter(forms.is_for, reader.loops), None)
+    looped = looped_entry(loop, reader.text) if loop else None
+    holder = reader.node.value if forms.is_item(reader.node) else looped and looped[1]
+    if holder and result.scope is reader.scope:
+        unused = drop_variable(result.source, reader.at(holder).text, result.statement, holder)
+        yield from [(result, unused)] if isinstance(unused, list) else []
 
 
 def _left(piece: Slice, route: Route) -> int:

@@ -49,6 +49,24 @@ def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator
                 yield from _placed(update, [way[min(choice, len(way) - 1)] for way in ways], assumes)
 
 
+def restart_in_each_call(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
+    """At the top of the method that advances it. The first value may need nothing but the object itself."""
+    keeping, lines = context.place_of(stores[0].keeper), []
+    for store in stores:
+        start = context.place_of(store.start) if store.start else keeping
+        targets = [target for target in names.targets(start.node) if names.last_name(target) == store.read.name]
+        value = forms.given_to(start.node, targets[0]) if targets and start is not keeping else None
+        own = names.parameters(keeping.scope)[:1]
+        if value is None or not all(
+            names.touches([start.at(load).text], own) for load in forms.values_read(start.source, value)
+        ):
+            return
+        lines.append(f"{start.at(targets[0]).text} = {start.at(value).text}")
+    first = statements.first_in(keeping.source, keeping.scope)
+    rewrite = statements.insert_before(keeping.source, first, statements.written(*lines))
+    yield candidate(f"reset {context.place_of(stores[0].read).quote} in every call", [(keeping, rewrite)], assumes)
+
+
 def _around_the_filling(context: Context, update: Place, stores: Sequence[Store]) -> Place:
     """Several updates may use what was gathered once. The reset then follows their loop."""
     keepers = [context.place_of(event) for store in stores for event in store.keeper.ancestry]
@@ -133,6 +151,7 @@ def _is_a_divisor(context: Context, store: Store, update: Place) -> bool:
 def _placed(update: Place, resets: list[Reset], assumes: str) -> Iterator[Candidate]:
     source, held = update.source, list(dict.fromkeys(reset.name for reset in resets))
     code = [line for lines in dict.fromkeys(reset.lines for reset in resets) for line in lines]
+    declaring = (update, statements.declare_global(source, update.statement, held))
     what, loop = listed(f"`{name}`" for name in held), next(iter(update.loops), None)
     if loop and source.block(update.node) is loop.body:
         originals = [reset.original.statement for reset in resets if reset.original]
@@ -141,10 +160,10 @@ def _placed(update: Place, resets: list[Reset], assumes: str) -> Iterator[Candid
             yield candidate(f"start {what} afresh in every iteration", [(update, rewrite)], assumes)
         # Ahead of the forward, since a validation leaves a state too.
         rewrite = reset_first(source, loop, code)
-        yield candidate(f"reset {what} at the start of every iteration", [(update, rewrite)], assumes)
+        yield candidate(f"reset {what} at the start of every iteration", [declaring, (update, rewrite)], assumes)
     if not forms.is_return(update.node):
         rewrite = reset_after(source, update.statement, code, held)
-        yield candidate(f"reset {what} after the update", [(update, rewrite)], assumes)
+        yield candidate(f"reset {what} after the update", [declaring, (update, rewrite)], assumes)
 
 
 def _resets(context: Context, store: Store, depth: int, group: Sequence[Store]) -> Iterator[Reset]:
@@ -186,11 +205,16 @@ def _name(context: Context, store: Store, depth: int) -> str | None:
         return owner and f"{owner}.{store.read.name}"
     reading, running = context.place_of(store.read), context.failing(depth)
     homes = {names.scope_of(place.source, place.node, store.read.name) for place in (reading, running)}
-    return store.read.name if homes == {running.scope} else None
+    return store.read.name if len(homes) == 1 and homes <= {running.scope, running.source.module} else None
 
 
 def _can_repeat(context: Context, event: Event, store: Store) -> bool:
     place = context.place_of(event)
+    values = (
+        forms.given_to(place.node, one) for one in names.targets(place.node) if names.last_name(one) == store.read.name
+    )
+    if event is store.start and any(value and not forms.calls_in(place.source, value) for value in values):
+        return True
     if store.owner and any(use.form == "call" and use.value.identity == store.owner for use in event.uses):
         return False  # it makes the whole object
     return not context.flow.effects([event], "builds") and not any(map(place.holds, training_places(context)))
