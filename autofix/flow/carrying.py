@@ -119,7 +119,8 @@ def _start(flow: Dataflow, use: Use) -> Event | None:
     setting = [
         event for event in flow.events if event.order < use.order and _sets(event, use, owner) and not event.loop
     ]
-    own = [event for event in setting if owner or event.call == use.source.call] or setting
+    is_global = use.source.call != use.event.call or use.source.parent is None
+    own = [event for event in setting if owner or event.call == use.source.call or (is_global and event.parent is None)]
     latest = {event.span: event for event in own}.values()
     advancing = {event.span for event in latest if len(feeding(flow, [event], own[0].order).intersection(own)) > 1}
     return next((event for event in reversed(own) if event.span not in {*advancing, use.source.span}), None)

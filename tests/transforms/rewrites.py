@@ -222,7 +222,7 @@ REWRITES = {
         "def f():\n    step()",
         "def f():\n    global s\n    step()\n    s = s.detach()",
     ),
-    "without-no-grad": example(
+    "with-gradients": example(
         lambda source, find: remove_switch(source, find.statement("no_grad()")),
         "with no_grad():\n    a = 1\n    b = 2",
         "a = 1\nb = 2",

@@ -23,7 +23,10 @@ HEAD, TAIL = "größe = 'é'  ;  k0=( 1 )  # früh\n", 'ende = "ü"   # spät\n'
 
 def test_every_rewrite_has_an_example():
     modules = {path.stem for path in Path(autofix_transforms.__file__).parent.glob("*.py")} - HELPERS
-    assert modules == set(re.findall(r"from autofix_transforms\.(\w+) import", Path(rewrites.__file__).read_text()))
+    assert (
+        modules
+        == set(re.findall(r"from autofix_transforms\.(\w+) import", Path(rewrites.__file__).read_text())) - HELPERS
+    )
 
 
 @pytest.mark.parametrize("name", REWRITES)
@@ -111,7 +114,7 @@ def pack(text, joins):
 def test_comments_travel_with_a_moved_statement():
     before = b"n = 1\n# scale it\na = w.exp()  # positive\n\nfor x in xs:\n    # use it\n    f(a)\n"
     after = b"n = 1\n\nfor x in xs:\n    # scale it\n    a = w.exp()  # positive\n    # use it\n    f(a)\n"
-    assert REWRITES["move-copies-what-is-read"].run(before) == after
+    assert rewrites.example(rewrites.moving(["w.exp()"], "f(a)"), "", "").run(before) == after
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def _take_slice(piece: Slice, moved: Transplant, result: Use, is_stored: bool) -
     places = [context.place_of(event) for event in own]
     if places and moved.entry is None:
         places = chain_for(context, places, context.place_of(last)) + [context.place_of(last)] * is_stored
-    if (own and not places) or context.flow.effects([*own, last], "builds", "backward", "step"):
+    if (own and not places) or context.flow.effects(own, "builds", "backward", "step"):
         raise NoEvidence("it cannot be taken apart from an update")
     moved.take(places, own)
     moved.resolve(use for use in last.uses if context.place_of(result).holds(context.place_of(use)))
