@@ -165,6 +165,7 @@ def _at(piece: Slice, chain: list[Place], point: Place, after: bool, where: str,
     for kept in dict.fromkeys(map(frozenset, (staying, statements))):
         rewrite = recompute(source, statements, kept, point.statement, after, piece.draws(chain))
         title = f"compute {lines(chain)} {'again ' * bool(kept)}{where}"
+        title += ", with the same random numbers" * ("draw" in piece.draws(chain).values())
         yield candidate(title, [(point, rewrite)], assumes)
 
 
