@@ -38,6 +38,8 @@ class Case:
     def conflict(self) -> Conflict:
         if self.runner.has_room and (guess := head_start(self.context)):
             self.runner.begin(self.program.with_(guess.sources), self.strict_plan)
+        elif self.fault.symptom in ("freed", "stale", "overwritten"):
+            self.runner.begin(self.program, self.context.tapped_plan)
         return conflict_of(self.context)
 
     @cached_property

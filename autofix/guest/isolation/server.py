@@ -72,6 +72,7 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
 def _preload(scratch: str) -> dict[str, str]:
     # Importing torch makes a cache folder, and the server is not confined.
     tempfile.tempdir = scratch
+    gc.disable()  # the import makes little garbage, and looking for it takes a tenth of its time
     greeting = describe()
     tempfile.tempdir = None
     for name in [name for name, value in os.environ.items() if value.startswith(scratch)]:
@@ -81,6 +82,7 @@ def _preload(scratch: str) -> dict[str, str]:
         finalizer.atexit = False
     forget_openmp()
     gc.freeze()
+    gc.enable()
     return greeting
 
 
