@@ -16,6 +16,7 @@ ASKING = {
     "helper-step-autoencoder",
     "non-scalar-weighted",
     "old-log-probs-drones",
+    "one-fake-many-steps",
     "overwrite-and-attached-survey",
     "own-backward-lightning",
     "respelled-clear-method",

@@ -36,13 +36,15 @@ def writes_at(place: Place) -> list[Place]:
     """The in-place constructs that a position can mean: itself if it is one, else those in its statement."""
     if forms.is_augmented(place.statement) and place.node is place.statement.target:
         return [place.at(place.statement)]
-    if written_by(place.node) is not None or (forms.is_call(place.node) and flag_of(place.node)):
+    if written_by(place.source, place.node) is not None or (forms.is_call(place.node) and flag_of(place.node)):
         is_read = forms.is_item(place.node) and place.node not in names.targets(place.statement)
         return [] if is_read else [place]
     if forms.is_expression(place.node):
         return []
     stores = [each for each in names.targets(place.node) if forms.is_item(each)]
-    calls = [each for each in forms.calls_in(place.source, place.node) if written_by(each) or flag_of(each)]
+    calls = [
+        each for each in forms.calls_in(place.source, place.node) if written_by(place.source, each) or flag_of(each)
+    ]
     return [place.at(each) for each in [*stores, *calls]]
 
 
@@ -110,7 +112,7 @@ def option(context: Context, reading: Reading) -> Option:
 
 
 def _kind(write: Write, culprit: Place, flagged: bool, outlasts: bool) -> str:
-    target = written_by(culprit.node)
+    target = written_by(culprit.source, culprit.node)
     if flagged or write.module:
         return "inplace-flag"
     if outlasts:
@@ -124,7 +126,7 @@ def _kind(write: Write, culprit: Place, flagged: bool, outlasts: bool) -> str:
 
 def _outlasts_iteration(context: Context, write: Place) -> bool:
     """Whether the target is an attribute, or is set up ahead of the training loop that writes to it."""
-    target = written_by(write.node)
+    target = written_by(write.source, write.node)
     name = (names.dotted(names.root(target)) if target is not None else None) or ""
     failing = context.code.place(context.fault.stack[-1])
     training = [loop for loop in write.loops if write.at(loop).holds(failing)]
@@ -134,7 +136,9 @@ def _outlasts_iteration(context: Context, write: Place) -> bool:
 def _is_recurrence(context: Context, write: Write, culprit: Place) -> bool:
     """Whether a loop fills one tensor slot by slot. Copying all of it at every turn would be slow."""
     saver = context.code.forked(write.saver, write.writer)[0] if write.saver else culprit
-    return forms.is_item(written_by(culprit.node)) and any(culprit.at(loop).holds(saver) for loop in culprit.loops[:1])
+    return forms.is_item(written_by(culprit.source, culprit.node)) and any(
+        culprit.at(loop).holds(saver) for loop in culprit.loops[:1]
+    )
 
 
 def flipped(places: list[Place]) -> Iterator[Candidate]:
@@ -146,7 +150,7 @@ def flipped(places: list[Place]) -> Iterator[Candidate]:
 
 def out_of_place_writes(writes: list[Place], assumes: str) -> Iterator[Candidate]:
     for write in writes:
-        target = written_by(write.node)
+        target = written_by(write.source, write.node)
         if target is None or forms.is_item(write.node) or is_slice_of_tensor(target):
             continue
         if not _is_only_for_its_effect(write, names.dotted(names.root(target))):

@@ -89,7 +89,9 @@ REWRITES = {
     "method": in_place("x.clamp_(0, 1)", "x = x.clamp(0, 1)"),
     "method-chain": example(of(out_of_place, "x.mul_(2)"), "x.mul_(2).add_(1)", "x = x.mul(2).add_(1)"),
     "method-used": example(of(out_of_place, "x.relu_()"), "y = f(x.relu_())", "y = f(x.relu())"),
-    "function": in_place("torch.relu_(x)", "x = torch.relu(x)"),
+    "function": example(
+        of(out_of_place, "T.relu_(x)"), "import torch as T\nT.relu_(x)", "import torch as T\nx = T.relu(x)"
+    ),
     "out": in_place("torch.add(x, 1, out=y)", "y = torch.add(x, 1)"),
     "out-copied": example(of(copy_out, "add(x, out=y[0])"), "add(x, out=y[0])", "y[0].copy_(add(x))"),
     "list-rebuilt": example(

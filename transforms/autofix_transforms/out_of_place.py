@@ -13,7 +13,6 @@ _LOOSEST_FIRST = ("|", "^", "&", "<< >>", "+ -", "* / // % @", "**")
 _STRENGTH = {symbol: level for level, symbols in enumerate(_LOOSEST_FIRST) for symbol in symbols.split()}
 _DRAWS = ("normal_", "uniform_", "random_", "bernoulli_", "exponential_")
 _NO_TWIN = ("copy_", "zero_", "fill_", "fill_diagonal_", "resize_", "set_", "apply_", *_DRAWS)
-_LIBRARIES = frozenset({"torch", "F", "functional", "th"})
 
 
 def out_of_place(source: Source, write: cst.CSTNode) -> Rewrite:
@@ -36,7 +35,7 @@ def copy_out(source: Source, write: cst.CSTNode) -> Rewrite:
     return [opening, *edits.remove_argument(source, write, out), Edit(end, end, ")")]
 
 
-def written_by(write: cst.CSTNode) -> cst.BaseExpression | None:
+def written_by(source: Source, write: cst.CSTNode) -> cst.BaseExpression | None:
     """The expression whose tensor a write changes."""
     if isinstance(write, cst.AugAssign):
         return write.target
@@ -48,9 +47,9 @@ def written_by(write: cst.CSTNode) -> cst.BaseExpression | None:
         return out.value
     if not names.is_inplace_name(names.last_name(write.func)):
         return None
-    if isinstance(write.func, cst.Attribute) and not _is_function(write):
+    if isinstance(write.func, cst.Attribute) and not _is_function(source, write):
         inner = write.func.value
-        return (written_by(inner) if isinstance(inner, cst.Call) else None) or inner
+        return (written_by(source, inner) if isinstance(inner, cst.Call) else None) or inner
     return write.args[0].value if write.args else None
 
 
@@ -59,8 +58,8 @@ def is_slice_of_tensor(target: cst.CSTNode) -> bool:
     return isinstance(target, cst.Subscript) and (len(target.slice) > 1 or isinstance(target.slice[0].slice, cst.Slice))
 
 
-def _is_function(call: cst.Call) -> bool:
-    return not isinstance(call.func, cst.Attribute) or names.last_name(call.func.value) in _LIBRARIES | {"init"}
+def _is_function(source: Source, call: cst.Call) -> bool:
+    return not isinstance(call.func, cst.Attribute) or names.is_torchs(source, call.func)
 
 
 def _operator(source: Source, statement: cst.AugAssign) -> Rewrite:
@@ -87,7 +86,7 @@ def _method(source: Source, call: cst.Call) -> Rewrite:
     if names.last_name(call.func) in _NO_TWIN:
         return Declined(f"`{names.last_name(call.func)}` has no out-of-place twin")
     end = source.end(call.func)
-    return _bound(source, call, written_by(call), [Edit(end - 1, end, "")])
+    return _bound(source, call, written_by(source, call), [Edit(end - 1, end, "")])
 
 
 def _bound(source: Source, call: cst.Call, target: cst.BaseExpression | None, rewrite: list[Edit]) -> Rewrite:

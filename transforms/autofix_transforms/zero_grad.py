@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import libcst as cst
 
 from autofix_transforms import edits, statements
@@ -30,8 +28,9 @@ def zero_by_hand(source: Source, loop: cst.CSTNode) -> edits.Rewrite:
     last: dict[str, Statement] = {}
     for statement in source.simple_statements(loop):
         for name in sorted(names.reads(source, statement)):
-            if found := re.match(r".+\.grad\b", name):
-                last[found[0]] = statement
+            parts = name.split(".")
+            if "grad" in parts[1:]:
+                last[".".join(parts[: parts.index("grad", 1) + 1])] = statement
     return edits.together(
         statements.insert_after(source, statement, statements.written(f"{name}.zero_()"))
         for name, statement in last.items()

@@ -152,6 +152,16 @@ def imported(source: Source) -> frozenset[str]:
     return frozenset(alias.evaluated_alias or alias.evaluated_name.split(".")[0] for alias in aliases)
 
 
+def is_torchs(source: Source, function: cst.CSTNode) -> bool:
+    """Whether the file imports this from torch, under whatever name."""
+    first = (dotted(function) or "").split(".")[0]
+    for alias in source.find(source.module, cst.ImportAlias) if first in imported(source) else ():
+        module = dotted(getattr(source.parent(alias), "module", None)) or alias.evaluated_name
+        if first == (alias.evaluated_alias or alias.evaluated_name.split(".")[0]) and module.split(".")[0] == "torch":
+            return True
+    return False
+
+
 def scope_of(source: Source, node: cst.CSTNode, name: str) -> cst.CSTNode:
     """The function whose variable a name is at this place, or else the module."""
     scope = source.scope(node)
