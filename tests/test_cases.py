@@ -34,13 +34,14 @@ ASKING = {
     "three-faults-river",
     "wild-cache-by-equal-values-lens",
     "wild-carried-features-second-path-sluice",
-    "wild-two-steps-one-optimizer-kiln",
 }
 # Right patches that match none of autofix's readings, so that `verify` neither confirms nor refuses them.
 UNCONFIRMED = {
     "attached-fake-ring/detach-and-new-noise",
     "critic-step-sac/fresh-forward-new-sample",
+    "joint-actions/fresh-joint-action",
     "non-scalar-weighted/weighted-mean",
+    "sharpness-second-pass/second-forward",
     "skip-flag-superres/raw-skip",
     "thread-hoisted-scale/scale-only-the-start",
     "thread-vae-gan-steps/fresh-forward-new-samples",

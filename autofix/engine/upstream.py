@@ -27,7 +27,8 @@ def followed(
 ) -> tuple[Finding, ...]:
     """What to report in place of `finding`, which has no repair. One fault of a package may hide the next."""
     program, plan = link.case.program, Plan(steps=link.case.strict_plan.steps)
-    if link.case.fault.symptom == "numpy" and link.decision.refused:
+    failing = link.case.context.failing_event if link.case.fault.symptom == "numpy" else None
+    if failing and any(use.value.is_live for use in failing.uses):
         return (finding,)  # the script itself hands the package a tensor
     progress("Looking for the cause in installed packages")
     if not (packages := _packages_involved(link.case, plan, runner)):

@@ -74,7 +74,7 @@ def _kept_by(earlier: list[Use], use: Use) -> Use | None:
         event = into_this[0].event if into_this else putting[-1].event
         own = [other for other in putting if other.event is event]
         return own[0] if own[0].form == "member" else own[-1]  # a hook's argument, not a later comprehension's
-    return next((other for other in reversed(earlier) if other.event is not use.event and other.around is None), None)
+    return next((other for other in reversed(earlier) if other.event is not use.event), None)
 
 
 def _is_put_away(use: Use) -> bool:

@@ -32,12 +32,9 @@ def written_into(flow: Dataflow, target: Use) -> Written:
         carries_gradient=any(leaf.storage != target.value.storage for leaf in leaves),
         is_a_gradient=bool(gradients),
         is_differentiable=any(use.value.nodes for use in gradients),
-        is_from_trained=not target.value.optimizers and any(use.value.optimizers for use in given + _parts(given)),
+        is_from_trained=not target.value.optimizers
+        and any(part.value.optimizers for use in given for part in use.with_parts()),
     )
-
-
-def _parts(uses: list[Use]) -> list[Use]:
-    return [inner for use in uses for inner in (*use.parts, *_parts(use.parts))]
 
 
 def _is_a_gradient(use: Use) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from autofix.judge import equality, invariants, stillness
 from autofix.judge.counts import lost_terms, running_count
-from autofix.judge.numbers import compare
+from autofix.judge.numbers import TOLERANCE, compare, gap
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, Void, counted, require
 from autofix.model.reading import Reading
 from autofix.model.report import Grade
@@ -77,7 +77,8 @@ def _how_far(trial: Trial) -> str:
     total, before = sum(run.counts.values()) * (MANUAL not in run.counts), sum(fault.counts.values())
     done = counted(total, "update") if total else counted(run.backward_count, "backward call")
     if total and fault.message:
-        done += f", where it had failed after {before:,}" if before else ", where it had failed before the first"
+        when = "before the first" if not before else "after the last" if before == total else f"after {before:,}"
+        done += f", where it had failed {when}"
     if run.ending == "finished":
         return f"ran to the end: {done}"
     until = {"crashed": "an unrelated error", "steps": "`--steps` was reached"}.get(run.ending, "its time was up")
@@ -90,6 +91,8 @@ def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
     for check in (running_count, lost_terms) if reading.meaning == "restarts" else ():
         if reason := check(written, subject, trial.fault.backward):
             raise Departs(reason)
+    if reading.meaning == "trained" and trial.fault.symptom == "numpy" and _has_another_loss(trial):
+        raise Departs("the loss would have another value")
     if written.backward_count > trial.fault.backward:
         require(invariants.changed_proportions(written, subject, trial.labels))
     updates = [
@@ -101,6 +104,14 @@ def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
     held = {(update.optimizer, place) for update in updates for place in range(len(update.gradients))}
     share = "every parameter gets" if fed == held else f"{len(fed)} of {len(held)} parameters get"
     return equality.Match((*evidence, *([f"{share} a gradient"] if held else [])))
+
+
+def _has_another_loss(trial: Trial) -> bool:
+    """Keeping a value in torch must not change it, though NumPy's function of the same name may differ."""
+    ours, theirs = (
+        run.backwards.get(trial.fault.backward) for run in (trial.original(trial.written, 0), trial.subject)
+    )
+    return bool(ours and theirs and gap([ours.loss], [theirs.loss])[0] > TOLERANCE)
 
 
 def _unchanged_before(trial: Trial, reading: Reading) -> tuple[str, ...]:

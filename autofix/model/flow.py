@@ -66,6 +66,11 @@ class Use:
     def parts(self) -> list[Use]:
         return self.event.nesting[1].get(self, [])
 
+    def with_parts(self) -> Iterator[Use]:
+        for part in self.parts:
+            yield from part.with_parts()
+        yield self
+
 
 @dataclass(eq=False)
 class Event:

@@ -93,8 +93,10 @@ class Place:
 
     @property
     def subject(self) -> str:
-        """The variable that the statement sets, or else the code itself."""
+        """The variable that the statement sets, the property or cached function that it ends, or else its code."""
         assigned = self.assigned
+        if forms.is_return(self.statement) and forms.is_function(self.scope) and self.scope.decorators:
+            return f"`{self.scope.name.value}`"
         return f"`{assigned[0]}`" if len(assigned) == 1 and not forms.is_for(self.statement) else self.quote
 
     @property

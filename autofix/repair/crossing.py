@@ -15,7 +15,7 @@ from autofix.flow.carrying import Store, stores_of
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier
-from autofix.flow.history import history_of, piles_up
+from autofix.flow.history import history_of, is_read_again, piles_up
 from autofix.model.edit import Candidate, Option
 from autofix.model.graph import Variable, below, fork_depth, trainers_below
 from autofix.model.reading import Reading
@@ -28,7 +28,7 @@ from autofix.repair.operations import recompute_elsewhere as elsewhere
 from autofix.repair.operations.cut import cut
 from autofix.repair.operations.cut_between import cut_between, of_any_type
 from autofix.repair.operations.recompute import Slice, into_loop
-from autofix.repair.operations.restart import restart, restart_in_each_call
+from autofix.repair.operations.restart import restart, restart_by_name, restart_in_each_call
 from autofix.repair.within import Maker, together
 
 
@@ -94,6 +94,11 @@ class Crossing:
         has_own_loop = any(not made.at(loop).holds(failing) for loop in made.loops)
         return in_turn or (self.frontier.producers[0].visitor < 0 and has_own_loop)
 
+    @property
+    def is_taken_in_turn(self) -> bool:
+        taken = (use for route in self.piece.routes for use in route if use.event.time > self.piece.until)
+        return any(use.form == "item" and use.parts[0].value.shape == ("list",) for use in taken if use.parts)
+
     @cached_property
     def piece(self) -> Slice:
         frontier = self.frontier
@@ -125,9 +130,9 @@ class Crossing:
         """The outermost statement that gives it a name, inside the function that it shares with the loop."""
         stack, held = self.frontier.sources[0], {last_name(holder) for holder in self.frontier.holders()}
         places = [self.context.code.place(frame) for frame in stack[fork_depth(stack, self.context.fault.stack) :]]
-        return next(
-            (place for place in places if held & set(map(names.last_name, names.targets(place.statement)))), places[0]
-        )
+        assignments = [place for place in places if forms.is_assignment(place.statement)]
+        named = (place for place in assignments if held & set(map(names.last_name, names.targets(place.statement))))
+        return next(named, None) or next(iter(assignments), places[-1])
 
     @cached_property
     def keeper(self) -> tuple[Place, str]:
@@ -185,20 +190,24 @@ class Crossing:
             yield from cut_between(self.context, self.carriers, assumes)
 
         answer = "Carry its value over, but train no earlier iteration through it."
+        if any(not cut.past for cut in self.reading.plan.cuts) and is_read_again(self.frontier):
+            answer = "Keep its values, and let this loss train nothing through them."
         return Option(finding, candidates, answer, self._next_iteration)
+
+    def _restarts(self, assumes: str) -> Iterator[Candidate]:
+        if self.context.flow:
+            return restart(self.context, self.stores, assumes)
+        return restart_by_name(self.context, self.carriers, assumes)
 
     def restarted(self) -> Option:
         culprit, name = self.keeper
-        if not history_of(self.frontier, self.frontier.producers[0]).accumulates:
-            edits = partial(
-                restart, self.context, self.stores, "the batches are independent, so each starts from a fresh state"
-            )
-            return Option(
-                self.carried().finding, edits, "Start it afresh: the batches are independent.", self._next_iteration
-            )
-        growing = (store.read.event for store in self.stores if store.read.name in store.read.event.binds)
-        return within.accumulator(
-            self.context, next(map(self.context.place_of, growing), culprit), name, self.stores, self._next_iteration
+        if history_of(self.frontier, self.frontier.producers[0]).accumulates:
+            growing = (store.read.event for store in self.stores if store.read.name in store.read.event.binds)
+            grower = next(map(self.context.place_of, growing), culprit)
+            return within.accumulator(self.context, grower, name, self._restarts, self._next_iteration)
+        edits = partial(self._restarts, "the batches are independent, so each starts from a fresh state")
+        return Option(
+            self.carried().finding, edits, "Start it afresh: the batches are independent.", self._next_iteration
         )
 
     def restarted_in_each_call(self) -> Option:
@@ -244,6 +253,8 @@ class Crossing:
         if (piece.is_random or not piece.redraws) and not (self.is_remade and piles_up(self.frontier)):
             yield from elsewhere.at_every_call(piece, assumes)
             yield from elsewhere.in_its_class(piece, assumes)
+            if self.is_taken_in_turn:  # one entry is cheaper to compute than the whole list
+                yield from elsewhere.where_it_is_read(piece, assumes)
             yield from into_loop(piece, self.frontier.sources[0], assumes)
             yield from elsewhere.where_it_is_read(piece, assumes)
 
@@ -251,7 +262,12 @@ class Crossing:
         context, first = self.context, self.frontier.sources[0]
         memo, methods = elsewhere.memo(self.piece), elsewhere.storing_methods(self.piece)
         frame = methods[0][0][methods[0][1]] if methods else first[fork_depth(first, context.fault.stack)]
-        made, in_init = memo or context.code.place(frame), not memo and bool(methods) and frame.function == "__init__"
+        outermost = context.code.place(frame)
+        is_telling = methods or forms.is_assignment(outermost.statement)
+        made, in_init = (
+            memo or (outermost if is_telling else self.made),
+            not memo and bool(methods) and frame.function == "__init__",
+        )
         behind = below(node for node in self.frontier.producers if node.stack == first)
         parameters = context.leaf_names(node for node in behind if node.is_leaf)
         is_trained = any(node.trainers for node in self.frontier.region)

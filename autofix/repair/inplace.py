@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autofix_transforms.analysis import forms, names
 from autofix_transforms.flip_flag import flag_of, flip_flag
-from autofix_transforms.out_of_place import is_slice_of_tensor, out_of_place, written_by
+from autofix_transforms.out_of_place import is_slice_of_tensor, out_of_place, return_result, written_by
 
 from autofix.model.edit import Candidate, Option
 from autofix.model.reading import Reading
@@ -98,6 +98,7 @@ def option(context: Context, reading: Reading) -> Option:
             yield from copy.for_reader(context, write, ASSUMES)
         if not write.lasting:
             yield from out_of_place_writes(writes, ASSUMES)
+            yield from _returned(context, write, culprit)
             yield from copy.for_writer(context, write.writer, write, ASSUMES)
         if not reader_first and write.saver:
             seen = f"{ASSUMES}, and that {culprit.quote} is meant to change the tensor for all its later readers"
@@ -139,6 +140,16 @@ def _is_recurrence(context: Context, write: Write, culprit: Place) -> bool:
     return forms.is_item(written_by(culprit.source, culprit.node)) and any(
         culprit.at(loop).holds(saver) for loop in culprit.loops[:1]
     )
+
+
+def _returned(context: Context, write: Write, culprit: Place) -> Iterator[Candidate]:
+    """Only a function that a library calls can have its result taken up with no other edit."""
+    target = written_by(culprit.source, culprit.node)
+    if len(write.writer) < 2 or names.dotted(target) not in names.parameters(culprit.scope):
+        return
+    rewrite = return_result(culprit.source, culprit.node)
+    if isinstance(rewrite, list) and not context.code.place(write.writer[-2]).calls(write.writer[-1].function):
+        yield candidate(f"return {culprit.quote} as a new tensor", [(culprit, rewrite)], ASSUMES)
 
 
 def flipped(places: list[Place]) -> Iterator[Candidate]:

@@ -35,7 +35,7 @@ def option(context: Context, reading: Reading) -> Option:
     in_forward = value.is_differentiable or (not is_copy and not value.is_a_gradient and _is_in_forward(context))
     is_local = in_forward and (name is None or _is_local_alias(write, name, leaf))
     carries_gradient = in_forward and (value.carries_gradient or value.is_differentiable)
-    is_used = forms.is_call(write.node) and not forms.is_bare(write.statement)
+    is_used = in_forward and forms.is_call(write.node) and forms.is_an_operand(write.source, write.node)
     unclear = in_forward and not is_local and carries_gradient
     finding = Finding(
         kind="inplace-leaf",
@@ -62,13 +62,21 @@ def option(context: Context, reading: Reading) -> Option:
             yield from copy.for_writer(context, context.fault.stack, None, assumes)
 
     def lasting() -> Iterator[Candidate]:
-        if is_used and in_forward:
+        if is_used:
             return  # what is computed from its result would lose its gradient
         if (not carries_gradient and name is not None) or not in_forward:
             run = [write.statement] if in_forward else _with_following_writes(context, write)
             assumes = "the write sets or updates the parameter, and is not itself to be differentiated"
             title = f"put {lines(map(write.at, run))} under `no_grad`"
             yield candidate(title, [(write, no_grad(write.source, run))], assumes)
+            # A lambda has no room for a `with`, but its caller has.
+            if (
+                len(context.fault.stack) > 1
+                and not in_forward
+                and forms.is_bare((caller := context.failing(-2)).statement)
+            ):
+                rewrite = no_grad(caller.source, [caller.statement])
+                yield candidate(f"put {caller.where} under `no_grad`", [(caller, rewrite)], assumes)
 
     if reading.meaning == "lasting":
         return Option(finding, lasting, "The write changes the parameter itself, and lasts.")

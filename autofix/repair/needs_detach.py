@@ -8,6 +8,7 @@ from autofix_transforms.analysis import forms, names
 from autofix_transforms.cut import detach_value
 from autofix_transforms.keep_graph import stay_in_torch
 
+from autofix.flow.routes import route
 from autofix.model.edit import Candidate, Option
 from autofix.model.flow import Shape
 from autofix.model.reading import Reading
@@ -29,17 +30,19 @@ def option(context: Context, reading: Reading) -> Option:
     )
     question = f"The result of {use.quote} ({use.where}) may reach a loss. Should training go back through it?"
     if reading.meaning == "trained":
-        changes = [(use, stay_in_torch(use.source, call.node)) for call in use.calls("numpy")]
+        changes = [(use, stay_in_torch(use.source, call.node)) for call in use.calls("numpy") or _function(use)]
         kept = candidate(f"stay in torch on {use.where}", changes, "the loss is meant to train through this value")
         return Option(finding, lambda: [kept] if changes else [], "Yes: compute it in torch, not in NumPy.", question)
 
     def candidates() -> Iterator[Candidate]:
         assumes = "no gradient is meant to flow through the NumPy value"
-        receivers = {_receiver(call): () for call in use.calls("numpy") if not call.calls("detach")}
+        receivers: dict[Place, Shape] = {_receiver(call): () for call in use.calls("numpy") if not call.calls("detach")}
         for values in filter(None, (dict(list(receivers.items())[:1]), receivers)):
             yield _detaching(context, values, assumes)
         handed = [_handed(context, depth) for depth in reversed(range(len(context.fault.stack)))]
-        yield from (_detaching(context, values, assumes) for values in handed if values)
+        for values in filter(None, handed):
+            yield from _where_it_is_kept(context, values, assumes)
+            yield _detaching(context, values, assumes)
 
     return Option(finding, candidates, "No: it is a constant there, and trains nothing.", question)
 
@@ -49,6 +52,26 @@ def _detaching(context: Context, values: Mapping[Place, Shape], assumes: str) ->
     return candidate(
         f"detach {listed(value.quote for value in values)} for NumPy, on {lines(values)}", changes, assumes
     )
+
+
+def _function(use: Place) -> list[Place]:
+    owner = names.receiver(use.value.node)
+    return [use.value] if owner and names.dotted(owner) in names.imported(use.source) else []
+
+
+def _where_it_is_kept(context: Context, handed: Mapping[Place, Shape], assumes: str) -> Iterator[Candidate]:
+    """A log that holds no graph is better than one that is detached when it is read."""
+    flow = context.flow
+    logs = [uses[-1] for place, shape in handed.items() if shape and (uses := context.uses_of(place))]
+    held = (
+        [use for use in flow.uses if serial in use.value.nodes]
+        for log in logs
+        for serial in sorted(log.value.nodes)[-1:]
+    )
+    found = [route(holding, log) for holding, log in zip(held, logs, strict=False)]
+    keeping = [[use for use in one if use.value.kind == "tensor" and use.event.changes][-1:] for one in found]
+    for values in [{context.place_of(use): () for uses in keeping for use in uses}] if keeping and all(keeping) else []:
+        yield _detaching(context, values, assumes)
 
 
 def _receiver(call: Place) -> Place:
@@ -73,7 +96,9 @@ def _handed(context: Context, depth: int) -> dict[Place, Shape]:
             one: live.get(one.text, ()) for one in operands if names.touches(names.reads(one.source, one.node), live)
         }
     given = (use for other in flow.executions(event) for use in other.uses if use.value.is_live)
-    leaving = (use for use in given if not use.around or use.around.value.kind in ("other", "number", "none"))
+    leaving = (
+        use for use in given if not use.around or (use.around.value.kind != "tensor" and not use.around.value.is_live)
+    )
     calls = {use: context.place_of(use.around or use) for use in leaving}
     own = [use for use, call in calls.items() if call.node is failing.node] or list(calls)
     steady = [use for use in own if all(other.value.shape == use.value.shape for other in flow.repeats(use))]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from autofix_transforms import edits
 from autofix_transforms.analysis import names
-from autofix_transforms.make_leaf import make_leaf
+from autofix_transforms.make_leaf import flag_last, make_leaf
 
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate, Option
@@ -37,6 +37,9 @@ def option(context: Context, reading: Reading) -> Option:
         if trainers_below(context.fault.graph.roots):  # its parent is trained too, and would be cut off
             return
         assumes = f"the computation only sets the starting value of {subjects}"
+        plain = [(place, flag_last(place.source, place.node)) for place in (one.value for one in made)]
+        if all(isinstance(rewrite, list) for _, rewrite in plain):
+            yield candidate(f"let {subjects} require a gradient last, on {lines(made)}", plain, assumes)
         for places in (made, [context.code.place(stack[-1]) for stack in stacks]):
             values = [place.value for place in places]
             changes = [(value, make_leaf(value.source, value.node, context.style)) for value in values]

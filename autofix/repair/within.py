@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,7 @@ from autofix_transforms.analysis import forms, names
 from autofix_transforms.statements import insert_before, written
 
 from autofix.flow import ledger, sharing
-from autofix.flow.carrying import Store, stores_of
+from autofix.flow.carrying import stores_of
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.frontier import Frontier, troubled_nodes
@@ -22,7 +22,6 @@ from autofix.model.report import Finding
 from autofix.repair import early_step, leak, shared_graph
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
-from autofix.repair.operations.restart import restart
 
 Maker = Callable[[], Option]
 
@@ -101,7 +100,9 @@ def apart(context: Context, conflict: Conflict, reading: Reading, cuts: Iterable
     return replace(found, answer=words.answer, question=words.question)
 
 
-def accumulator(context: Context, grower: Place, name: str, stores: Sequence[Store], question: str) -> Option:
+def accumulator(
+    context: Context, grower: Place, name: str, resets: Callable[[str], Iterable[Candidate]], question: str
+) -> Option:
     finding = Finding(
         kind="accumulator",
         message=f"{name} is never reset, so each loss still holds the terms of the updates before it",
@@ -110,9 +111,7 @@ def accumulator(context: Context, grower: Place, name: str, stores: Sequence[Sto
         culprit_note="only ever grows",
         related=context.fails(),
     )
-    edits = partial(
-        restart, context, stores, f"each update is meant to use only what {name} gathered since the last one"
-    )
+    edits = partial(resets, f"each update is meant to use only what {name} gathered since the last one")
     return Option(finding, edits, "Start it afresh: each update uses only its own terms.", question)
 
 
@@ -140,4 +139,4 @@ def _between_two_calls(context: Context) -> Option:
         candidate(f"start `{name}` afresh before {grower.where}", [(grower, rewrite)], assumes) for rewrite in rewrites
     ]
     question = f"What should the next backward call make of `{name}` ({grower.where})?"
-    return replace(accumulator(context, grower, f"`{name}`", (), question), candidates=lambda: resets)
+    return accumulator(context, grower, f"`{name}`", lambda _: resets, question)

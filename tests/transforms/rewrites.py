@@ -15,10 +15,10 @@ from autofix_transforms.drop_memo import drop_memo
 from autofix_transforms.flip_flag import flip_flag
 from autofix_transforms.grad_mode import enable_grad, remove_switch
 from autofix_transforms.keep_graph import keep_graph
-from autofix_transforms.make_leaf import make_leaf
+from autofix_transforms.make_leaf import flag_last, make_leaf
 from autofix_transforms.move import move_behind, step_after_loop
 from autofix_transforms.no_grad import no_grad
-from autofix_transforms.out_of_place import copy_out, out_of_place
+from autofix_transforms.out_of_place import copy_out, out_of_place, return_result
 from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
 from autofix_transforms.rebuild_list import rebuild_list
 from autofix_transforms.recompute import drop_variable, loop_over, recompute
@@ -94,6 +94,12 @@ REWRITES = {
     ),
     "out": in_place("torch.add(x, 1, out=y)", "y = torch.add(x, 1)"),
     "out-copied": example(of(copy_out, "add(x, out=y[0])"), "add(x, out=y[0])", "y[0].copy_(add(x))"),
+    "returned": example(of(return_result, "x += 1"), "def f(x):\n    x += 1", "def f(x):\n    return x + 1"),
+    "flag-last": example(
+        of(flag_last, "g(3, requires_grad=True) * 2"),
+        "w = g(3, requires_grad=True) * 2",
+        "w = (g(3) * 2).requires_grad_()",
+    ),
     "list-rebuilt": example(
         lambda source, find: rebuild_list(source, find("w -= a + g"), find.loop),
         "for g, w in zip(gs, ws):\n    w -= a + g",

@@ -13,7 +13,8 @@ from autofix_transforms.analysis.source import Declined, Source, Statement
 Shape = Sequence[str]
 """The containers around the tensors, outermost first: `("list", "tuple")` for a list of pairs.
 
-The last may be `either`: a tensor or a tuple of tensors, depending on the configuration.
+The last may be `either`: a tensor or a tuple of tensors, depending on the configuration. `nested` stands
+for containers of several depths.
 """
 
 _MEMBER_NAMES = ("each", "part", "item", "entry")
@@ -26,6 +27,8 @@ def suffix(style: str) -> str:
 def detached(name: str, shape: Shape, style: str) -> str:
     if not shape:
         return name + suffix(style)
+    if shape[0] == "nested":
+        return f'tree_map(lambda each: each{suffix(style)} if hasattr(each, "grad_fn") else each, {name})'
     member = _MEMBER_NAMES[(len(shape) - 1) % len(_MEMBER_NAMES)]
     inner = detached(member, shape[1:], style)
     if shape[0] == "either":
@@ -76,4 +79,8 @@ def detach_after(source: Source, statement: Statement, shapes: Mapping[str, Shap
     }
     lines = [f"{name}{'[:]' * (name in shared)} = {detached(name, shape, style)}" for name, shape in shapes.items()]
     declaring = statements.declare_global(source, statement, shapes.keys() - shared)
-    return edits.together([declaring, statements.insert_after(source, statement, statements.written(*lines))])
+    is_nested = any("nested" in shape for shape in shapes.values()) and "tree_map" not in names.imported(source)
+    importing = statements.add_import(source, "from torch.utils._pytree import tree_map") if is_nested else []
+    return edits.together(
+        [importing, declaring, statements.insert_after(source, statement, statements.written(*lines))]
+    )

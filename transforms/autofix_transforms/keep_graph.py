@@ -40,7 +40,10 @@ def keep_graph(source: Source, cut: cst.CSTNode, takes_a_list: bool = False) -> 
 
 
 def stay_in_torch(source: Source, call: cst.CSTNode) -> edits.Rewrite:
-    """`x.numpy()` becomes `x`."""
+    """`x.numpy()` becomes `x`, and `np.cos(x)` becomes `torch.cos(x)`."""
     if not isinstance(call, cst.Call) or not isinstance(call.func, cst.Attribute):
-        return Declined("it is not a method of the tensor")
-    return [edits.Edit(source.outer(call.func.value)[1], source.end(call), "")]
+        return Declined("it is neither a method of the tensor nor a function of NumPy")
+    if names.dotted(call.func.value) not in names.imported(source):
+        return [edits.Edit(source.outer(call.func.value)[1], source.end(call), "")]
+    torch, importing = statements.torch_name(source)
+    return [*importing, *edits.replace(source, call.func.value, torch)]

@@ -25,6 +25,25 @@ def out_of_place(source: Source, write: cst.CSTNode) -> Rewrite:
     return Declined("this write has no out-of-place form")
 
 
+def return_result(source: Source, write: cst.CSTNode) -> Rewrite:
+    """For the last statement of a hook, whose caller takes what it returns in place of the tensor."""
+    statement, function = source.statement(write), source.scope(write)
+    is_last = isinstance(function, cst.FunctionDef) and source.body(function.body)[-1] is statement
+    if not is_last or statement is None or source.find(function, cst.Return):
+        return Declined("the write does not end its function")
+    start = source.start(statement)
+    if isinstance(write, cst.AugAssign):
+        rewrite = _operator(source, write)
+        return (
+            rewrite
+            if isinstance(rewrite, Declined)
+            else [Edit(start, rewrite[0].end, "return" + rewrite[0].text[1:]), *rewrite[1:]]
+        )
+    if not isinstance(write, cst.Call) or names.last_name(write.func) in _NO_TWIN or names.keyword(write, "out"):
+        return Declined("this write has no out-of-place form")
+    return [Edit(start, start, "return "), Edit(source.end(write.func) - 1, source.end(write.func), "")]
+
+
 def copy_out(source: Source, write: cst.CSTNode) -> Rewrite:
     """`f(x, out=y)` becomes `y.copy_(f(x))`, for a target that others see."""
     out = names.keyword(write, "out") if isinstance(write, cst.Call) else None

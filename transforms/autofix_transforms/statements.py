@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -205,6 +206,16 @@ def torch_name(source: Source) -> tuple[str, list[Edit]]:
     first = next(each for each in top if not must_come_first(source, each))
     added = insert_before(source, first, written("import torch"))
     return "torch", [] if isinstance(added, Declined) else added
+
+
+def add_import(source: Source, line: str) -> Rewrite:
+    top = source.body(source.module)
+    imports = list(
+        itertools.takewhile(
+            lambda one: must_come_first(source, one) or isinstance(one, (cst.Import, cst.ImportFrom)), top
+        )
+    )
+    return insert_after(source, imports[-1], written(line)) if imports else insert_before(source, top[0], written(line))
 
 
 def first_in(source: Source, compound: cst.CSTNode) -> Statement:

@@ -36,9 +36,14 @@ def cut_between(context: Context, carriers: Sequence[Variable], assumes: str) ->
         # Entries numbered by layer are detached all together, so that the repair holds for any number of layers.
         by_key = not all(key.isdigit() for carrier in here for kind, key in carrier.path if kind == "dict")
         held = {name: _as_seen(context, name, shape, depth) for name, shape in shapes(here, by_key).items()}
-        held = {name: shape for name, shape in held.items() if "deque" not in shape}
+        depths = {name: {shapes([one], by_key).get(name) for one in here} - {None} for name in held}
+        held = {
+            name: shape if len(depths[name]) == 1 else ("nested",)
+            for name, shape in held.items()
+            if "deque" not in shape
+        }
         anchor = update_statement(context, depth)
-        if held and len(held) <= _MOST_VARIABLES and not forms.is_return(anchor.node):
+        if held and len(held) <= _MOST_VARIABLES and (depth or anchor.loops) and not forms.is_return(anchor.node):
             anchor = _in_its_branch(anchor, held)
             yield from _by_own_helper(context, anchor, held, here, assumes)
             yield from _in_every_layer(context, anchor, here, assumes)

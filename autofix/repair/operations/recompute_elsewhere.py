@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from autofix_transforms import edits, statements
 from autofix_transforms.analysis import forms, names
@@ -15,7 +16,7 @@ from autofix.flow.evidence import NoEvidence
 from autofix.flow.routes import Route
 from autofix.model.edit import Candidate
 from autofix.model.flow import Event, Use
-from autofix.model.graph import Stack, fork_depth
+from autofix.model.graph import Stack, below, fork_depth
 from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
 from autofix.repair.operations.recompute import Slice, chain_for
@@ -77,6 +78,8 @@ def where_it_is_read(piece: Slice, assumes: str) -> Iterator[Candidate]:
             for home in sorted(homes.values(), key=lambda event: len(event.stack)):
                 with suppress(NoEvidence):
                     yield from _transplanted(piece, route, home, here, assumes)
+                with suppress(NoEvidence):
+                    yield from _list_rebuilt(piece, route, home, here, assumes)
 
 
 def _transplanted(piece: Slice, route: Route, home: Event, here: Event, assumes: str) -> Iterator[Candidate]:
@@ -113,6 +116,27 @@ def _transplanted(piece: Slice, route: Route, home: Event, here: Event, assumes:
         yield candidate(title, placed, assumes)
 
 
+def _list_rebuilt(piece: Slice, route: Route, home: Event, here: Event, assumes: str) -> Iterator[Candidate]:
+    """The loss reads a whole list of results, and the inputs of each are kept in lists beside it."""
+    context, depth = piece.context, len(here.stack) - 1
+    read = [use for use in route if use.event.call == here.call and use.event.time > piece.until]
+    given = [use for use in route if use.event.call == home.call and use.value.kind == "tensor" and use.event.changes]
+    if not (read and given and read[0].value.shape == ("list",) and read[0].form in ("name", "attribute")):
+        return
+    steps = (step for path in context.paths_to(given[-1].value.identity, depth) for step in path)
+    moved = Transplant(context, depth, next((key for kind, key in steps if kind == "list"), ""))
+    result, reader = context.place_of(given[-1]), context.place_of(read[0])
+    one = replace(piece, nodes=frozenset(below(piece.edges[0][1:]) & piece.nodes), edges=piece.edges[:1])
+    _take_slice(one, moved, given[-1], is_stored=False)
+    body = [*moved.lines(), *statements.written(f"{reader.text}.append({moved.spelled(result)})")]
+    if moved.lists:
+        lists = ", ".join(moved.lists.values())
+        header = f"for {', '.join(moved.lists)} in {f'zip({lists})' if len(moved.lists) > 1 else lists}:"
+        code = [*statements.written(f"{reader.text} = []", header), *statements.indented(reader.source, body)]
+        title = f"compute {lines([*moved.chain, result])} again for each entry, before {reader.where}"
+        yield candidate(title, [(reader, statements.insert_before(reader.source, reader.statement, code))], assumes)
+
+
 def _take_slice(piece: Slice, moved: Transplant, result: Use, is_stored: bool) -> None:
     """The statements of the result's own function call that lead to it."""
     context, last = piece.context, result.event
@@ -124,7 +148,7 @@ def _take_slice(piece: Slice, moved: Transplant, result: Use, is_stored: bool) -
     if (own and not places) or context.flow.effects(own, "builds", "backward", "step"):
         raise NoEvidence("it cannot be taken apart from an update")
     moved.take(places, own)
-    moved.resolve(use for use in last.uses if context.place_of(result).holds(context.place_of(use)))
+    moved.resolve(result.with_parts())
 
 
 def _without_the_list(result: Place, reader: Place) -> Iterator[Change]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from autofix_transforms import own_functions, statements
-from autofix_transforms.analysis import forms, names
+from autofix_transforms.analysis import forms, names, slices
 from autofix_transforms.copy import clone_value, copy_container
 from autofix_transforms.cut import detach_after
 from autofix_transforms.restart import reset_after, reset_first, start_in_loop
@@ -16,10 +16,11 @@ from autofix.flow.carrying import Store, companions
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate
 from autofix.model.flow import Event, Use
-from autofix.model.graph import spell
+from autofix.model.graph import Variable, spell
 from autofix.model.wording import listed
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
+from autofix.repair.holders import shapes
 from autofix.repair.operations.transplant import Transplant
 from autofix.repair.points import training_places, update_statement
 
@@ -47,6 +48,27 @@ def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator
             ways = [list(_resets(context, store, depth, group)) for store in group]
             for choice in range(min(max(map(len, ways)), _MOST_WAYS) if ways and all(ways) else 0):
                 yield from _placed(update, [way[min(choice, len(way) - 1)] for way in ways], assumes)
+
+
+def restart_by_name(context: Context, carriers: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
+    """Without taps: empty the lists that the loss reads, and repeat each variable's first assignment."""
+    for depth in reversed(range(len(context.fault.stack))):
+        update, held = update_statement(context, depth), shapes(one for one in carriers if one.depth == depth)
+        read = {
+            name
+            for one in [update.node, *slices.feeding(update.source, context.failing(depth).node)]
+            for name in names.reads(update.source, one)
+        }
+        lengths = {one.text: one.length for one in context.variables("list", depth=depth)}
+        lists = [name for name in lengths if name in held or (name in read and lengths[name] in map(lengths.get, held))]
+        resets = [Reset(name, tuple(statements.written(f"{name}.clear()"))) for name in lists]
+        for start in map(update.at, update.source.simple_statements(update.scope)):
+            for name in held.keys() & set(start.assigned) - {*lists, *names.reads(start.source, start.node)}:
+                if update.loops and start.precedes(update.at(update.loops[0])):
+                    resets.append(
+                        Reset(name, tuple(statements.lift(start.source, start.statement, comments=False)), start)
+                    )
+        yield from _placed(update, resets, assumes) if resets else ()
 
 
 def restart_in_each_call(context: Context, stores: Sequence[Store], assumes: str) -> Iterator[Candidate]:
@@ -199,7 +221,11 @@ def _name(context: Context, store: Store, depth: int) -> str | None:
         # A variable that the loop itself sets may not exist yet where the reset goes.
         running, paths = context.failing(depth), context.paths_to(store.read.value.identity, depth)
         rebound = {name for loop in running.loops[:1] for name in names.binds(running.source, loop)}
-        return next(map(spell, sorted(paths, key=lambda path: path[0][1] in rebound)), None)
+        home, module = context.place_of(store.read), store.read.span.file.stem
+        is_imported = module in names.imported(running.source) and store.read.form == "name"
+        is_global = names.scope_of(home.source, home.node, store.read.name) is home.source.module
+        through_module = f"{module}.{store.read.name}" if is_imported and is_global else None
+        return next(map(spell, sorted(paths, key=lambda path: path[0][1] in rebound)), through_module)
     if store.owner:
         owner = context.name_of(store.owner, depth)
         return owner and f"{owner}.{store.read.name}"

@@ -47,10 +47,10 @@ class Transplant:
             self.resolve(event.uses)
 
     def resolve(self, uses: Iterable[Use]) -> None:
-        for use in (use for use in uses if use.form in ("name", "target")):
+        for use in (use for use in uses if use.form in ("name", "target") or (use.form == "member" and self.entry)):
             place, source = self.context.place_of(use), use.source
             is_own = source and source.call == use.event.call and self._has(source)
-            if is_own or self._is_visible(use, place):
+            if is_own or (use.form != "member" and self._is_visible(use, place)):
                 continue
             if name := self._name(use):
                 self.renames += [
@@ -92,7 +92,10 @@ class Transplant:
 
     def _variable(self, wanted: str, holder: str) -> str:
         destination = self.destination
-        taken = {*names.parameters(destination.scope), *names.reads(destination.source, destination.loops[0])}
+        taken = {
+            *names.parameters(destination.scope),
+            *names.reads(destination.source, next(iter(destination.loops), destination.scope)),
+        }
         name = next((name for name, known in self.lists.items() if known == holder), wanted + "_" * (wanted in taken))
         self.lists[name] = holder
         return name

@@ -62,6 +62,13 @@ def is_function(node: Syntax | None) -> TypeGuard[cst.FunctionDef]:
     return isinstance(node, cst.FunctionDef)
 
 
+def is_an_operand(source: Source, node: Syntax) -> bool:
+    """Whether the code around it goes on to compute with its value."""
+    return isinstance(
+        source.parent(node), (cst.BinaryOperation, cst.UnaryOperation, cst.Attribute, cst.Arg, cst.AugAssign)
+    )
+
+
 def value_of(node: Syntax) -> cst.BaseExpression | None:
     """What a statement assigns, returns, evaluates or loops over."""
     if isinstance(node, cst.For):

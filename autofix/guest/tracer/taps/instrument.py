@@ -78,7 +78,9 @@ class _Instrumenter:
         self._members: frozenset[str] = frozenset()
 
     def _position(self, node: Any) -> tuple[Any, ...]:
-        return self._file, self._function, node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
+        # A tree that another tool has rewritten, as pytest does, may lack the ends.
+        ends = node.end_lineno or node.lineno, node.end_col_offset or node.col_offset
+        return self._file, self._function, node.lineno, ends[0], node.col_offset, ends[1]
 
     def block(self, body: list[ast.stmt]) -> list[ast.stmt]:
         return [line for node in body for line in ([node] if _comes_first(node) else self._lines(node))]
