@@ -36,7 +36,7 @@ class Decision:
 
     @property
     def written(self) -> list[Behaviour]:
-        return [each for each in self.behaviours if each.attempt][:MOST_ANSWERS]
+        return [behaviour for behaviour in self.behaviours if behaviour.attempt][:MOST_ANSWERS]
 
 
 def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
@@ -48,7 +48,7 @@ def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
             behaviours.append(behaviour)
     behaviours = _distinct(case, _without_outdone(case, behaviours, refused))
     option = behaviours[0].option if behaviours else case.option(conflict.readings[0])
-    asks = must_ask([bool(each.attempt) for each in behaviours], conflict.has_default)
+    asks = must_ask([bool(behaviour.attempt) for behaviour in behaviours], conflict.has_default)
     if asks:
         behaviours = list(map(_at_most_sound, behaviours))
     return Decision(option, tuple(behaviours), asks, tuple(refused))
@@ -68,9 +68,9 @@ def _grouped_by_reference(case: Case) -> list[list[Reading]]:
         if run and not is_only and not survives(run, case.context.survey, case.fault):
             continue
         twins = (
-            each
-            for each in groups
-            if run and (other := _reference(case, each[0])) and not parting(other, run, case.fault)
+            group
+            for group in groups
+            if run and (other := _reference(case, group[0])) and not parting(other, run, case.fault)
         )
         if (group := next(twins, None)) is None:
             groups.append([reading])
@@ -85,7 +85,7 @@ def _expressed(
     for reading in group:
         option, search = case.option(reading), searching(reading)
         attempt = search.best(option)
-        if attempt or not reading.needs_edit or all(each.needs_edit for each in case.conflict.readings):
+        if attempt or not reading.needs_edit or all(reading.needs_edit for reading in case.conflict.readings):
             refused += search.refused
         if attempt:
             return Behaviour(reading, option, attempt, _reference(case, reading) or attempt.trial.subject)
@@ -97,7 +97,11 @@ def _without_outdone(case: Case, behaviours: list[Behaviour], refused: list[Refu
     kept = []
     for behaviour in behaviours:
         attempt, reason = behaviour.attempt, None
-        others = [each.run for each in behaviours if each is not behaviour and each.attempt and each.run]
+        others = [
+            other_behaviour.run
+            for other_behaviour in behaviours
+            if other_behaviour is not behaviour and other_behaviour.attempt and other_behaviour.run
+        ]
         if attempt and others and behaviour.reading.check == "edit":
             reason = next(filter(None, (starved(attempt.trial.subject, other, case.fault) for other in others)), None)
             if behaviour.reading.may_not_build_up and not reason and builds_on_itself(attempt.trial):
@@ -113,7 +117,9 @@ def _distinct(case: Case, behaviours: list[Behaviour]) -> list[Behaviour]:
     distinct: list[Behaviour] = []
     for behaviour in behaviours:
         same = (
-            each for each in distinct if each.run and behaviour.run and not parting(each.run, behaviour.run, case.fault)
+            known
+            for known in distinct
+            if known.run and behaviour.run and not parting(known.run, behaviour.run, case.fault)
         )
         if (twin := next(same, None)) is None:
             distinct.append(behaviour)

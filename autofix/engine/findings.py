@@ -41,12 +41,16 @@ def _finding(link: Link) -> Finding:
     )
     repairs = tuple(_repair(link, behaviour) for behaviour in decision.written)
     refused = {
-        each.title: each for each in decision.refused if all(each.title not in repair.title for repair in repairs)
+        refusal.title: refusal
+        for refusal in decision.refused
+        if all(refusal.title not in repair.title for repair in repairs)
     }
     return replace(
         finding,
         culprit=program.span_in(program.original, finding.culprit),
-        related=tuple(replace(each, span=program.span_in(program.original, each.span)) for each in finding.related),
+        related=tuple(
+            replace(related, span=program.span_in(program.original, related.span)) for related in finding.related
+        ),
         repairs=repairs,
         refused=tuple(refused.values())[:_MOST_REFUSALS],
         picked=link.picked if repairs else 0,
@@ -71,7 +75,9 @@ def _repair(link: Link, behaviour: Behaviour) -> Repair:
 def _question(link: Link) -> Question:
     decision, fault = link.decision, link.case.fault
     first, *others = decision.written
-    unwritten = [each for each in decision.behaviours if not any(each is answer for answer in decision.written)]
+    unwritten = [
+        behaviour for behaviour in decision.behaviours if not any(behaviour is answer for answer in decision.written)
+    ]
     rivals = [(f"Answers 1 and {number}", each) for number, each in enumerate(others, 2)]
     rivals = rivals or [("The answers", each) for each in unwritten[:1]]
     partings = ((name, parting(first.run, each.run, fault)) for name, each in rivals if first.run and each.run)

@@ -66,7 +66,7 @@ class _Recorder:
         ranks = sorted({self._rank_of(process) for take in self._takes.values() for process in take.processes})
         runs = {rank: self._run(rank, Plan()) for rank in ranks or [self._peers.rank or 0]}
         ours = [(rank, _signature(run)) for rank, run in runs.items() if run.fault]
-        failures = sorted(tuple(each) for theirs in self._peers.exchange(ours) for each in theirs)
+        failures = sorted(tuple(their) for theirs in self._peers.exchange(ours) for their in theirs)
         leaders = {signature: rank for rank, signature in reversed(failures)}.values()
         findings = [
             finding_of(run, partial(self._run, rank), self._files.read, self._options.detach_style)
@@ -131,7 +131,7 @@ class _Recorder:
         return next((int(fact["rank"]) for fact in process if fact["fact"] == "process"), 0)
 
     def _of_rank(self, rank: int, take: Take) -> Take:
-        return replace(take, processes=[each for each in take.processes if self._rank_of(each) == rank])
+        return replace(take, processes=[process for process in take.processes if self._rank_of(process) == rank])
 
     def _sources(self, takes: list[Take]) -> Sources:
         """The user's files that the facts point into, but for those that existed only inside the sandbox."""
@@ -147,4 +147,4 @@ def _signature(run: Run) -> str:
     """The same for ranks that fail alike."""
     assert run.fault is not None
     stacks = [run.fault.stack, *(node.stack for node in run.fault.graph.nodes if node.failed)]
-    return json.dumps([run.fault.symptom, [[(each.function, each.span.line) for each in stack] for stack in stacks]])
+    return json.dumps([run.fault.symptom, [[(frame.function, frame.span.line) for frame in stack] for stack in stacks]])

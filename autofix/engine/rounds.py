@@ -123,5 +123,7 @@ def _checked_again(link: Link, rest: list[Link]) -> Link:
     if not judgement.passes:
         return link
     checked = replace(behaviour, attempt=replace(attempt, judgement=replace(judgement, grade="sound")))
-    behaviours = tuple(checked if each is behaviour else each for each in link.decision.behaviours)
+    behaviours = tuple(
+        checked if other_behaviour is behaviour else other_behaviour for other_behaviour in link.decision.behaviours
+    )
     return replace(link, decision=replace(link.decision, behaviours=behaviours))

@@ -116,7 +116,9 @@ class Search:
         later, conflict = self.case_after(program, run), self.case.conflict
         if later is None or later.conflict.kind != conflict.kind or later.places.isdisjoint(self.case.places):
             return None
-        return next(((later, each) for each in later.conflict.readings if each.meaning == self.reading.meaning), None)
+        return next(
+            ((later, reading) for reading in later.conflict.readings if reading.meaning == self.reading.meaning), None
+        )
 
     def _judged(self, candidate: Candidate, program: Program, run: Run) -> Attempt | None:
         trial = self.case.trial(program, run)
@@ -149,7 +151,7 @@ class Search:
 def _joined(stack: tuple[Candidate, ...]) -> Candidate:
     return replace(
         stack[0],
-        title=", and ".join(each.title for each in stack),
-        assumes=", and that ".join(filter(None, dict.fromkeys(each.assumes for each in stack))),
-        keeps_aliases=all(each.keeps_aliases for each in stack),
+        title=", and ".join(frame.title for frame in stack),
+        assumes=", and that ".join(filter(None, dict.fromkeys(frame.assumes for frame in stack))),
+        keeps_aliases=all(frame.keeps_aliases for frame in stack),
     )

@@ -63,7 +63,7 @@ def _packages_involved(case: Case, plan: Plan, runner: Runner) -> set[Path]:
 
 def _made_at(fault: Fault) -> list[Stack]:
     """Where the part of the graph was made that the fault concerns."""
-    return [*fault.suspects, *(node.stack for node in fault.graph.nodes if node.failed or node.visitor >= 0)]
+    return [*fault.suspects, *(node.stack for node in fault.graph.nodes if node.failed or node.last_backward >= 0)]
 
 
 def _called_last(stacks: list[Stack]) -> set[Path]:

@@ -50,7 +50,7 @@ def _chains(mend: Mend, picks: dict[int, int]) -> Iterator[list[Link]]:
         return
     link = chain[index]
     ways = [list(_chains(mend, {**picks, index: pick})) for pick in range(len(link.decision.written))]
-    yield from (way for each in ways for way in each if len(way) > index + 1)
+    yield from (way for other_way in ways for way in other_way if len(way) > index + 1)
     yield chain[: index + 1]
 
 
@@ -62,8 +62,11 @@ def _under(patched: Program, link: Link, behaviour: Behaviour) -> Judgement:
     reading, trial = behaviour.reading, link.case.trial(patched)
     if reading.check == "reference" or behaviour.attempt:
         return judge(trial, reading, None if reading.check == "reference" else behaviour.run)
-    judgement, constants = judge(trial, reading), [each for each in link.case.conflict.readings if each.plan.cuts]
-    if judgement.passes and (reading.check == "edit" or any(is_blind(trial, each) for each in constants)):
+    judgement, constants = (
+        judge(trial, reading),
+        [reading for reading in link.case.conflict.readings if reading.plan.cuts],
+    )
+    if judgement.passes and (reading.check == "edit" or any(is_blind(trial, constant) for constant in constants)):
         reason = "it keeps the invariants, but no run shows what the script should learn past the fault"
         return Judgement("unchecked", reason=reason)
     return judgement
@@ -73,7 +76,9 @@ def _passed(judgement: Judgement, earlier: list[Link], last: Link, behaviour: Be
     taken = [(link, link.behaviour) for link in earlier if link.behaviour] + [(last, behaviour)]
     attempts = [link.attempt for link in earlier if link.attempt]
     is_certain = all(not link.decision.asks and each is link.decision.behaviours[0] for link, each in taken)
-    grade = worst([judgement.grade, "exact" if is_certain else "sound", *(each.judgement.grade for each in attempts)])
+    grade = worst(
+        [judgement.grade, "exact" if is_certain else "sound", *(attempt.judgement.grade for attempt in attempts)]
+    )
     named = [f"{each.option.question} {each.option.answer}".strip() for link, each in taken if _forks(link)]
     evidence = (*judgement.evidence, *(f"it takes this reading: {each}" for each in named))
     assumed = dict.fromkeys(each.attempt.candidate.assumes for _, each in taken if each.attempt)
@@ -83,9 +88,9 @@ def _passed(judgement: Judgement, earlier: list[Link], last: Link, behaviour: Be
 
 def _nearest(misses: list[Judgement]) -> Judgement:
     """A patch is refused if it breaks an invariant under every reading, or under one that it follows until then."""
-    refusals = [each for each in misses if each.grade == "refused"]
-    if certain := [each for each in refusals if each.after_matching or len(refusals) == len(misses)]:
+    refusals = [miss for miss in misses if miss.grade == "refused"]
+    if certain := [refusal for refusal in refusals if refusal.after_matching or len(refusals) == len(misses)]:
         return certain[0]
-    doubts = (each for each in misses if each.grade != "refused")
+    doubts = (miss for miss in misses if miss.grade != "refused")
     none = Judgement("unchecked", reason="autofix has no reading of this fault to hold it against")
     return max(doubts, key=lambda each: each.agreed, default=none)

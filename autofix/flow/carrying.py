@@ -102,7 +102,9 @@ def with_their_tail(flow: Dataflow, frontier: Frontier, call: Event | None) -> F
     made = ((node, flow.maker(node)) for node in graph.above(frontier.consumers) if began < math.inf)
     tail = {node for node, event in made if event and event.order < began}
     joining = [(node, child) for node in graph.nodes if node in tail for child in node.children if child not in tail]
-    late = [edge for edge in joining if edge[1].visitor >= 0 and edge[1].time > frontier.boundary and not edge[1].view]
+    late = [
+        edge for edge in joining if edge[1].last_backward >= 0 and edge[1].time > frontier.boundary and not edge[1].view
+    ]
     return replace(frontier, edges=[*frontier.edges, *late]) if late else frontier
 
 

@@ -41,7 +41,7 @@ class Evidence:
         fault = self.fault
         inner = [node for node in fault.graph.nodes if not node.is_leaf and not node.view]
         failed = next((node for node in inner if node.failed), None)
-        visitors = sorted({fault.backward if fault.nested else -1, *(node.visitor for node in inner)} - {-1})
+        earlier_calls = sorted({fault.backward if fault.nested else -1, *(node.last_backward for node in inner)} - {-1})
         return Plan(
             measure=True,
             fault=fault.backward,
@@ -52,7 +52,7 @@ class Evidence:
             copy_out=(fault.message.partition("(")[0],) if fault.symptom == "out-write" else (),
             escapes=fault.symptom in ("no-graph", "dead"),
             watch=Watch(lines_of(failed.stack), failed.serial) if failed and fault.symptom == "overwritten" else None,
-            snapshots=tuple(visitors[-_MOST_SNAPSHOTS:]),
+            snapshots=tuple(earlier_calls[-_MOST_SNAPSHOTS:]),
             repeats=_GRAPHS_AHEAD if fault.symptom in ("overwritten", "freed", "stale") else 0,
         )
 
@@ -130,7 +130,11 @@ class Evidence:
         return [graphs[call.index] for call in self.calls_from(self.call.index + 1) if call.index in graphs]
 
     def variables(self, *roles: str, depth: int | None = None) -> list[Variable]:
-        return [each for each in self.fault.graph.variables if each.role in roles and depth in (None, each.depth)]
+        return [
+            variable
+            for variable in self.fault.graph.variables
+            if variable.role in roles and depth in (None, variable.depth)
+        ]
 
 
 def _agree(ours: Sketch | None, theirs: Sketch | None) -> bool:

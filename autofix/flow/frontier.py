@@ -29,7 +29,7 @@ def overlaps_by_design(fault: Fault) -> bool:
     """Whether the script hands a new gradient to an output from an earlier window, though it has made newer ones."""
     roots = fault.graph.roots
     is_handed = fault.call is not None and not fault.call.is_scalar and fault.call.retains
-    return is_handed and bool(roots) and all(root.visitor >= 0 and root.remade > root.time for root in roots)
+    return is_handed and bool(roots) and all(root.last_backward >= 0 and root.remade > root.time for root in roots)
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,8 @@ class Frontier:
     def holders(self) -> list[Variable]:
         """Variables that hold an old tensor, or the one that has since been made in its place."""
         nodes, twins = set(self.producers), {(node.stack, node.name) for node in self.producers}
-        tensors = (each for each in self.graph.variables if each.role == "tensor")
-        return [each for each in tensors if each.node in nodes or (each.stack, each.operation) in twins]
+        tensors = (variable for variable in self.graph.variables if variable.role == "tensor")
+        return [tensor for tensor in tensors if tensor.node in nodes or (tensor.stack, tensor.operation) in twins]
 
 
 def _one_per_stack(nodes: Sequence[Node]) -> list[Node]:
@@ -106,7 +106,7 @@ def _one_per_stack(nodes: Sequence[Node]) -> list[Node]:
 
 def _outlives(evidence: Evidence, node: Node) -> bool:
     """Whether a node belongs to an earlier iteration, though the failing call has not run since it was made."""
-    if node.visitor >= 0 and any(node.time <= update.time < node.remade for update in evidence.run.updates):
+    if node.last_backward >= 0 and any(node.time <= update.time < node.remade for update in evidence.run.updates):
         return True
     return any(
         (later.time, later.key) == (node.time, node.key) and later.remade <= evidence.call.time

@@ -61,7 +61,7 @@ def is_read_otherwise(frontier: Frontier) -> bool:
         edges = ((node, operand, child) for node in graph.nodes for operand, child in enumerate(node.children))
         return {(node.key, node.operand(operand)) for node, operand, child in edges if child.key in keys}
 
-    earlier = (graphs[node.visitor] for node in frontier.producers if node.visitor in graphs)
+    earlier = (graphs[node.last_backward] for node in frontier.producers if node.last_backward in graphs)
     return any(reads(graph) - reads(frontier.graph) for graph in earlier)
 
 
@@ -69,7 +69,7 @@ def is_a_term(frontier: Frontier) -> bool:
     """Whether an earlier loss simply added it up. As a constant it would have been pointless there."""
     graphs, found = frontier.evidence.survey.graphs, []
     for producer in frontier.producers:
-        graph = graphs.get(producer.visitor, Graph())
+        graph = graphs.get(producer.last_backward, Graph())
         sums = below(
             graph.roots, blocked=lambda node: not node.name.startswith(("Add", "Sub")) or node.name.startswith("Addmm")
         )

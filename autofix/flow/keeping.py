@@ -12,7 +12,7 @@ from autofix.model.run import Backward
 
 def keeping_routes(flow: Dataflow, call: Backward, holders: Sequence[Variable]) -> list[Route]:
     """From the graphs of the iterations before this call into a container, or into a running total."""
-    totals = {holder.stack[-1].span.line for holder in holders if holder.stack and holder.visitor < 0}
+    totals = {holder.stack[-1].span.line for holder in holders if holder.stack and holder.last_backward < 0}
     kept = {identity for _, identity in flow.names}
     graphs = [graph for index, graph in flow.graphs.items() if index < call.index]
     inside = {node.serial for graph in graphs for node in graph.nodes}

@@ -22,7 +22,7 @@ def freers(evidence: Evidence) -> list[Backward]:
     """The earlier calls that went through what the failing one finds freed."""
     if evidence.fault.symptom != "freed":
         return []
-    indexes = sorted({node.visitor for node in evidence.fault.graph.broken})
+    indexes = sorted({node.last_backward for node in evidence.fault.graph.broken})
     return [call for index in indexes if (call := evidence.backward(index)) and call.stack]
 
 
@@ -47,10 +47,10 @@ def entry(evidence: Evidence, call: Backward, other: Backward) -> Frontier:
     """The edges by which one loss enters the part of the graph that the other also goes through."""
     graph = failing = evidence.fault.graph
     if call.index == evidence.call.index:
-        shared = {node for node in failing.nodes if node.visitor == other.index}
+        shared = {node for node in failing.nodes if node.last_backward == other.index}
     else:
         graph = evidence.survey.graphs.get(call.index, Graph())
-        both = {(node.time, node.key) for node in failing.nodes if node.visitor == call.index}
+        both = {(node.time, node.key) for node in failing.nodes if node.last_backward == call.index}
         shared = {node for node in graph.nodes if (node.time, node.key) in both}
     return Frontier(evidence, graph, graph.edges_into(lambda node: node in shared and not node.view))
 

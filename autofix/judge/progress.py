@@ -73,6 +73,6 @@ def _lines(stacks: list[list[tuple[int, int]]]) -> list[list[int]]:
 
 def _has_less_trouble(before: Fault, after: Fault) -> bool:
     def revisited(fault: Fault) -> int:
-        return sum(node.visitor >= 0 and not node.view for node in fault.graph.nodes)
+        return sum(node.last_backward >= 0 and not node.view for node in fault.graph.nodes)
 
     return after.backward > before.backward or revisited(after) < revisited(before)

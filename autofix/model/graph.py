@@ -44,7 +44,7 @@ class Node:
     serial: int = 0
     remade: int = -1
     """The clock when a node was last made at the same stack."""
-    visitor: int = -1
+    last_backward: int = -1
     """The last backward call that went through it."""
     view: bool = False
     """It only views a leaf."""
@@ -108,7 +108,7 @@ class Variable:
     stack: Stack = ()
     operation: str = ""
     time: int = -1
-    visitor: int = -1
+    last_backward: int = -1
     scalar: bool = False
     optimizer: int | None = None
     place: int | None = None

@@ -222,7 +222,7 @@ class Run:
         for last, count in update.sources.items():
             if last >= call.index and last in self.backwards and self.backwards[last].stack == call.stack:
                 between = (self.backwards.get(index) for index in range(call.index, last + 1))
-                return sum(each is not None and each.stack == call.stack for each in between) <= count
+                return sum(statement is not None and statement.stack == call.stack for statement in between) <= count
         return False
 
     def owners(self, backward: int) -> set[int]:

@@ -87,7 +87,7 @@ def _readings(evidence: Evidence, frontier: Frontier, history: History) -> Itera
         follows = Reading("follows", "still", evidence.plan, _first_step(evidence, frontier))
         recomputed = [follows, replace(follows, meaning="redrawn", needs_edit=True)]
         is_record = any(_COMPARES.match(node.name) for node in frontier.consumers)
-        is_record = is_record or any(node.visitor >= 0 and history.remade for node in frontier.producers)
+        is_record = is_record or any(node.last_backward >= 0 and history.remade for node in frontier.producers)
         yield from (*constants, *recomputed) if is_record else (*recomputed, *constants)
 
 
@@ -95,16 +95,16 @@ def _constants(evidence: Evidence, frontier: Frontier, history: History) -> Iter
     if any(consumer is producer for consumer, producer in frontier.edges):
         return  # the loss itself is old, and would train nothing
     keys = list(dict.fromkeys(node.key for node in frontier.producers))
-    visitors = {call.stack for node in frontier.producers if (call := evidence.backward(node.visitor))}
+    earlier_calls = {call.stack for node in frontier.producers if (call := evidence.backward(node.last_backward))}
     from_birth, from_crossing = [Cut(key) for key in keys], [Cut(key, past=True) for key in keys]
     # One expression cannot train through a tensor the first time that it reads it, and never again.
     if not history.remade or (not history.recurrent and is_read_again(frontier)):
         from_crossing += at_uses(frontier.edges)
     from_crossing += at_uses(edge for edge in frontier.edges if edge[1].time > frontier.boundary)
-    is_used_fresh = bool(visitors) or any(
+    is_used_fresh = bool(earlier_calls) or any(
         node.key in keys and node.time > frontier.boundary for node in frontier.graph.nodes
     )
-    has_other_readers = bool(visitors - {evidence.call.stack}) or is_read_otherwise(frontier)
+    has_other_readers = bool(earlier_calls - {evidence.call.stack}) or is_read_otherwise(frontier)
     if (history.remade or has_other_readers) and not _starves(evidence, frontier, from_crossing):
         yield Reading("constant", "reference", interventions.cutting(evidence, from_crossing))
     is_state = history.windowed or history.accumulates or is_a_term(frontier)

@@ -103,7 +103,9 @@ def _numpy(evidence: Evidence) -> Conflict:
     survey, index = evidence.survey, evidence.fault.backward
     nudged = evidence.rerun(replace(evidence.plan.bare, nudged=lines_of(evidence.fault.stack), reach=0))
     indexes = [each for each in range(index, index + 4) if each in survey.backwards and each in nudged.backwards]
-    reaching = [each for each in indexes if _differ([survey.backwards[each].loss], [nudged.backwards[each].loss])]
+    reaching = [
+        indexe for indexe in indexes if _differ([survey.backwards[indexe].loss], [nudged.backwards[indexe].loss])
+    ]
     is_seen = nudged.backward_count > index - (nudged.ending == "finished")
     if not reaching and is_seen and survey.backward_count > index - (survey.ending == "finished"):
         return _only_as_written(evidence)

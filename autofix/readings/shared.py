@@ -72,7 +72,9 @@ def _is_a_second_head(evidence: Evidence, step: Step) -> bool:
     trunk = graph.above(node for node in graph.nodes if step.optimizer in node.trainers)
     weights = {node for node in graph.nodes if (node.is_leaf or node.view) and trainers_below([node]) & own}
     layers = (node for node in trunk if not weights.isdisjoint(node.children))
-    return any(child.visitor in {used.index for used in earlier} for node in layers for child in below([node]) & trunk)
+    return any(
+        child.last_backward in {used.index for used in earlier} for node in layers for child in below([node]) & trunk
+    )
 
 
 def _reads_both(evidence: Evidence, step: Step) -> bool:
@@ -97,14 +99,14 @@ def _precedes_its_backward(evidence: Evidence, step: Step, troubled: Sequence[No
 def _adds_to_a_loss(evidence: Evidence) -> bool:
     """Whether the failing loss is an earlier one with more terms added."""
     return bool(evidence.call.repeats) and any(
-        root.visitor < 0 and root.name.startswith("Add") for root in evidence.fault.graph.roots
+        root.last_backward < 0 and root.name.startswith("Add") for root in evidence.fault.graph.roots
     )
 
 
 def _cut_at_the_step(evidence: Evidence, troubled: Sequence[Node], step: Step | None) -> Iterator[Reading]:
     """The later loss may be meant to train only what comes after the old part."""
     graph, call = evidence.fault.graph, evidence.call
-    old = {node for node in graph.above(troubled) if node.visitor >= 0 or (step and node.time <= step.time)}
+    old = {node for node in graph.above(troubled) if node.last_backward >= 0 or (step and node.time <= step.time)}
     fresh = below(graph.roots, blocked=old.__contains__)
     if any(ledger.users(evidence.survey, call).intersection(node.trainers) for node in fresh):
         edges = tuple(graph.edges_into(old.__contains__))

@@ -51,7 +51,7 @@ def twice(evidence: Evidence) -> Conflict:
 def old_input(evidence: Evidence) -> Conflict:
     """The script reads gradients, and this one would go to the input that an earlier call was given."""
     graph = evidence.fault.graph
-    frontier = Frontier(evidence, graph, graph.edges_into(lambda node: node.visitor >= 0 and not node.view))
+    frontier = Frontier(evidence, graph, graph.edges_into(lambda node: node.last_backward >= 0 and not node.view))
     follows = Reading("follows", "edit", evidence.plan, evidence.call.index)
     written = interventions.as_written(evidence)
     return Conflict("old-input", (follows, written), stacks=tuple(frontier.sources), frontier=frontier)

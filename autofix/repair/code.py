@@ -153,7 +153,11 @@ def _first_statement(source: Source, node: Syntax, line: int) -> Syntax:
     statement = source.statement(node) or node
     if forms.is_simple(statement):
         return statement
-    on_line = (each for each in source.simple_statements(statement) if source.line(each) == line)
+    on_line = (
+        other_statement
+        for other_statement in source.simple_statements(statement)
+        if source.line(other_statement) == line
+    )
     return next(on_line, None) or getattr(statement, "iter", None) or getattr(statement, "test", statement)
 
 

@@ -92,7 +92,7 @@ class Crossing:
         made, failing = self.context.code.forked(self.frontier.sources[0], self.context.fault.stack)
         in_turn = any(use.source and use.source.loop for route in self.piece.routes for use in route)
         has_own_loop = any(not made.at(loop).holds(failing) for loop in made.loops)
-        return in_turn or (self.frontier.producers[0].visitor < 0 and has_own_loop)
+        return in_turn or (self.frontier.producers[0].last_backward < 0 and has_own_loop)
 
     @property
     def is_taken_in_turn(self) -> bool:
@@ -239,7 +239,7 @@ class Crossing:
         context, producers = self.context, self.frontier.producers
         if self.is_remade:
             return self.carried()
-        earlier = [call for node in producers if (call := context.backward(node.visitor))]
+        earlier = [call for node in producers if (call := context.backward(node.last_backward))]
         peers = (call for call in earlier if call.stack == context.call.stack)
         if any(ledger.users(context.survey, call) & trainers_below(producers) for call in peers):
             return shared_graph.missing_detach(context, self.frontier, self.reading.plan)

@@ -85,8 +85,12 @@ def find(context: Context, reading: Reading, backward: Stack, detaches_count: bo
 
     def candidates() -> Iterator[Candidate]:
         undone = list(dict.fromkeys([*cuts, *(rewrap for cut in cuts for rewrap in found[cut])]))
-        changes: list[Change] = [(one, keep_graph(one.source, one.node, _takes_a_list(context, one))) for one in undone]
-        flags = [one for one in call.source.simple_statements(call.scope) if _forces_gradient(call, one)]
+        changes: list[Change] = [
+            (place, keep_graph(place.source, place.node, _takes_a_list(context, place))) for place in undone
+        ]
+        flags = [
+            statement for statement in call.source.simple_statements(call.scope) if _forces_gradient(call, statement)
+        ]
         changes.append((call, statements.remove(call.source, flags)))
         yield candidate(f"keep the graph on {lines(undone)}", changes, f"the loss is meant to train through {quoted}")
 
@@ -124,8 +128,10 @@ def _switch(context: Context, event: Event) -> Place | None:
         place = context.place_of(inner)
         for switch in map(place.at, switches_around(place.source, place.node)):
             is_block = switch.holds(place)
-            own = [one for one in context.flow.events if one.call == inner.call and one.order <= inner.order]
-            entering = [one for one in own if context.place_of(one).node is switch.node][-1:] if is_block else []
+            own = [event for event in context.flow.events if event.call == inner.call and event.order <= inner.order]
+            entering = (
+                [member for member in own if context.place_of(member).node is switch.node][-1:] if is_block else []
+            )
             before = entering if is_block else [inner.parent] if inner.parent and not own[0].records else []
             if before and before[0].records:
                 return switch

@@ -82,7 +82,11 @@ def _unzeroed_by_hand(context: Context) -> Option:
 
 
 def _optimizer_at(context: Context, depth: int) -> str | None:
-    named = (each for each in context.variables("optimizer", depth=depth) if each.optimizer == context.fault.optimizer)
+    named = (
+        variable
+        for variable in context.variables("optimizer", depth=depth)
+        if variable.optimizer == context.fault.optimizer
+    )
     return next((each.text for each in named), None)
 
 
@@ -139,8 +143,12 @@ def _finding(context: Context, culprit: Place, why: str, note: str, related: tup
 def _cleared_too_late(context: Context, backward: Stack) -> Option:
     step, call = context.code.forked(context.fault.stack, backward)
     source = step.source
-    between = [step.at(each) for each in source.simple_statements(step.scope)]
-    clearing = [each for each in between if call.precedes(each) and each.precedes(step) and _clears(context, each)]
+    between = [step.at(statement) for statement in source.simple_statements(step.scope)]
+    clearing = [
+        statement
+        for statement in between
+        if call.precedes(statement) and statement.precedes(step) and _clears(context, statement)
+    ]
     why = "Its gradients are cleared after the backward call and before the step."
     finding = _finding(context, clearing[-1] if clearing else step, why, "clears the gradients before they are used")
 

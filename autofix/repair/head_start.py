@@ -21,4 +21,4 @@ def head_start(context: Context) -> Candidate | None:
     except NoEvidence:
         return None
     candidates = (*inplace.flipped(writes), *inplace.out_of_place_writes(writes, ""))
-    return next((each for each in candidates if each.sources), None)
+    return next((candidate for candidate in candidates if candidate.sources), None)

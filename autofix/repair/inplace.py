@@ -41,7 +41,7 @@ def writes_at(place: Place) -> list[Place]:
         return [] if is_read else [place]
     if forms.is_expression(place.node):
         return []
-    stores = [each for each in names.targets(place.node) if forms.is_item(each)]
+    stores = [target for target in names.targets(place.node) if forms.is_item(target)]
     calls = [
         each for each in forms.calls_in(place.source, place.node) if written_by(place.source, each) or flag_of(each)
     ]
@@ -174,7 +174,7 @@ def _is_only_for_its_effect(write: Place, name: str | None) -> bool:
     """Whether nothing reads the local name again, so that giving it a new value would lose the write."""
     if not name or "." in name or not (forms.is_bare(write.statement) or forms.is_augmented(write.statement)):
         return False
-    loop_variables = {names.dotted(each) for loop in write.loops for each in names.targets(loop)}
+    loop_variables = {names.dotted(target) for loop in write.loops for target in names.targets(loop)}
     if write.scope is write.source.module or (write.loops and name not in loop_variables):
         return False
     return not is_read_after(write, name, write.scope)

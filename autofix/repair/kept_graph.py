@@ -20,9 +20,17 @@ _ASSUMES = "the kept values are only for logging"
 
 def option(context: Context) -> Option:
     tensors = context.variables("tensor")
-    entries = [one for one in tensors if one.time <= context.call.previous and len(one.path) > 1 and one.node is None]
-    totals = [one for one in tensors if one.visitor < 0 and one.scalar and one.operation.startswith(("Add", "Cat"))]
-    holders = [*totals, *entries] or [one for one in tensors if one.visitor < 0]
+    entries = [
+        tensor
+        for tensor in tensors
+        if tensor.time <= context.call.previous and len(tensor.path) > 1 and tensor.node is None
+    ]
+    totals = [
+        tensor
+        for tensor in tensors
+        if tensor.last_backward < 0 and tensor.scalar and tensor.operation.startswith(("Add", "Cat"))
+    ]
+    holders = [*totals, *entries] or [tensor for tensor in tensors if tensor.last_backward < 0]
     found = keeping_routes(context.flow, context.call, holders)
     made = [context.code.place(total.stack[-1]) for total in totals if total.stack]
     keepers = [context.place_of(route[-1].event) for route in found] or made

@@ -122,7 +122,7 @@ def _is_local_alias(write: Place, name: str, leaf: Use | None) -> bool:
 
 def _updates_each_entry(write: Place, name: str | None) -> forms.Loop | None:
     """The loop whose variable is written and not read again, so that only the sequence can show the write."""
-    loop = next((each for each in write.loops if name in map(names.dotted, names.targets(each))), None)
+    loop = next((loop for loop in write.loops if name in map(names.dotted, names.targets(loop))), None)
     if not forms.is_for(loop) or not (forms.is_bare(write.statement) or forms.is_augmented(write.statement)):
         return None
     return None if inplace.is_read_after(write, name or "", loop) else loop

@@ -69,7 +69,7 @@ def _where_it_is_kept(context: Context, handed: Mapping[Place, Shape], assumes: 
         for serial in sorted(log.value.nodes)[-1:]
     )
     found = [route(holding, log) for holding, log in zip(held, logs, strict=False)]
-    keeping = [[use for use in one if use.value.kind == "tensor" and use.event.changes][-1:] for one in found]
+    keeping = [[use for use in item if use.value.kind == "tensor" and use.event.changes][-1:] for item in found]
     for values in [{context.place_of(use): () for uses in keeping for use in uses}] if keeping and all(keeping) else []:
         yield _detaching(context, values, assumes)
 
@@ -93,7 +93,9 @@ def _handed(context: Context, depth: int) -> dict[Place, Shape]:
         live = shapes(context.variables("tensor", "leaf", depth=depth))
         operands = map(failing.at, forms.operands(forms.value_of(failing.node) or failing.node))
         return {
-            one: live.get(one.text, ()) for one in operands if names.touches(names.reads(one.source, one.node), live)
+            operand: live.get(operand.text, ())
+            for operand in operands
+            if names.touches(names.reads(operand.source, operand.node), live)
         }
     given = (use for other in flow.executions(event) for use in other.uses if use.value.is_live)
     leaving = (

@@ -37,7 +37,7 @@ def option(context: Context, reading: Reading) -> Option:
         if trainers_below(context.fault.graph.roots):  # its parent is trained too, and would be cut off
             return
         assumes = f"the computation only sets the starting value of {subjects}"
-        plain = [(place, flag_last(place.source, place.node)) for place in (one.value for one in made)]
+        plain = [(place, flag_last(place.source, place.node)) for place in (place.value for place in made)]
         if all(isinstance(rewrite, list) for _, rewrite in plain):
             yield candidate(f"let {subjects} require a gradient last, on {lines(made)}", plain, assumes)
         for places in (made, [context.code.place(stack[-1]) for stack in stacks]):
@@ -54,9 +54,9 @@ def option(context: Context, reading: Reading) -> Option:
 
 def _optimising_source(context: Context, made: Place) -> Iterator[Candidate]:
     graph, call = context.fault.graph, context.code.place(context.fault.stack[-1])
-    sources = [each for each in context.variables("leaf", depth=len(context.fault.stack) - 1) if each.node]
+    sources = [variable for variable in context.variables("leaf", depth=len(context.fault.stack) - 1) if variable.node]
     handed = [load for load in call.loads() if names.dotted(load.node) in made.assigned]
-    if len(graph.roots) == 1 and len({each.node for each in sources}) == 1 and handed:
+    if len(graph.roots) == 1 and len({source.node for source in sources}) == 1 and handed:
         changes = [(load, edits.replace(load.source, load.node, sources[0].text)) for load in handed]
         assumes = f"{made.subject} must stay within the range of {made.quote}"
         yield candidate(f"optimise `{sources[0].text}`", changes, assumes)
@@ -64,9 +64,11 @@ def _optimising_source(context: Context, made: Place) -> Iterator[Candidate]:
 
 def _whole_value(context: Context, stack: Stack) -> Place:
     """The outermost expression that is the tensor itself, so that a helper with other callers stays as it is."""
-    holders = {each.text for each in context.variables("tensor") if each.stack == stack}
+    holders = {variable.text for variable in context.variables("tensor") if variable.stack == stack}
     places = map(context.code.place, stack[fork_depth(stack, context.fault.stack) :])
     whole = (
-        each for each in places if getattr(each.statement, "value", None) is each.node and holders & set(each.assigned)
+        place
+        for place in places
+        if getattr(place.statement, "value", None) is place.node and holders & set(place.assigned)
     )
     return next(whole, context.code.place(stack[-1]))

@@ -28,7 +28,7 @@ TWICE = "Twice: its gradient is added a second time, as written."
 
 
 def retaining(context: Context) -> Option:
-    if context.fault.nested or any(node.visitor == context.call.index for node in context.fault.graph.broken):
+    if context.fault.nested or any(node.last_backward == context.call.index for node in context.fault.graph.broken):
         return _checkpoint(context)
     freers = sharing.freers(context)
     if not freers:
@@ -45,9 +45,13 @@ def retaining(context: Context) -> Option:
     def candidates() -> Iterator[Candidate]:
         # Every earlier call of this iteration that a later one follows needs it, not only the one before the failure.
         start = freers[0].index
-        following = [each for each in context.survey.backwards.values() if each.index >= context.call.index]
-        again = next((each.index for each in following if each.stack == freers[0].stack), start + len(following) + 1)
-        followed = {index for each in following if each.index < again for index in each.revisits if index >= start}
+        following = [backward for backward in context.survey.backwards.values() if backward.index >= context.call.index]
+        again = next(
+            (follower.index for follower in following if follower.stack == freers[0].stack), start + len(following) + 1
+        )
+        followed = {
+            index for follower in following if follower.index < again for index in follower.revisits if index >= start
+        }
         every = [*freers, *(call for index in sorted(followed) if (call := context.backward(index)))]
         changes = retained(context, (call.stack for call in every if not call.retains))
         yield candidate(
@@ -60,7 +64,7 @@ def retaining(context: Context) -> Option:
 
 
 def twice(context: Context, conflict: Conflict, reading: Reading) -> Option:
-    earlier = next((each.call for each in conflict.readings if each.meaning == "once"), None)
+    earlier = next((reading.call for reading in conflict.readings if reading.meaning == "once"), None)
     if earlier is None or not earlier.stack:
         raise NoEvidence("a loss is differentiated twice, outside your own files")
     call = context.code.backward_call(earlier.stack) or context.code.place(earlier.stack[-1])
@@ -113,7 +117,7 @@ def missing_detach(context: Context, frontier: Frontier, plan: Plan) -> Option:
     depth = fork_depth(consumer.stack, producer.stack)
     made = context.code.forked(consumer.stack, producer.stack)[1]
     uses = [context.code.place(frame) for frame in consumer.stack[depth:]]
-    use = next((each for each in uses if forms.values_read(each.source, each.node)), uses[0])
+    use = next((use for use in uses if forms.values_read(use.source, use.node)), uses[0])
     shared = trainers_below(frontier.producers)
     is_whole = len(shared) == 1 and len(context.survey.counts) > 1
     network = f"the parameters of {context.optimizer_name(min(shared))}" if is_whole else "the network behind it"
@@ -156,7 +160,7 @@ def _checkpoint(context: Context) -> Option:
         made = [context.code.place(frame) for node in context.fault.graph.nodes for frame in node.stack]
         changes = []
         for call in calls:
-            tensors = {name for each in made if each.scope is call.scope for name in each.assigned}
+            tensors = {name for place in made if place.scope is call.scope for name in place.assigned}
             if forms.is_call(call.node):
                 changes.append((call, pass_to_checkpoint(call.source, call.node, tensors)))
         yield candidate(f"pass it to the checkpoint on {lines(calls)}", changes)

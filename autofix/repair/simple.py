@@ -70,8 +70,12 @@ def _ways_to_reduce(context: Context, loss: Place) -> list[tuple[Place, bool]]:
 
 
 def _is_read_as_number(loss: Place) -> bool:
-    later = (loss.at(each) for each in loss.source.simple_statements(loss.scope) if loss.precedes(loss.at(each)))
-    return any(_reads_as_number(each, names.dotted(loss.node)) for each in later)
+    later = (
+        loss.at(statement)
+        for statement in loss.source.simple_statements(loss.scope)
+        if loss.precedes(loss.at(statement))
+    )
+    return any(_reads_as_number(follower, names.dotted(loss.node)) for follower in later)
 
 
 def _reads_as_number(statement: Place, name: str | None) -> bool:

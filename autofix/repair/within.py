@@ -119,7 +119,7 @@ def _between_two_calls(context: Context) -> Option:
     """A sum that has been one backward call's loss is added to for the next, in the same iteration."""
     earlier = context.backward(max(context.call.repeats))
     graph = context.fault.graph
-    edges = [edge for edge in graph.edges_into(lambda node: node.visitor >= 0) if edge[0].name.startswith("Add")]
+    edges = [edge for edge in graph.edges_into(lambda node: node.last_backward >= 0) if edge[0].name.startswith("Add")]
     stores = stores_of(context.flow, Frontier(context, graph, edges, (), earlier.time), None) if earlier else []
     if not earlier or not stores or not stores[0].start:
         raise NoEvidence("the sum's first value was not found")

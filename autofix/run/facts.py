@@ -185,6 +185,7 @@ class Reader:
             children = tuple(nodes[child] for child in fields.pop("children", ()))
             stack, trainers = self.stack(fields.pop("site", None)), tuple(fields.pop("trainers", ()))
             module, built = fields.pop("built", None) or ("", None)
+            fields["last_backward"] = fields.pop("visitor", -1)
             nodes[number] = Node(
                 **fields, children=children, stack=stack, trainers=trainers, module=module, built=self.stack(built)
             )
@@ -192,6 +193,7 @@ class Reader:
         for fields in map(dict, fact["variables"]):
             path, stack = tuple(map(tuple, fields.pop("path"))), self.stack(fields.pop("site", None))
             node = nodes.get(fields.pop("node", -1))
+            fields["last_backward"] = fields.pop("visitor", -1)
             variables.append(Variable(**fields, path=path, stack=stack, node=node))
         return Graph(tuple(nodes[root] for root in fact["roots"]), tuple(nodes.values()), tuple(variables))
 

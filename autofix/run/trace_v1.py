@@ -11,22 +11,26 @@ from autofix.model.run import Run
 def continued(run: Run) -> Run:
     """The first run, as if the failing iteration went on like the one before it."""
     call = run.fault.call if run.fault else None
-    earlier = [each for each in run.backwards.values() if call and each.stack == call.stack and each.index < call.index]
+    earlier = [
+        backward
+        for backward in run.backwards.values()
+        if call and backward.stack == call.stack and backward.index < call.index
+    ]
     if call is None or not earlier or run.ending != "fault":
         return run
     previous = max(earlier, key=lambda each: each.index)
     calls, ticks = call.index - previous.index, call.time - previous.time
-    updates = [each for each in run.updates if each.backwards > previous.index]
-    steps = Counter(each.optimizer for each in updates)
+    updates = [update for update in run.updates if update.backwards > previous.index]
+    steps = Counter(update.optimizer for update in updates)
     later_updates = (
         replace(
-            each,
-            number=each.number + steps[each.optimizer],
-            time=each.time + ticks,
-            backwards=each.backwards + calls,
-            sources={index + calls: count for index, count in each.sources.items()},
+            update,
+            number=update.number + steps[update.optimizer],
+            time=update.time + ticks,
+            backwards=update.backwards + calls,
+            sources={index + calls: count for index, count in update.sources.items()},
         )
-        for each in updates
+        for update in updates
     )
     later_calls = {
         index + calls: replace(each, index=index + calls, time=each.time + ticks)

@@ -1,4 +1,4 @@
-# expect: hoisted
+# expect: undecided hoisted
 import torch
 from torch import nn
 

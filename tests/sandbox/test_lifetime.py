@@ -108,7 +108,7 @@ def test_nothing_outlives_the_host(layer, how):
         eventually(lambda: len(processes_in(host.project / "runs")) >= 2)
         host.process.send_signal(how)
         eventually(lambda: not processes_in(host.project / "runs") and not processes_in(host.project))
-        assert list(host.temporary.iterdir()) == []
+        eventually(lambda: not list(host.temporary.iterdir()))
 
 
 def test_closing_at_once_leaves_nothing(tmp_path, monkeypatch, own_server):

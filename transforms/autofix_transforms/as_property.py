@@ -46,7 +46,7 @@ def as_property(source: Source, derived: Sequence[cst.CSTNode], draws: Calls) ->
                 return Declined("the attribute is not set by one plain assignment")
             continue
         name, value = stored
-        local = [each for each in chain.statements[:place] if not stored_attribute(source, each)]
+        local = [statement for statement in chain.statements[:place] if not stored_attribute(source, statement)]
         needed = slices.still_needed(source, local, [statement])
         body = [line for each in local if each in needed for line in statements.lift(source, each, chain.changes)]
         start, end = source.outer(value)
@@ -66,8 +66,10 @@ def into_method(source: Source, derived: Sequence[cst.CSTNode], use: cst.CSTNode
     if first is None:
         return Declined("it is not used in a method")
     outputs = {name for statement in chain.statements for name in names.writes(source, statement)}
-    first = next(each for each in source.siblings(first) if each is first or names.reads(source, each) & outputs)
-    lines = [line for each in chain.statements for line in statements.lift(source, each, chain.changes)]
+    first = next(
+        sibling for sibling in source.siblings(first) if sibling is first or names.reads(source, sibling) & outputs
+    )
+    lines = [line for statement in chain.statements for line in statements.lift(source, statement, chain.changes)]
     return edits.together([chain.leaving, statements.insert_before(source, first, lines)])
 
 
@@ -78,7 +80,11 @@ def _prepare(source: Source, derived: Sequence[cst.CSTNode], draws: Calls, may_s
     body = source.body(method.body)
     made = {member for each in derived if (member := source.member(method.body, each))}
     outputs = {name for statement in made for name in names.binds(source, statement)}
-    made |= {each for each in body if (kept := stored_attribute(source, each)) and names.dotted(kept[1]) in outputs}
+    made |= {
+        statement
+        for statement in body
+        if (kept := stored_attribute(source, statement)) and names.dotted(kept[1]) in outputs
+    }
     chain = slices.with_starting_values(source, made, body)
     drawn = keep_draws(source, chain, draws, prefix="self.")
     if isinstance(drawn, Declined):

@@ -13,19 +13,23 @@ def replacement(source: Source, built: Statement, training: cst.CSTNode | None) 
     """The last statement before training that gives a new value to something the optimizer was built from."""
     siblings, until = source.siblings(built), source.start(training) if training else len(source.text)
     used = {name for each in [built, *_parameter_lists(source, built)] for name in names.reads(source, each)}
-    between = [each for each in siblings if source.start(built) < source.start(each) and source.end(each) <= until]
-    return next((each for each in reversed(between) if names.touches(_replaced(source, each), used)), None)
+    between = [
+        sibling for sibling in siblings if source.start(built) < source.start(sibling) and source.end(sibling) <= until
+    ]
+    return next(
+        (statement for statement in reversed(between) if names.touches(_replaced(source, statement), used)), None
+    )
 
 
 def _replaced(source: Source, statement: Statement) -> set[str]:
     """The names that it gives a new value, whole or, as in `net[2] = ...`, in part."""
-    assigned = (each for simple in source.simple_statements(statement) for each in names.targets(simple))
+    assigned = (target for simple in source.simple_statements(statement) for target in names.targets(simple))
     return {name for each in assigned if (name := names.dotted(names.root(each)))}
 
 
 def _parameter_lists(source: Source, built: Statement) -> list[Statement]:
-    feeding = [each for each in slices.feeding(source, built) if each in source.siblings(built)]
-    return [each for each in feeding if names.calls(source, each, "parameters", "named_parameters")]
+    feeding = [statement for statement in slices.feeding(source, built) if statement in source.siblings(built)]
+    return [statement for statement in feeding if names.calls(source, statement, "parameters", "named_parameters")]
 
 
 def build_optimizer_later(source: Source, built: Statement, anchor: Statement) -> edits.Rewrite:

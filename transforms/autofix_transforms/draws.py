@@ -25,7 +25,10 @@ class Draws:
     def leave_behind(self, source: Source, chain: Sequence[Statement], staying: set[Statement]) -> edits.Rewrite:
         """Take the chain out of its old place, but for the draws and the statements that must stay."""
         rewrites: list[edits.Rewrite] = [
-            statements.remove(source, [each for each in chain if each not in staying and each not in self.assignments])
+            statements.remove(
+                source,
+                [statement for statement in chain if statement not in staying and statement not in self.assignments],
+            )
         ]
         for statement, assignments in self.assignments.items():
             kept = statements.lift(source, statement, self.uses) if statement in staying else []

@@ -25,7 +25,7 @@ def memo_of(source: Source, computed: cst.CSTNode) -> cst.If | cst.Decorator | N
         called = decorator.decorator
         if names.last_name(called.func if isinstance(called, cst.Call) else called) in _CACHES:
             return decorator
-    early = (each for each in source.body(function.body) if source.end(each) <= source.start(computed))
+    early = (statement for statement in source.body(function.body) if source.end(statement) <= source.start(computed))
     returning = (each for each in early if isinstance(each, cst.If) and source.find(each.body, cst.Return))
     return next((each for each in returning if _tests(source, each, function.body)), None)
 

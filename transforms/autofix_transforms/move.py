@@ -15,16 +15,16 @@ def move_behind(source: Source, moved: Sequence[Statement], anchor: Statement) -
     """`moved` stand before `anchor`, in its block or under `if` statements there. They keep those conditions."""
     block = source.block(anchor)
     crossed = [
-        each
-        for each in source.simple_statements(block)
-        if source.start(moved[0]) < source.start(each) < source.end(anchor)
-        and not any(source.contains(statement, each) for statement in moved)
+        other_statement
+        for other_statement in source.simple_statements(block)
+        if source.start(moved[0]) < source.start(other_statement) < source.end(anchor)
+        and not any(source.contains(statement, other_statement) for statement in moved)
     ]
     results = {
         name
         for statement in moved
-        for each in source.simple_statements(statement)
-        for name in names.binds(source, each)
+        for other_statement in source.simple_statements(statement)
+        for name in names.binds(source, other_statement)
     }
     if reader := next((each for each in crossed if names.reads(source, each) & results), None):
         return Declined("needs a value that would move behind it", source.line(reader))
@@ -68,5 +68,5 @@ def _is_repeated_scaler_update(source: Source, statement: Statement, anchor: Sta
     updates = names.calls(source, statement, "update")
     if not (isinstance(statement, cst.Expr) and updates and not updates[0].args):
         return False
-    later = (each for each in source.siblings(anchor) if source.start(each) > source.start(anchor))
-    return any(source.code(each) == source.code(statement) for each in later)
+    later = (sibling for sibling in source.siblings(anchor) if source.start(sibling) > source.start(anchor))
+    return any(source.code(follower) == source.code(statement) for follower in later)

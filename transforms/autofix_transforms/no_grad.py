@@ -19,7 +19,7 @@ def no_grad(source: Source, run: Sequence[Statement]) -> edits.Rewrite:
             return Declined("the write is in a one-line definition")
         run = [header]
     sharing = {source.parent(each) for each in run if not statements.owns_lines(source, each)}
-    run = [each for each in source.siblings(run[0]) if each in run or source.parent(each) in sharing]
+    run = [sibling for sibling in source.siblings(run[0]) if sibling in run or source.parent(sibling) in sharing]
     torch, importing = statements.torch_name(source)
     body = statements.indented(source, statements.lift_run(source, run))
     wrapped = statements.substitute(source, run, [*statements.written(f"with {torch}.no_grad():"), *body])

@@ -33,4 +33,4 @@ def _function(source: Source, value: cst.BaseExpression) -> cst.Lambda | cst.Fun
     if isinstance(value, cst.Lambda):
         return value
     defined = source.find(source.scope(value), cst.FunctionDef)
-    return next((each for each in defined if each.name.value == names.dotted(value)), None)
+    return next((definition for definition in defined if definition.name.value == names.dotted(value)), None)

@@ -24,7 +24,11 @@ def recompute(
     drawn = edits.refusal(source, chain) or keep_draws(source, chain, draws)
     if isinstance(drawn, Declined):
         return drawn
-    lines = [line for one in chain for line in statements.lift(source, one, drawn.uses, comments=one not in staying)]
+    lines = [
+        line
+        for statement in chain
+        for line in statements.lift(source, statement, drawn.uses, comments=statement not in staying)
+    ]
     insert = statements.insert_after if after else statements.insert_before
     return edits.together([drawn.leave_behind(source, chain, set(staying)), insert(source, point, lines)])
 
@@ -63,7 +67,7 @@ def drop_variable(source: Source, name: str, filling: Statement, reader: cst.CST
     """Remove a list that one statement fills and one expression read, which no longer does."""
     scope = source.scope(filling)
     loads = [load for load in names.loads(source, scope) if names.touches([names.dotted(load) or ""], [name])]
-    starts = [one for one in source.simple_statements(scope) if name in names.binds(source, one)]
+    starts = [statement for statement in source.simple_statements(scope) if name in names.binds(source, statement)]
     is_read = any(not (source.contains(filling, load) or source.contains(reader, load)) for load in loads)
     if is_read or "." in name or not forms.is_bare(filling) or len(starts) != 1:
         return Declined("the list is still needed")

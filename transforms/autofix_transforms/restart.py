@@ -15,12 +15,14 @@ def start_in_loop(
     source: Source, starts: Sequence[Statement], loop: cst.For | cst.While, held: Sequence[str]
 ) -> edits.Rewrite:
     """Move the statements that set the accumulators up into the loop."""
-    if any(not names.binds(source, each) <= set(held) for each in starts):
+    if any(not names.binds(source, start) <= set(held) for start in starts):
         return Declined("its first value is set together with other variables")
-    first = next((each for each in source.body(loop.body) if names.touches(names.reads(source, each), held)), None)
+    first = next(
+        (statement for statement in source.body(loop.body) if names.touches(names.reads(source, statement), held)), None
+    )
     if first is None:
         return Declined("the loop does not fill it")
-    lines = [line for each in starts for line in statements.lift(source, each)]
+    lines = [line for start in starts for line in statements.lift(source, start)]
     return edits.together([statements.remove(source, starts), statements.insert_before(source, first, lines)])
 
 

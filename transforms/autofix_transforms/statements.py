@@ -93,7 +93,7 @@ def lift_run(
     strings = [
         each for one in run for each in (*source.find(one, cst.SimpleString), *source.find(one, cst.FormattedString))
     ]
-    inside = {line for each in strings for line in range(source.line(each) + 1, _last_line(source, each) + 1)}
+    inside = {line for string in strings for line in range(source.line(string) + 1, _last_line(source, string) + 1)}
     return [
         Line(line, verbatim=True) if number in inside else Line(line.removeprefix(indent))
         for number, line in enumerate(re.split(r"\r\n|\r|\n", text), source.line_at(start))
@@ -116,7 +116,7 @@ def _inline(lines: Sequence[Line]) -> str | Declined:
     except cst.ParserSyntaxError:
         parsed = []
     simple = [each for each in parsed if isinstance(each, cst.SimpleStatementLine)]
-    if not parsed or len(simple) < len(parsed) or any(each.trailing_whitespace.comment for each in simple):
+    if not parsed or len(simple) < len(parsed) or any(part.trailing_whitespace.comment for part in simple):
         return Declined("the new code does not fit on a line that several statements share")
     return "; ".join(line.text for line in lines)
 
@@ -151,7 +151,7 @@ def remove(source: Source, statements: Iterable[Statement], tidy: bool = True) -
     edits: list[Edit] = []
     for statement in going:
         siblings = source.siblings(statement)
-        if statement is siblings[0] and all(each in going for each in siblings):
+        if statement is siblings[0] and all(sibling in going for sibling in siblings):
             edits.append(Edit(source.start(statement), source.end(statement), "pass"))
         elif owns_lines(source, statement):
             edits.append(_remove_lines(source, statement, statement))
@@ -171,7 +171,7 @@ def _remove_lines(source: Source, first: Statement, last: Statement) -> Edit:
 
 def _remove_from_line(source: Source, statement: Statement, going: list[Statement]) -> Edit:
     line: list[Statement] = [
-        each for each in source.siblings(statement) if source.parent(each) is source.parent(statement)
+        sibling for sibling in source.siblings(statement) if source.parent(sibling) is source.parent(statement)
     ]
     place = line.index(statement)
     if any(each not in going for each in line[place + 1 :]):
@@ -200,10 +200,10 @@ def _merged(source: Source, edits: list[Edit]) -> list[Edit]:
 def torch_name(source: Source) -> tuple[str, list[Edit]]:
     """What the file calls torch, and the import to add if it has no name for it."""
     top = source.body(source.module)
-    for alias in (alias for each in top if isinstance(each, cst.Import) for alias in each.names):
+    for alias in (alias for statement in top if isinstance(statement, cst.Import) for alias in statement.names):
         if alias.evaluated_name == "torch" or (alias.evaluated_name.startswith("torch.") and not alias.asname):
             return alias.evaluated_alias or "torch", []
-    first = next(each for each in top if not must_come_first(source, each))
+    first = next(statement for statement in top if not must_come_first(source, statement))
     added = insert_before(source, first, written("import torch"))
     return "torch", [] if isinstance(added, Declined) else added
 
@@ -252,10 +252,10 @@ def unwrap(source: Source, compound: cst.If | cst.With) -> Rewrite:
 
 
 def move_after(source: Source, moved: Sequence[Statement], anchor: Statement) -> Rewrite:
-    inserted = insert_after(source, anchor, [line for each in moved for line in lift(source, each)])
+    inserted = insert_after(source, anchor, [line for statement in moved for line in lift(source, statement)])
     return inserted if isinstance(inserted, Declined) else [*remove(source, moved), *inserted]
 
 
 def move_before(source: Source, moved: Sequence[Statement], anchor: Statement) -> Rewrite:
-    inserted = insert_before(source, anchor, [line for each in moved for line in lift(source, each)])
+    inserted = insert_before(source, anchor, [line for statement in moved for line in lift(source, statement)])
     return inserted if isinstance(inserted, Declined) else [*remove(source, moved), *inserted]

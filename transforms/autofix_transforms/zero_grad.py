@@ -11,7 +11,7 @@ from autofix_transforms.analysis.source import Declined, Source, Statement
 
 def call_zero_grad(source: Source, scope: cst.CSTNode) -> edits.Rewrite:
     """`optimizer.zero_grad` gets its missing brackets."""
-    bare = [each.value for each in source.find(scope, cst.Expr) if names.last_name(each.value) == "zero_grad"]
+    bare = [part.value for part in source.find(scope, cst.Expr) if names.last_name(part.value) == "zero_grad"]
     return edits.together(edits.append(source, each, "()") for each in bare)
 
 

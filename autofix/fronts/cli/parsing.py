@@ -43,7 +43,9 @@ class ScriptCommand(ConfiguredCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = (param for param in self.params if isinstance(param, TyperOption))
-        typed, command = split_arguments(args, {name for each in options if not each.is_flag for name in each.opts})
+        typed, command = split_arguments(
+            args, {name for option in options if not option.is_flag for name in option.opts}
+        )
         ctx.meta[TYPED_OPTIONS] = typed
         words = [word for option in typed for word in option]
         return super().parse_args(ctx, [*words, "--", *command] if command else words)

@@ -71,7 +71,7 @@ def _offers(result: Result, index: int, faults: int, documents: Documents) -> It
     report = result.report
     finding = report.findings[index]
     is_open = report.outcome == "undecided"
-    if faults > 1 and finding.repairs and sum(bool(each.repairs) for each in report.findings) > 1 and not is_open:
+    if faults > 1 and finding.repairs and sum(bool(finding.repairs) for finding in report.findings) > 1 and not is_open:
         yield _combination(report, "Make all repairs together", True, documents)
     for pick, repair in enumerate(finding.repairs):
         if variant := result.variants.get((index, pick)):

@@ -42,7 +42,7 @@ def shown_findings(result: Result, documents: Documents) -> Iterator[Shown]:
         remedies: list[Repair | Report] = [*finding.repairs, report, *result.variants.values()]
         if not any(documents.shows(span.file) for span in finding.spans):
             continue
-        if finding.repairs and any(is_made(each.changes, documents) for each in remedies):
+        if finding.repairs and any(is_made(remedy.changes, documents) for remedy in remedies):
             continue
         if culprit := locate(finding.culprit, report, documents):
             yield Shown(index, culprit.uri, _diagnostic(finding, culprit.range, report, documents))
@@ -51,7 +51,7 @@ def shown_findings(result: Result, documents: Documents) -> Iterator[Shown]:
 def _diagnostic(finding: Finding, culprit: types.Range, report: Report, documents: Documents) -> types.Diagnostic:
     repair = picked_repair(finding)
     message = f"{summary(finding)}\n{assumption(repair.assumes) if repair else ''}"
-    notes = [(finding.culprit, finding.culprit_note), *((each.span, each.note) for each in finding.related)]
+    notes = [(finding.culprit, finding.culprit_note), *((related.span, related.note) for related in finding.related)]
     return types.Diagnostic(
         range=culprit,
         message="\n".join(printable_lines(message)),

@@ -65,7 +65,9 @@ def _finding(finding: Finding, root: Path) -> Object:
         "detail": finding.detail,
         "culprit": _span(finding.culprit, root),
         "culprit_note": finding.culprit_note,
-        "related": [{"role": each.role, **_span(each.span, root), "note": each.note} for each in finding.related],
+        "related": [
+            {"role": related.role, **_span(related.span, root), "note": related.note} for related in finding.related
+        ],
         "repairs": [_repair(repair, root) for repair in finding.repairs],
         "picked": finding.picked if finding.repairs else None,
         **_question(finding.question),

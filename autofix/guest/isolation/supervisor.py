@@ -32,8 +32,8 @@ class Supervisor:
         rules: list[FileRules | ProcessRules | SocketRules] = [] if run.network else [SocketRules(run)]
         if run.layer == "landlock":
             rules += [self._files, ProcessRules()]
-        self._watches = [*map(seccomp.Watch, _WAYS_AROUND), *(watch for each in rules for watch in each.watches)]
-        self._judges = {watch.name: each.judge for each in rules for watch in each.watches}
+        self._watches = [*map(seccomp.Watch, _WAYS_AROUND), *(watch for rule in rules for watch in rule.watches)]
+        self._judges = {watch.name: rule.judge for rule in rules for watch in rule.watches}
         self._parent, self._child = socket.socketpair()
         self.listener: seccomp.Listener | None = None
 

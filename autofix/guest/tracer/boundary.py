@@ -174,7 +174,7 @@ class Boundary:
             readers = [trainer for leaf in held for trainer in leaf.trainers]
             if not held and None in children and _MAY_READ_FROZEN_WEIGHTS.match(name_of(node)):
                 readers = everyone
-            call.reads.update((each.number, each.steps_before(graph.origins[node].time)) for each in readers)
+            call.reads.update((reader.number, reader.steps_before(graph.origins[node].time)) for reader in readers)
 
     def _end(self, call: Call, graph: Graph, roots: Any) -> None:
         recorder, updates = self._recorder, self._recorder.updates
@@ -236,7 +236,9 @@ def _is_plain(roots: Any) -> bool:
     """False for the fake tensors of torch.compile and the wrapped ones of torch.func."""
     is_wrapped = getattr(getattr(torch._C, "_functorch", None), "is_functorch_wrapped_tensor", lambda _: False)
     tensors = [root for root in roots if isinstance(root, torch.Tensor)]
-    return not any(type(each).__name__ in ("FakeTensor", "FunctionalTensor") or is_wrapped(each) for each in tensors)
+    return not any(
+        type(tensor).__name__ in ("FakeTensor", "FunctionalTensor") or is_wrapped(tensor) for tensor in tensors
+    )
 
 
 def _misses_input(graph: Graph, leaves: dict[Any, Leaf]) -> bool:

@@ -22,11 +22,11 @@ def _compile(real: Any, *args: Any, **kwargs: Any) -> Any:
     skip = getattr(sys.modules.get("torch._dynamo.eval_frame"), "skip_code", lambda code: None)
     modules = [module for name, module in list(sys.modules.items()) if name.startswith(f"{__package__}.")]
     members = [member for module in modules for member in vars(module).values()]
-    members += [each for kind in members if isinstance(kind, type) for each in vars(kind).values()]
-    pending = [each.__code__ for each in members if isinstance(each, FunctionType)]
+    members += [var for kind in members if isinstance(kind, type) for var in vars(kind).values()]
+    pending = [member.__code__ for member in members if isinstance(member, FunctionType)]
     while pending:
         code = pending.pop()
         if is_tracers(code.co_filename):
             skip(code)
-            pending.extend(each for each in code.co_consts if isinstance(each, type(code)))
+            pending.extend(const for const in code.co_consts if isinstance(const, type(code)))
     return compiled

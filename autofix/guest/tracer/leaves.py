@@ -94,7 +94,7 @@ class Trainer:
     def drop_cleared(self) -> None:
         if self.deliveries:
             kept = [delivery for delivery in self.deliveries if delivery.is_there()]
-            self.lost_last = any(not each.spent and each not in kept for each in self.deliveries)
+            self.lost_last = any(not delivery.spent and delivery not in kept for delivery in self.deliveries)
             self.deliveries = kept
 
     def spend(self) -> None:
@@ -110,13 +110,15 @@ class Trainer:
             self.deliveries = []
 
     def _gradient_versions(self) -> list[int]:
-        ends = [each.leaves[end].tensor() for each in self.deliveries[:1] for end in (0, -1)]
+        ends = [delivery.leaves[end].tensor() for delivery in self.deliveries[:1] for end in (0, -1)]
         return [-1 if tensor is None or tensor.grad is None else tensor.grad._version for tensor in ends]
 
     def receive(self, delivery: Delivery) -> None:
         self.lost_last, self._left_at = False, []
         if not delivery.was_nonzero:
-            cancelled = [each for each in self.deliveries if each.was_nonzero and not each._is_nonzero()]
+            cancelled = [
+                delivery for delivery in self.deliveries if delivery.was_nonzero and not delivery._is_nonzero()
+            ]
             for each in [*cancelled, delivery] if cancelled else ():
                 each.note_cancelled()
         for earlier in self.deliveries:

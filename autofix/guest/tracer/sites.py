@@ -80,7 +80,7 @@ def callers(frame: FrameType | None) -> Iterator[FrameType]:
 
 def user_frames(frame: FrameType | None) -> list[FrameType]:
     """Outermost first."""
-    return [each for each in callers(frame) if is_users[each.f_code.co_filename]][::-1]
+    return [caller for caller in callers(frame) if is_users[caller.f_code.co_filename]][::-1]
 
 
 class Site:
@@ -126,7 +126,7 @@ def here() -> Site:
         frame = frame.f_back
     site = _by_offsets.get(key)
     if site is None:
-        steps = [(each.f_code, each.f_lasti) for each in user_frames(_getframe(1))]
+        steps = [(frame.f_code, frame.f_lasti) for frame in user_frames(_getframe(1))]
         _codes.extend(code for code, _ in steps)
         site = _by_offsets[key] = site_of(steps)
     return site

@@ -74,7 +74,7 @@ def _is_broken(node: Any, visitor: int) -> bool:
 def _variables(
     frames: list[FrameType], numbers: dict[Any, int], leaf_numbers: dict[int, int], leaves: Leaves, updates: Updates
 ) -> list[dict[str, Any]]:
-    trained = {frozenset(leaf.number for leaf in each.leaves): each.number for each in updates.trainers()}
+    trained = {frozenset(leaf.number for leaf in trainer.leaves): trainer.number for trainer in updates.trainers()}
     found = []
     for depth, frame in enumerate(frames):
         for path, value in variables.walk(frame):

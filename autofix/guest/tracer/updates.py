@@ -97,13 +97,13 @@ class Updates:
 
     def _describe(self, trainer: Trainer, site: Site, rates: list[float]) -> dict[str, Any]:
         trainer.drop_cleared()
-        sources = [[each.backward, each.count] for each in trainer.deliveries if not each.spent]
+        sources = [[delivery.backward, delivery.count] for delivery in trainer.deliveries if not delivery.spent]
         fields: dict[str, Any] = {"site": site, "rates": rates, "sources": sources}
         if self._is_measured(trainer):
             tensors = [leaf.tensor() for leaf in trainer.leaves]
             fields["gradients"] = [None if tensor is None else sketch(tensor.grad) for tensor in tensors]
             fields["values"] = [sketch(tensor) for tensor in tensors]
-            reached = {leaf for each in trainer.deliveries if not each.spent for leaf in each.leaves}
+            reached = {leaf for delivery in trainer.deliveries if not delivery.spent for leaf in delivery.leaves}
             fields["reached"] = [place for place, leaf in enumerate(trainer.leaves) if leaf in reached]
             fields["random"] = self.chance()
         return fields
@@ -165,7 +165,7 @@ class Updates:
             # Only known to lie after the leaf's last backward call, so newer nodes count as fresh.
             leaf.updated = leaf.seen
             leaf.trainers.setdefault(self.manual, place)
-        sources = [[each.backward, each.count] for each in self.manual.deliveries]
+        sources = [[delivery.backward, delivery.count] for delivery in self.manual.deliveries]
         fields: dict[str, Any] = {"site": site, "rates": [], "sources": sources}
         if self._is_measured(self.manual):
             fields["gradients"] = [leaf.gradient for leaf in changed]

@@ -83,7 +83,7 @@ class Watch:
 
     def _blame(self, frame: FrameType, event: str) -> dict[str, Any]:
         running = frame.f_back if event == "call" else frame
-        steps = [(each.f_code, each.f_lasti) for each in user_frames(running)]
+        steps = [(frame.f_code, frame.f_lasti) for frame in user_frames(running)]
         is_between = event in ("line", "opcode")
         if is_between and is_users[frame.f_code.co_filename]:
             steps[-1] = (frame.f_code, self._offsets.get(id(frame), frame.f_lasti))

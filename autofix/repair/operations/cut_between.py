@@ -36,7 +36,7 @@ def cut_between(context: Context, carriers: Sequence[Variable], assumes: str) ->
         # Entries numbered by layer are detached all together, so that the repair holds for any number of layers.
         by_key = not all(key.isdigit() for carrier in here for kind, key in carrier.path if kind == "dict")
         held = {name: _as_seen(context, name, shape, depth) for name, shape in shapes(here, by_key).items()}
-        depths = {name: {shapes([one], by_key).get(name) for one in here} - {None} for name in held}
+        depths = {name: {shapes([carrier], by_key).get(name) for carrier in here} - {None} for name in held}
         held = {
             name: shape if len(depths[name]) == 1 else ("nested",)
             for name, shape in held.items()

@@ -38,7 +38,9 @@ class Neighbours:
         """For a branch that the tapped run did not take, only its variables tell."""
         read = names.reads(statement.source, statement.node)
         named = {
-            one.optimizer for one in self._variables if one.optimizer is not None and names.touches(read, [one.text])
+            variable.optimizer
+            for variable in self._variables
+            if variable.optimizer is not None and names.touches(read, [variable.text])
         }
         return named | touched(self._context.executions(statement))
 
@@ -50,20 +52,30 @@ class Neighbours:
 
     def preparing(self, step: Place) -> list[Place]:
         """The statements right ahead of the step that work on its gradients, as clipping does."""
-        earlier = reversed([one for one in step.siblings if one.precedes(step)])
+        earlier = reversed([sibling for sibling in step.siblings if sibling.precedes(step)])
         own = itertools.takewhile(
             lambda one: self.concerns(one) == {self._optimizer} and not self.runs_backward(one), earlier
         )
-        return [one for one in own if not self.has(one, "cleared")][::-1]
+        return [member for member in own if not self.has(member, "cleared")][::-1]
 
     def dependents(self, step: Place, after: Sequence[Place], until: Place) -> list[list[Place]]:
         """Those that the run shows to depend on the step; then with those of which it shows nothing, too."""
         needed = self._needed_by([*filter(self.runs_backward, after), until], after)
-        free = [one for one in after if one not in needed and not self.runs_backward(one)]
+        free = [statement for statement in after if statement not in needed and not self.runs_backward(statement)]
         shared = self._objects(step)
-        shown = {one for one in free if self._optimizer in self.concerns(one) or shared & self._objects(one)}
-        switches = {one for one in free if self.has(one, "mode") and not self._reads_weights(one)}
-        unknown = {one for one in free if not self.concerns(one) and forms.calls_in(one.source, one.node)}
+        shown = {
+            statement
+            for statement in free
+            if self._optimizer in self.concerns(statement) or shared & self._objects(statement)
+        }
+        switches = {
+            statement for statement in free if self.has(statement, "mode") and not self._reads_weights(statement)
+        }
+        unknown = {
+            statement
+            for statement in free
+            if not self.concerns(statement) and forms.calls_in(statement.source, statement.node)
+        }
         unrun = {one for one in unknown if self._is_partly_unrun(one)}
         choices = (shown - switches | unrun, shown - switches, shown - switches | unknown, shown)
         return [
@@ -88,10 +100,14 @@ class Neighbours:
         """The statements that compute something for these backward calls."""
         context = self._context
         inner = [place for place in self._backwards if any(call.holds(place) for call in calls)]
-        found = [place.at(one) for place in inner for one in slices.feeding(place.source, place.node)]
+        found = [place.at(statement) for place in inner for statement in slices.feeding(place.source, place.node)]
         starts = [event for place in inner for outer in context.executions(place) for event in outer.with_callees()]
         events = {outer for event in feeding(context.flow, starts) if event.made for outer in event.ancestry}
-        return {one for one in among if any(map(one.holds, found)) or not events.isdisjoint(context.executions(one))}
+        return {
+            statement
+            for statement in among
+            if any(map(statement.holds, found)) or not events.isdisjoint(context.executions(statement))
+        }
 
 
 def _with_readers(step: Place, chosen: set[Place], among: Sequence[Place]) -> list[Place]:
@@ -164,7 +180,9 @@ def kept_apart(context: Context, step: Step, stepped: Sequence[Node]) -> Iterato
 def _following(context: Context, step: Step) -> list[Backward]:
     """The backward calls from the step to the last one that needs the weights as they were."""
     survey = context.survey
-    again = next((one.time for one in survey.updates if one.stack == step.stack and one.time > step.time), None)
+    again = next(
+        (update.time for update in survey.updates if update.stack == step.stack and update.time > step.time), None
+    )
     calls = sorted((call for call in survey.backwards.values() if call.time >= step.time), key=lambda call: call.index)
     calls = [call for call in calls[:_MOST_CALLS] if again is None or call.time <= again]
     last = max([context.call.index, *(call.index for call in calls if step.optimizer in call.needs | call.stale)])
@@ -197,11 +215,11 @@ def _first_in_the_way(context: Context, step: Step) -> Step:
     call, graph = context.backward(context.call.index) or context.call, context.fault.graph
     made = min(node.time for node in graph.broken or graph.roots)
     steps = (
-        one
-        for one in context.survey.updates
-        if made <= one.time <= call.time and one.optimizer in call.needs | call.stale
+        update
+        for update in context.survey.updates
+        if made <= update.time <= call.time and update.optimizer in call.needs | call.stale
     )
-    return next((Step(one.stack, one.optimizer, one.time) for one in steps if one.stack), step)
+    return next((Step(step.stack, step.optimizer, step.time) for step in steps if step.stack), step)
 
 
 def swapped(context: Context, step: Step) -> Iterator[Candidate]:

@@ -152,7 +152,11 @@ def _can_repeat(context: Context, chain: list[Place]) -> bool:
 
 def _first_reader(chain: list[Place], body: list[Place], use: Place) -> Place:
     outputs = {name for statement in chain for name in names.writes(use.source, statement.node)}
-    reading = (one for one in body if one.holds(use) or names.touches(names.reads(use.source, one.node), outputs))
+    reading = (
+        statement
+        for statement in body
+        if statement.holds(use) or names.touches(names.reads(use.source, statement.node), outputs)
+    )
     return next(reading, body[0])
 
 

@@ -53,13 +53,16 @@ def restart(context: Context, stores: Sequence[Store], assumes: str) -> Iterator
 def restart_by_name(context: Context, carriers: Sequence[Variable], assumes: str) -> Iterator[Candidate]:
     """Without taps: empty the lists that the loss reads, and repeat each variable's first assignment."""
     for depth in reversed(range(len(context.fault.stack))):
-        update, held = update_statement(context, depth), shapes(one for one in carriers if one.depth == depth)
+        update, held = (
+            update_statement(context, depth),
+            shapes(carrier for carrier in carriers if carrier.depth == depth),
+        )
         read = {
             name
             for one in [update.node, *slices.feeding(update.source, context.failing(depth).node)]
             for name in names.reads(update.source, one)
         }
-        lengths = {one.text: one.length for one in context.variables("list", depth=depth)}
+        lengths = {variable.text: variable.length for variable in context.variables("list", depth=depth)}
         lists = [name for name in lengths if name in held or (name in read and lengths[name] in map(lengths.get, held))]
         resets = [Reset(name, tuple(statements.written(f"{name}.clear()"))) for name in lists]
         for start in map(update.at, update.source.simple_statements(update.scope)):
@@ -152,11 +155,13 @@ def _keeping_the_log(context: Context, stores: Sequence[Store]) -> Iterator[Cand
     ):
         return
     source, name, loop = update.source, reads[0].text, update.at(update.loops[0])
-    others = [update.at(one) for one in source.simple_statements(update.scope)]
+    others = [update.at(statement) for statement in source.simple_statements(update.scope)]
     resets = [
-        one for one in others if loop.holds(one) and name in one.assigned and name not in names.reads(source, one.node)
+        other
+        for other in others
+        if loop.holds(other) and name in other.assigned and name not in names.reads(source, other.node)
     ]
-    means = [one for one in others if loop.precedes(one) and name in forms.dividends(source, one.node)]
+    means = [other for other in others if loop.precedes(other) and name in forms.dividends(source, other.node)]
     if resets or means:
         assumes = f"`{name}` adds the losses up for a log, and each update is meant to use only the latest"
         rewrite = detach_after(source, update.statement, {name: ()}, context.style)
@@ -237,7 +242,9 @@ def _name(context: Context, store: Store, depth: int) -> str | None:
 def _can_repeat(context: Context, event: Event, store: Store) -> bool:
     place = context.place_of(event)
     values = (
-        forms.given_to(place.node, one) for one in names.targets(place.node) if names.last_name(one) == store.read.name
+        forms.given_to(place.node, target)
+        for target in names.targets(place.node)
+        if names.last_name(target) == store.read.name
     )
     if event is store.start and any(value and not forms.calls_in(place.source, value) for value in values):
         return True

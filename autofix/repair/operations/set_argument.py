@@ -50,9 +50,11 @@ def restricted_to(context: Context, call: Backward, wanted: set[int], retain: bo
     variables = context.variables("network", "optimizer", depth=depth) if is_running else []
     groups = []
     for optimizer in sorted(wanted):
-        own = sorted((one for one in variables if one.optimizer == optimizer), key=lambda one: len(one.path))
+        own = sorted(
+            (variable for variable in variables if variable.optimizer == optimizer), key=lambda one: len(one.path)
+        )
         network = next((f"{one.text}.parameters()" for one in own if one.role == "network"), None)
-        holder = next((one.text for one in own if one.role == "optimizer"), None)
+        holder = next((member.text for member in own if member.role == "optimizer"), None)
         groups.append(network or (holder and _held_by(holder)))
     spelled = [group for group in groups if group]
     if not spelled or len(spelled) < len(groups):

@@ -137,7 +137,11 @@ def is_conditional(source: Source, node: Syntax) -> bool:
 def guards(source: Source, node: Syntax) -> list[cst.If]:
     """The `if` statements without an `else` that its function runs it under, innermost first."""
     around = (outer for outer in source.ancestry(node) if source.scope(outer) is source.scope(node))
-    return [one for one in around if isinstance(one, cst.If) and not one.orelse and source.contains(one.body, node)]
+    return [
+        outer
+        for outer in around
+        if isinstance(outer, cst.If) and not outer.orelse and source.contains(outer.body, node)
+    ]
 
 
 def branch_around(source: Source, block: Syntax, outside: Syntax) -> cst.BaseSuite | None:
@@ -160,9 +164,12 @@ def dividends(source: Source, node: Syntax) -> set[str]:
 
 
 def _quotients(source: Source, node: Syntax) -> list[tuple[Syntax, Syntax]]:
-    plain = [one for one in source.find(node, cst.BinaryOperation) if isinstance(one.operator, cst.Divide)]
-    in_place = [one for one in source.find(node, cst.AugAssign) if isinstance(one.operator, cst.DivideAssign)]
-    return [*((one.left, one.right) for one in plain), *((one.target, one.value) for one in in_place)]
+    plain = [part for part in source.find(node, cst.BinaryOperation) if isinstance(part.operator, cst.Divide)]
+    in_place = [part for part in source.find(node, cst.AugAssign) if isinstance(part.operator, cst.DivideAssign)]
+    return [
+        *((quotient.left, quotient.right) for quotient in plain),
+        *((other_quotient.target, other_quotient.value) for other_quotient in in_place),
+    ]
 
 
 def loop_tests(source: Source, node: Syntax) -> set[str]:

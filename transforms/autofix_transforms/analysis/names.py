@@ -62,21 +62,21 @@ def receiver(call: cst.CSTNode) -> cst.BaseExpression | None:
 
 def unpack(target: cst.BaseExpression) -> list[cst.BaseExpression]:
     if isinstance(target, (cst.Tuple, cst.List)):
-        return [each for element in target.elements for each in unpack(element.value)]
+        return [other_target for element in target.elements for other_target in unpack(element.value)]
     return [target]
 
 
 def targets(statement: cst.CSTNode | None) -> list[cst.BaseExpression]:
     """What the statement itself assigns to."""
     if isinstance(statement, cst.Assign):
-        return [each for target in statement.targets for each in unpack(target.target)]
+        return [other_target for target in statement.targets for other_target in unpack(target.target)]
     if isinstance(statement, (cst.AugAssign, cst.AnnAssign, cst.For, cst.NamedExpr)):
         return unpack(statement.target)
     return []
 
 
 def _all_targets(source: Source, node: cst.CSTNode) -> list[cst.BaseExpression]:
-    return [target for each in source.find(node, cst.CSTNode) for target in targets(each)]  # type: ignore[type-abstract]
+    return [target for part in source.find(node, cst.CSTNode) for target in targets(part)]  # type: ignore[type-abstract]
 
 
 def binds(source: Source, node: cst.CSTNode) -> set[str]:
@@ -124,7 +124,7 @@ def _read_parts(source: Source, node: cst.CSTNode) -> list[cst.CSTNode]:
 
 
 def reads(source: Source, node: cst.CSTNode) -> set[str]:
-    own = {dotted(each) for loop in source.find(node, cst.CompFor) for each in unpack(loop.target)}
+    own = {dotted(target) for loop in source.find(node, cst.CompFor) for target in unpack(loop.target)}
     return {name for load in loads(source, node) if (name := dotted(load)) and name.split(".")[0] not in own}
 
 

@@ -17,9 +17,13 @@ def definitions(source: Source, name: str, use: cst.CSTNode) -> list[Statement]:
     loops: list[Statement] = [loop for loop in source.loops(use) if name in map(names.dotted, names.targets(loop))]
     if loops:
         return loops[:1]
-    writers = [each for each in source.simple_statements(scope) if names.touches([name], names.writes(source, each))]
+    writers = [
+        statement
+        for statement in source.simple_statements(scope)
+        if names.touches([name], names.writes(source, statement))
+    ]
     found: list[Statement] = []
-    for statement in reversed([each for each in writers if source.start(each) < start and each is not own]):
+    for statement in reversed([writer for writer in writers if source.start(writer) < start and writer is not own]):
         found.append(statement)
         replaces = isinstance(statement, cst.Assign) and name in names.binds(source, statement)
         if replaces and source.contains(source.block(statement), use):
@@ -27,7 +31,7 @@ def definitions(source: Source, name: str, use: cst.CSTNode) -> list[Statement]:
     # A loop brings later statements round, unless the name is set afresh inside it first.
     for loop in source.loops(use):
         if not (found and source.contains(loop, found[-1]) and isinstance(found[-1], cst.Assign)):
-            found += [each for each in writers if source.contains(loop, each) and each not in found]
+            found += [writer for writer in writers if source.contains(loop, writer) and writer not in found]
     return found
 
 
@@ -38,7 +42,11 @@ def feeding(source: Source, node: cst.CSTNode) -> list[Statement]:
     while pending:
         current = pending.pop()
         for load in names.loads(source, current.iter if isinstance(current, cst.For) else current):
-            fresh = [each for each in definitions(source, names.dotted(load) or "", load) if each not in found]
+            fresh = [
+                definition
+                for definition in definitions(source, names.dotted(load) or "", load)
+                if definition not in found
+            ]
             found += fresh
             pending += fresh
     return found
@@ -74,7 +82,7 @@ def with_starting_values(source: Source, chain: Iterable[Statement], earlier: li
             read = names.reads(source, statement)
             needed -= names.binds(source, statement) - read
             simple = source.simple_statements(statement)
-            builds = {name for each in simple for name in names.writes(source, each) & names.reads(source, each)}
+            builds = {name for part in simple for name in names.writes(source, part) & names.reads(source, part)}
             needed |= builds - _set_first(source, simple)
     return [statement for statement in earlier if statement in chosen]
 
@@ -92,7 +100,7 @@ def is_carried(source: Source, name: str, loop: cst.For | cst.While) -> bool:
     """Whether an iteration reads the value that the one before left in the name."""
     set_in: list[cst.CSTNode] = []
     for statement in source.simple_statements(loop.body):
-        looped = (each for each in source.loops(statement) if name in map(names.dotted, names.targets(each)))
+        looped = (loop for loop in source.loops(statement) if name in map(names.dotted, names.targets(loop)))
         is_fresh = any(source.contains(block, statement) for block in set_in) or any(
             source.contains(loop, each) for each in looped
         )

@@ -118,7 +118,7 @@ class Source:
             current = self._parents.get(current)
 
     def contains(self, outer: cst.CSTNode, inner: cst.CSTNode) -> bool:
-        return any(each is outer for each in self.ancestry(inner))
+        return any(other_outer is outer for other_outer in self.ancestry(inner))
 
     def find(self, node: cst.CSTNode, kind: type[NodeT]) -> list[NodeT]:
         """The nodes of a kind in and below this one, in source order."""
@@ -144,10 +144,12 @@ class Source:
                 return best
 
     def statement(self, node: cst.CSTNode) -> Statement | None:
-        return next((each for each in self.ancestry(node) if isinstance(each, Statement)), None)
+        return next((outer for outer in self.ancestry(node) if isinstance(outer, Statement)), None)
 
     def scope(self, node: cst.CSTNode) -> Scope:
-        return next((each for each in self.ancestry(node) if each is not node and isinstance(each, Scope)), self.module)
+        return next(
+            (outer for outer in self.ancestry(node) if outer is not node and isinstance(outer, Scope)), self.module
+        )
 
     def loops(self, node: cst.CSTNode) -> list[cst.For | cst.While]:
         """The loops of its own scope whose body holds the node, innermost first."""
@@ -171,7 +173,7 @@ class Source:
         return found
 
     def block(self, statement: cst.CSTNode) -> cst.CSTNode:
-        return next(each for each in self.ancestry(statement) if isinstance(each, (cst.BaseSuite, cst.Module)))
+        return next(outer for outer in self.ancestry(statement) if isinstance(outer, (cst.BaseSuite, cst.Module)))
 
     def block_of(self, compound: cst.CSTNode) -> cst.CSTNode:
         return next(child for child in self._children[compound] if isinstance(child, cst.BaseSuite))
@@ -185,7 +187,7 @@ class Source:
         return next((statement for statement in self.body(block) if statement in inside), None)
 
     def common_block(self, *nodes: cst.CSTNode) -> cst.CSTNode:
-        blocks = (each for each in self.ancestry(nodes[0]) if isinstance(each, (cst.BaseSuite, cst.Module)))
+        blocks = (outer for outer in self.ancestry(nodes[0]) if isinstance(outer, (cst.BaseSuite, cst.Module)))
         return next(block for block in blocks if all(self.contains(block, node) for node in nodes))
 
     def simple_statements(self, node: cst.CSTNode) -> list[cst.BaseSmallStatement]:

@@ -49,7 +49,10 @@ def instrumented(tree: ast.Module, file: str) -> ast.Module:
 
 
 def _call(function: str, at: ast.AST, *arguments: Any) -> Any:
-    given = [each if isinstance(each, ast.AST) else ast.copy_location(ast.Constant(each), at) for each in arguments]
+    given = [
+        argument if isinstance(argument, ast.AST) else ast.copy_location(ast.Constant(argument), at)
+        for argument in arguments
+    ]
     name = ast.copy_location(ast.Name(function, ast.Load()), at)
     return ast.copy_location(ast.Call(name, given, []), at)  # type: ignore[arg-type]
 

@@ -251,7 +251,7 @@ class Taps:
 
 
 def _site_of(frame: FrameType) -> Site:
-    steps = tuple((each.f_code, each.f_lasti) for each in callers(frame) if is_users[each.f_code.co_filename])
+    steps = tuple((caller.f_code, caller.f_lasti) for caller in callers(frame) if is_users[caller.f_code.co_filename])
     key = tuple((id(code), offset) for code, offset in steps)
     if key not in _sites:
         _sites[key] = site_of(reversed(steps)), steps
