@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 
-from autofix_transforms.analysis import forms, names, slices
+from autofix_transforms.analysis import forms
 from autofix_transforms.make_leaf import make_leaf
 
 from autofix.flow import ledger
-from autofix.flow.carrying import Store, stores_of
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import NoEvidence
-from autofix.flow.frontier import Frontier
-from autofix.flow.history import history_of, is_read_again, piles_up
+from autofix.flow.history import is_read_again, piles_up
 from autofix.model.edit import Candidate, Option
-from autofix.model.graph import Variable, below, fork_depth, trainers_below
+from autofix.model.graph import below, fork_depth, trainers_below
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.repair import early_step, shared_graph, within
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
-from autofix.repair.holders import last_name, shapes
+from autofix.repair.holders import shapes
+from autofix.repair.old_value import OldValue
 from autofix.repair.operations import recompute_elsewhere as elsewhere
-from autofix.repair.operations.cut import cut
+from autofix.repair.operations.cut import Stage, cut
 from autofix.repair.operations.cut_between import cut_between, of_any_type
-from autofix.repair.operations.recompute import Slice, into_loop
-from autofix.repair.operations.restart import restart, restart_by_name, restart_in_each_call
+from autofix.repair.operations.recompute import into_loop
+from autofix.repair.operations.restart import restart, restart_by_name
+from autofix.repair.operations.restart_at_source import restart_in_each_call
 from autofix.repair.within import Maker, together
 
 
@@ -69,78 +69,7 @@ def old_input(context: Context, conflict: Conflict, reading: Reading) -> Option:
     return Option(finding, edits, f"No: {made.subject} belongs to the earlier input.", question)
 
 
-@dataclass(frozen=True)
-class Crossing:
-    context: Context
-    frontier: Frontier
-    reading: Reading
-
-    @property
-    def is_remade(self) -> bool:
-        return any(map(self.frontier.is_remade, self.frontier.producers))
-
-    @property
-    def is_handed_on(self) -> bool:
-        """Whether it was made in the training loop, in a branch that this iteration has not taken."""
-        made, failing = self.context.code.forked(self.frontier.sources[0], self.context.fault.stack)
-        is_aside = not made.source.contains(made.source.block(made.statement), failing.node)
-        return bool(made.loops) and is_aside and made.loops[0] in failing.loops[:1]
-
-    @property
-    def is_gathered(self) -> bool:
-        """Whether the values were gathered first, for a later loop to step on one by one."""
-        made, failing = self.context.code.forked(self.frontier.sources[0], self.context.fault.stack)
-        in_turn = any(use.source and use.source.loop for route in self.piece.routes for use in route)
-        has_own_loop = any(not made.at(loop).holds(failing) for loop in made.loops)
-        return in_turn or (self.frontier.producers[0].last_backward < 0 and has_own_loop)
-
-    @property
-    def is_taken_in_turn(self) -> bool:
-        taken = (use for route in self.piece.routes for use in route if use.event.time > self.piece.until)
-        return any(use.form == "item" and use.parts[0].value.shape == ("list",) for use in taken if use.parts)
-
-    @cached_property
-    def piece(self) -> Slice:
-        frontier = self.frontier
-        nodes = frontier.graph.above(node for node in frontier.region if node.is_leaf) & frontier.region
-        until = max(frontier.boundary, *(node.time for node in frontier.producers))
-        inner = frozenset(node for node in nodes if not node.is_leaf)
-        return Slice(self.context, inner, frontier.edges, until, self.reading.meaning == "redrawn")
-
-    @cached_property
-    def stores(self) -> list[Store]:
-        return stores_of(self.context.flow, self.frontier, self.context.failing_event)
-
-    @cached_property
-    def carriers(self) -> list[Variable]:
-        """The variables that hold it at the fault, or its successor, and that the next iteration reads."""
-        if self.context.flow:
-            read = {store.read.name for store in self.stores}
-            return [holder for holder in self.frontier.holders() if last_name(holder) in read]
-        running = ((holder, self.context.failing(holder.depth)) for holder in self.frontier.holders())
-        return [
-            holder
-            for holder, place in running
-            if "." in holder.text
-            or any(slices.is_carried(place.source, holder.path[0][1], loop) for loop in place.loops)
-        ]
-
-    @cached_property
-    def made(self) -> Place:
-        """The outermost statement that gives it a name, inside the function that it shares with the loop."""
-        stack, held = self.frontier.sources[0], {last_name(holder) for holder in self.frontier.holders()}
-        places = [self.context.code.place(frame) for frame in stack[fork_depth(stack, self.context.fault.stack) :]]
-        assignments = [place for place in places if forms.is_assignment(place.statement)]
-        named = (place for place in assignments if held & set(map(names.last_name, names.targets(place.statement))))
-        return next(named, None) or next(iter(assignments), places[-1])
-
-    @cached_property
-    def keeper(self) -> tuple[Place, str]:
-        """The statement that keeps the graph, and the name that it keeps it under."""
-        for store in self.stores[:1]:
-            return self.context.place_of(store.keeper), self.context.place_of(store.read).quote
-        return self.made.whole, next((f"`{name}`" for name in shapes(self.carriers)), self.made.subject)
-
+class Crossing(OldValue):
     def _finding(self, kind: str, message: str, culprit: Place, note: str) -> Finding:
         context = self.context
         related = (*context.related("used", self.frontier.consumers[0].stack, "used again here"), *context.fails())
@@ -164,35 +93,26 @@ class Crossing:
             answer = "It is only a statistic or a record: not even its own iteration trains through it."
             return Option(finding, edits, f"Carry its value over. {answer}", self._next_iteration)
 
-        def candidates() -> Iterator[Candidate]:
-            assumes = "the value should carry over to the next iteration, but its gradient history should not"
-            varying = of_any_type(self.context, self.frontier, self.carriers)
-            keepers = [event for store in self.stores for event in store.keeper.with_callees()]
-            is_tuple = any(shapes(self.carriers).values())
-            # A statement that only puts the value away, or that comes after the update, is the place to detach it.
-            if (
-                self.stores
-                and not any(event.made and event.time <= self.frontier.boundary for event in keepers)
-                and not (varying and is_tuple)
-            ):
-                yield from islice(
-                    cutting(
-                        ("stored", "made", "used") if any(event.made for event in keepers) else ("stored",), assumes
-                    ),
-                    1,
-                )
-            if not any(
-                store.is_filled and history_of(self.frontier, self.frontier.producers[0]).accumulates
-                for store in self.stores
-            ):
-                yield from cut_between(self.context, varying or self.carriers, assumes)
-            yield from cutting(("stored", "made", "used"), assumes)
-            yield from cut_between(self.context, self.carriers, assumes)
-
         answer = "Carry its value over, but train no earlier iteration through it."
         if any(not cut.past for cut in self.reading.plan.cuts) and is_read_again(self.frontier):
             answer = "Keep its values, and let this loss train nothing through them."
-        return Option(finding, candidates, answer, self._next_iteration)
+        return Option(finding, self._detachments, answer, self._next_iteration)
+
+    def _detachments(self) -> Iterator[Candidate]:
+        context, frontier = self.context, self.frontier
+        assumes = "the value should carry over to the next iteration, but its gradient history should not"
+        cutting = partial(cut, context, frontier, self.reading.plan)
+        anywhere: tuple[Stage, ...] = ("stored", "made", "used")
+        varying = of_any_type(context, frontier, self.carriers)
+        computing = [event for store in self.stores for event in store.keeper.with_callees() if event.made]
+        is_in_forward = any(event.time <= frontier.boundary for event in computing)
+        # A statement that only puts the value away, or that comes after the update, is the place to detach it.
+        if self.stores and not is_in_forward and not (varying and any(shapes(self.carriers).values())):
+            yield from islice(cutting(anywhere if computing else ("stored",), assumes), 1)
+        if not (self.accumulates and any(store.is_filled for store in self.stores)):
+            yield from cut_between(context, varying or self.carriers, assumes)
+        yield from cutting(anywhere, assumes)
+        yield from cut_between(context, self.carriers, assumes)
 
     def _restarts(self, assumes: str) -> Iterator[Candidate]:
         if self.context.flow:
@@ -201,7 +121,7 @@ class Crossing:
 
     def restarted(self) -> Option:
         culprit, name = self.keeper
-        if history_of(self.frontier, self.frontier.producers[0]).accumulates:
+        if self.accumulates:
             growing = (store.read.event for store in self.stores if store.read.name in store.read.event.binds)
             grower = next(map(self.context.place_of, growing), culprit)
             return within.accumulator(self.context, grower, name, self._restarts, self._next_iteration)

@@ -17,6 +17,7 @@ from autofix.repair.code import Place
 from autofix.repair.context import Context
 from autofix.repair.operations import move
 from autofix.repair.operations.cut import cut
+from autofix.repair.operations.dependents import with_dependents
 from autofix.repair.operations.recompute import Slice, after_step
 from autofix.repair.operations.recompute_elsewhere import where_it_is_read
 
@@ -111,7 +112,7 @@ def _ends(piece: Slice, step: Step) -> list[Place]:
     use = context.code.place(users[0].stack[depth]) if users else stepping
     between = [statement for statement in stepping.siblings if stepping.precedes(statement) and statement.precedes(use)]
     groups = (
-        move.with_dependents(context, step, context.fault.stack)
+        with_dependents(context, step, context.fault.stack)
         if depth == fork_depth(step.stack, context.fault.stack)
         else []
     )

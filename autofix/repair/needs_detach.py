@@ -61,17 +61,14 @@ def _function(use: Place) -> list[Place]:
 
 def _where_it_is_kept(context: Context, handed: Mapping[Place, Shape], assumes: str) -> Iterator[Candidate]:
     """A log that holds no graph is better than one that is detached when it is read."""
-    flow = context.flow
-    logs = [uses[-1] for place, shape in handed.items() if shape and (uses := context.uses_of(place))]
-    held = (
-        [use for use in flow.uses if serial in use.value.nodes]
-        for log in logs
-        for serial in sorted(log.value.nodes)[-1:]
-    )
-    found = [route(holding, log) for holding, log in zip(held, logs, strict=False)]
-    keeping = [[use for use in item if use.value.kind == "tensor" and use.event.changes][-1:] for item in found]
-    for values in [{context.place_of(use): () for uses in keeping for use in uses}] if keeping and all(keeping) else []:
-        yield _detaching(context, values, assumes)
+    kept: dict[Place, Shape] = {}
+    for log in (use for place, shape in handed.items() if shape for use in context.uses_of(place)[-1:]):
+        latest = max(log.value.nodes, default=0)
+        found = route([use for use in context.flow.uses if latest in use.value.nodes], log)
+        adding = [use for use in found if use.value.kind == "tensor" and use.event.changes]
+        kept.update((context.place_of(use), ()) for use in adding[-1:])
+    if kept:
+        yield _detaching(context, kept, assumes)
 
 
 def _receiver(call: Place) -> Place:
