@@ -22,6 +22,7 @@ Meaning = Literal[
     "apart",
     "once",
     "trained",
+    "recorded",
     "lasting",
     "temporary",
     "own-leaf",

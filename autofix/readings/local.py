@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
-from autofix.flow.losing import ends_behind
+from autofix.flow.losing import End, ends_behind
 from autofix.model.graph import lines_of
 from autofix.model.reading import Meaning, Reading
 from autofix.model.run import MANUAL, Sketch, Symptom, Write
@@ -71,14 +71,25 @@ def _cut(evidence: Evidence) -> Conflict:
     if _is_shared_cut(evidence):
         return _conflict(evidence, replace(every, unchanged_until=-1), _by_edit(evidence, "constant"))
     escapes = evidence.survey.escapes[-_MOST_ESCAPES:]
-    return _conflict(evidence, every, *(replace(every, escape=escape) for escape in escapes))
+    recorded = [_by_edit(evidence, "recorded")] if _has_ends_of_both_sorts(evidence) else []
+    return _conflict(evidence, every, *(replace(every, escape=escape) for escape in escapes), *recorded)
+
+
+def _ends(evidence: Evidence) -> list[End]:
+    call = evidence.failing_event if evidence.fault.symptom == "no-graph" else None
+    return ends_behind(evidence.flow, call, lambda _: False) if call else []
+
+
+def _has_ends_of_both_sorts(evidence: Evidence) -> bool:
+    """One value is taken out of the graph and another is never recorded. Either may be a constant on purpose."""
+    ends, leaving = _ends(evidence), {stack[-1].span.line for stack in evidence.survey.escapes if stack}
+    is_taken_out = any(end.cause == "operation" and end.use.span.line in leaving for end in ends)
+    return is_taken_out and any(end.cause != "operation" and end.use.value.shape is not None for end in ends)
 
 
 def _is_shared_cut(evidence: Evidence) -> bool:
     """Whether the gradient ends in a routine that also takes it from what another caller passes."""
-    flow = evidence.flow
-    call = evidence.failing_event if evidence.fault.symptom == "no-graph" else None
-    ends = [end.use for end in ends_behind(flow, call, lambda _: False) if end.cause == "operation"] if call else []
+    flow, ends = evidence.flow, [end.use for end in _ends(evidence) if end.cause == "operation"]
     leaving = {stack[-1].span.line for stack in evidence.survey.escapes if stack}
     callers = (
         {use.event.stack for use in flow.repeats(end) if use.event.records} for end in ends if end.span.line in leaving

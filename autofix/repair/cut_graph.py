@@ -31,13 +31,16 @@ def option(context: Context, reading: Reading) -> Option:
         answer = "Only for some of the calls that lead there: for the others it is a constant on purpose."
         return Option(option(context, replace(reading, meaning="trained")).finding, tuple, answer)
     ends = [end for end in _ends(context, backward) if end.use.value.shape is not None]
-    if unrecorded := [end for end in ends if end.cause == "mode"]:
-        found = _without_gradients(context, unrecorded)
-    elif derivatives := [end for end in ends if end.cause == "derivative"]:
-        found = _derivative(context, derivatives)
-    else:
-        return find(context, reading, backward) or _without_an_edit(context, ends)
-    return Option(found.finding) if reading.escape else found
+    unrecorded, derivatives = ([end for end in ends if end.cause == cause] for cause in ("mode", "derivative"))
+    is_recording = context.failing_event is None or context.failing_event.records
+    if reading.meaning == "trained" and is_recording and (cut := find(context, reading, backward)):
+        return cut
+    if not (unrecorded or derivatives):
+        return _without_an_edit(context, ends)
+    found = _without_gradients(context, unrecorded) if unrecorded else _derivative(context, derivatives)
+    value = context.place_of((unrecorded or derivatives)[-1].use)
+    answer = f"Through {value.quote} ({value.where}), which is computed without a graph. The others are constants."
+    return Option(found.finding) if reading.escape else replace(found, answer=answer)
 
 
 def _ends(context: Context, backward: Stack) -> list[End]:
@@ -94,7 +97,7 @@ def find(context: Context, reading: Reading, backward: Stack, detaches_count: bo
         changes.append((call, statements.remove(call.source, flags)))
         yield candidate(f"keep the graph on {lines(undone)}", changes, f"the loss is meant to train through {quoted}")
 
-    answer = f"Only {quoted}: the others are constants on purpose." if reading.escape else "All of them."
+    answer = f"Only {quoted}: the others are constants on purpose." if reading.escape else f"Through {quoted}."
     question = f"Values lose their graph on {lines(every)}. Through which of them should the loss train?"
     return Option(finding, candidates, answer, question)
 
