@@ -11,6 +11,7 @@ from autofix.flow.frontier import Frontier
 from autofix.flow.routes import Route, routes
 from autofix.flow.slices import feeding
 from autofix.model.flow import Event, Use
+from autofix.model.graph import Node
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Store:
 
 def stores_of(flow: Dataflow, frontier: Frontier, call: Event | None) -> list[Store]:
     """`call` is the failing statement. What the last iteration computed after its step counts as old here."""
-    began, leading = _beginning(flow, call, frontier.boundary), frontier.graph.above(frontier.consumers)
-    old = {node for node in leading if began < math.inf and (event := flow.maker(node)) and event.order < began}
+    began = _beginning(flow, call, frontier.boundary)
+    old = _tail(flow, frontier, began)
     edges = [edge for edge in frontier.edges if edge[0] not in old] + frontier.graph.edges_into(old.__contains__)
     found = (_crossing(flow, route, began, frontier.boundary) for edge in edges for route in routes(flow, edge))
     return list({_key(store): store for store in found if store}.values())
@@ -46,6 +47,12 @@ def _beginning(flow: Dataflow, call: Event | None, boundary: int) -> float:
     return next(
         (turn.order for turn in turns if turn.span.line <= running[turn.call].line <= turn.span.end_line), math.inf
     )
+
+
+def _tail(flow: Dataflow, frontier: Frontier, began: float) -> set[Node]:
+    """What was computed from the old values before this iteration began."""
+    leading = frontier.graph.above(frontier.consumers)
+    return {node for node in leading if began < math.inf and (event := flow.maker(node)) and event.order < began}
 
 
 def _key(store: Store) -> object:
@@ -98,9 +105,7 @@ def is_advanced_in_runs(flow: Dataflow, store: Store, boundary: int) -> bool:
 
 def with_their_tail(flow: Dataflow, frontier: Frontier, call: Event | None) -> Frontier:
     """The last iteration may have joined them with values that it made after the failing call's own turn."""
-    began, graph = _beginning(flow, call, frontier.boundary), frontier.graph
-    made = ((node, flow.maker(node)) for node in graph.above(frontier.consumers) if began < math.inf)
-    tail = {node for node, event in made if event and event.order < began}
+    graph, tail = frontier.graph, _tail(flow, frontier, _beginning(flow, call, frontier.boundary))
     joining = [(node, child) for node in graph.nodes if node in tail for child in node.children if child not in tail]
     late = [
         edge for edge in joining if edge[1].last_backward >= 0 and edge[1].time > frontier.boundary and not edge[1].view

@@ -10,6 +10,7 @@ from dataclasses import replace
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
 from autofix.flow.losing import End, ends_behind
+from autofix.model.flow import Use
 from autofix.model.graph import lines_of
 from autofix.model.reading import Meaning, Reading
 from autofix.model.run import MANUAL, Sketch, Symptom, Write
@@ -80,19 +81,22 @@ def _ends(evidence: Evidence) -> list[End]:
     return ends_behind(evidence.flow, call, lambda _: False) if call else []
 
 
+def _taken_out(evidence: Evidence) -> list[Use]:
+    """The ends at which a call such as `.item()` was seen to take a value out of the graph."""
+    leaving = {stack[-1].span.line for stack in evidence.survey.escapes if stack}
+    return [end.use for end in _ends(evidence) if end.cause == "operation" and end.use.span.line in leaving]
+
+
 def _has_ends_of_both_sorts(evidence: Evidence) -> bool:
     """One value is taken out of the graph and another is never recorded. Either may be a constant on purpose."""
-    ends, leaving = _ends(evidence), {stack[-1].span.line for stack in evidence.survey.escapes if stack}
-    is_taken_out = any(end.cause == "operation" and end.use.span.line in leaving for end in ends)
-    return is_taken_out and any(end.cause != "operation" and end.use.value.shape is not None for end in ends)
+    is_unrecorded = any(end.cause != "operation" and end.use.value.shape is not None for end in _ends(evidence))
+    return is_unrecorded and bool(_taken_out(evidence))
 
 
 def _is_shared_cut(evidence: Evidence) -> bool:
     """Whether the gradient ends in a routine that also takes it from what another caller passes."""
-    flow, ends = evidence.flow, [end.use for end in _ends(evidence) if end.cause == "operation"]
-    leaving = {stack[-1].span.line for stack in evidence.survey.escapes if stack}
     callers = (
-        {use.event.stack for use in flow.repeats(end) if use.event.records} for end in ends if end.span.line in leaving
+        {use.event.stack for use in evidence.flow.repeats(end) if use.event.records} for end in _taken_out(evidence)
     )
     return any(len(stacks) > 1 for stacks in callers)
 
@@ -114,9 +118,7 @@ def _numpy(evidence: Evidence) -> Conflict:
     survey, index = evidence.survey, evidence.fault.backward
     nudged = evidence.rerun(replace(evidence.plan.bare, nudged=lines_of(evidence.fault.stack), reach=0))
     indexes = [each for each in range(index, index + 4) if each in survey.backwards and each in nudged.backwards]
-    reaching = [
-        indexe for indexe in indexes if _differ([survey.backwards[indexe].loss], [nudged.backwards[indexe].loss])
-    ]
+    reaching = [later for later in indexes if _differ([survey.backwards[later].loss], [nudged.backwards[later].loss])]
     is_seen = nudged.backward_count > index - (nudged.ending == "finished")
     if not reaching and is_seen and survey.backward_count > index - (survey.ending == "finished"):
         return _only_as_written(evidence)

@@ -39,3 +39,7 @@ def training_places(context: Context, steps: bool = True) -> list[Place]:
     stacks = {call.stack for run in runs for call in run.backwards.values() if call.accumulates}
     stacks |= {update.stack for run in runs for update in run.updates if steps}
     return [context.code.place(frame) for frame in {frame for stack in stacks for frame in stack}]
+
+
+def trains(context: Context, statement: Place) -> bool:
+    return any(map(statement.holds, training_places(context)))

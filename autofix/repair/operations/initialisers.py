@@ -16,7 +16,7 @@ from autofix.model.graph import spell
 from autofix.repair.code import Place
 from autofix.repair.context import Context
 from autofix.repair.operations.transplant import Transplant
-from autofix.repair.points import training_places
+from autofix.repair.points import trains
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _can_repeat(context: Context, event: Event, store: Store) -> bool:
         return True
     if store.owner and any(use.form == "call" and use.value.identity == store.owner for use in event.uses):
         return False  # it makes the whole object
-    return not context.flow.effects([event], "builds") and not any(map(place.holds, training_places(context)))
+    return not context.flow.effects([event], "builds") and not trains(context, place)
 
 
 def _repeated(context: Context, event: Event, store: Store, name: str, depth: int, held: set[str]) -> Iterator[Reset]:

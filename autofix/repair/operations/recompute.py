@@ -19,7 +19,7 @@ from autofix.model.flow import Event, Use
 from autofix.model.graph import Edge, Node, Stack, fork_depth
 from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
-from autofix.repair.points import training_places
+from autofix.repair.points import training_places, trains
 
 
 @dataclass(frozen=True)
@@ -134,20 +134,16 @@ def _chains(context: Context, places: Sequence[Place], point: Place) -> list[lis
     whole, bare = chain_for(context, places, point), list(dict.fromkeys(place.whole for place in places))
     is_possible = bare != whole and all(forms.is_simple(place.node) for place in bare) and _can_repeat(context, bare)
     is_in_a_loop = any(
-        not point.at(loop).holds(point) and not _trains(context, point.at(loop))
+        not point.at(loop).holds(point) and not trains(context, point.at(loop))
         for place in bare
         for loop in place.loops
     )
     return [chain for chain in (whole, bare if is_possible and not is_in_a_loop else []) if chain]
 
 
-def _trains(context: Context, statement: Place) -> bool:
-    return any(map(statement.holds, training_places(context)))
-
-
 def _can_repeat(context: Context, chain: list[Place]) -> bool:
     events = (event for statement in chain for event in context.executions(statement))
-    return not any(_trains(context, statement) for statement in chain) and not context.flow.effects(events, "builds")
+    return not any(trains(context, statement) for statement in chain) and not context.flow.effects(events, "builds")
 
 
 def _first_reader(chain: list[Place], body: list[Place], use: Place) -> Place:
@@ -166,10 +162,11 @@ def _at(piece: Slice, chain: list[Place], point: Place, after: bool, where: str,
     others = [*_ahead_of(piece.context, point), *([point.statement] if after else [])]
     known = _read_by_callees(piece.context, chain, point) | set(statements).difference(others)
     staying = slices.still_needed(source, statements, others, known)
+    draws = piece.draws(chain)
     for kept in dict.fromkeys(map(frozenset, (staying, statements))):
-        rewrite = recompute(source, statements, kept, point.statement, after, piece.draws(chain))
+        rewrite = recompute(source, statements, kept, point.statement, after, draws)
         title = f"compute {lines(chain)} {'again ' * bool(kept)}{where}"
-        title += ", with the same random numbers" * ("draw" in piece.draws(chain).values())
+        title += ", with the same random numbers" * ("draw" in draws.values())
         yield candidate(title, [(point, rewrite)], assumes)
 
 
