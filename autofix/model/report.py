@@ -156,6 +156,8 @@ class Report:
     """The end of the script's own error output, where it failed for a reason that is not autograd's."""
     sources: Sources = field(default_factory=dict)
     """Every file that a finding points into, as it was read."""
+    checked: tuple[str, ...] = ()
+    """For a healthy run: what was looked at, a line for each check."""
 
 
 @dataclass(frozen=True)
