@@ -8,7 +8,8 @@ import torch
 from autofix.guest.tracer.sketch import sketch
 from autofix.judge import compare
 from autofix.judge.numbers import gap
-from autofix.model.run import Run, Update
+from autofix.model.run import Run
+from autofix.model.training import Update
 
 
 @pytest.mark.parametrize("size", [1, 100, 4096, 3 * 4096 + 5, 300 * 4096])

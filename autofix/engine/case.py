@@ -55,6 +55,14 @@ class Case:
             if self.conflict.kind == "crossing"
         }
 
+    @cached_property
+    def identity(self) -> object:
+        """The same for one fault in every version of the program."""
+        fault, line = self.fault, partial(self.program.line_in, self.program.original)
+        places = (frame.span for stack in (fault.stack, *fault.suspects) for frame in stack)
+        lines = tuple((span.file, line(span.file, span.line)) for span in places)
+        return fault.symptom, fault.optimizer, lines, tuple(weight.name for weight in fault.weights)
+
     def _text(self, span: Span) -> bytes:
         return b"".join(self.program.read(span.file).splitlines()[span.line - 1 : span.end_line]).strip()
 
@@ -62,7 +70,8 @@ class Case:
     def strict_plan(self) -> Plan:
         steps = self.options.steps
         past = steps and max(steps, max(self.fault.counts.values(), default=0) + _UPDATES_PAST_FAULT)
-        return Plan(measure=True, fault=self.fault.backward, steps=past, coast_until=self.context.plan.coast_until)
+        coast_until, exposed = self.context.plan.coast_until, self.run.is_exposed
+        return Plan(measure=True, fault=self.fault.backward, steps=past, coast_until=coast_until, exposed=exposed)
 
     def option(self, reading: Reading) -> Option:
         return option_for(self.context, self.conflict, reading)

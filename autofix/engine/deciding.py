@@ -46,6 +46,8 @@ def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
         behaviour = _expressed(case, group, searching, refused)
         if behaviour.attempt or not behaviour.reading.needs_edit:
             behaviours.append(behaviour)
+        if conflict.yields_to_first and behaviour.attempt and behaviour.reading is conflict.readings[0]:
+            break
     behaviours = _distinct(case, _without_outdone(case, behaviours, refused))
     option = behaviours[0].option if behaviours else case.option(conflict.readings[0])
     asks = must_ask([bool(behaviour.attempt) for behaviour in behaviours], conflict.has_default)
@@ -102,7 +104,7 @@ def _without_outdone(case: Case, behaviours: list[Behaviour], refused: list[Refu
             for other_behaviour in behaviours
             if other_behaviour is not behaviour and other_behaviour.attempt and other_behaviour.run
         ]
-        if attempt and others and behaviour.reading.check == "edit":
+        if attempt and others and behaviour.reading.check == "edit" and behaviour.reading.meaning != "meant":
             reason = next(filter(None, (starved(attempt.trial.subject, other, case.fault) for other in others)), None)
             if behaviour.reading.may_not_build_up and not reason and builds_on_itself(attempt.trial):
                 reason = "the write would add up from one forward pass to the next"
@@ -123,7 +125,7 @@ def _distinct(case: Case, behaviours: list[Behaviour]) -> list[Behaviour]:
         )
         if (twin := next(same, None)) is None:
             distinct.append(behaviour)
-        elif behaviour.attempt and not twin.attempt:
+        elif behaviour.attempt and (not twin.attempt or behaviour.reading.meaning == "meant"):
             distinct[distinct.index(twin)] = behaviour
     return distinct
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from autofix.engine.coverage import checked, remarks
 from autofix.model.job import Layer
 from autofix.model.report import Report
 from autofix.model.run import Run
@@ -18,10 +19,10 @@ def report_without_fault(run: Run, layer: Layer, timeout: float | None = None) -
         return Report("not-reproduced", layer, notes=(note, *blocked))
     if reason := _unchecked(run):
         return Report("not-reproduced", layer, notes=(reason,))
+    extent = f"The script ran to its end: {sum(run.counts.values()):,} updates and no fault."
     if run.ending == "steps":
-        return Report("healthy", layer, notes=(f"No fault in the first {max(run.counts.values())} updates.",))
-    updates = sum(run.counts.values())
-    return Report("healthy", layer, notes=(f"The script ran to its end: {updates:,} updates and no fault.",))
+        extent = f"No fault in the first {max(run.counts.values())} updates."
+    return Report("healthy", layer, notes=(extent, *remarks(run.tally)), checked=checked(run))
 
 
 def _unchecked(run: Run) -> str | None:
@@ -33,8 +34,14 @@ def _unchecked(run: Run) -> str | None:
             "Nothing was checked: the script ended without a backward call that autofix could see. "
             "Give it the arguments and the input with which it trains."
         )
-    if run.never_stepped and run.ending == "finished":
+    if (
+        run.never_stepped
+        and run.ending == "finished"
+        and not any(each.step_at for each in run.tally.optimizers if each.stack in run.never_stepped)
+    ):
         made = [stack[-1].span for stack in run.never_stepped if stack]
         place = f" made at {made[0].file.name}:{made[0].line}" if made else ""
         return f"The optimizer{place} got gradients and never stepped, so none of its updates was checked."
+    if not run.counts and any(optimizer.step_at for optimizer in run.tally.optimizers):
+        return "The scaler skipped every step, so no update was checked. Let the script run for longer."
     return None

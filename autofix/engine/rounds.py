@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 from autofix.engine.case import Case
 from autofix.engine.deciding import Behaviour, Decision, decide
 from autofix.engine.search import Attempt, Search
+from autofix.engine.silencing import is_silenced
+from autofix.engine.suspects import faults_of
 from autofix.judge import judge
 from autofix.model.job import InputError, Options
 from autofix.model.lines import rebase
 from autofix.model.program import Program
 from autofix.model.reading import Reading
+from autofix.model.report import Finding
 from autofix.model.run import Fault, Run
-from autofix.readings import unseen_fault
+from autofix.readings import unseen_faults
 from autofix.run.runner import Runner
 
 MOST_FAULTS = 24
@@ -50,39 +53,51 @@ def is_complete(chain: list[Link]) -> bool:
 class Rounds:
     def __init__(self, runner: Runner, options: Options, progress: Callable[[str], None]) -> None:
         self._runner, self._options, self._progress = runner, options, progress
-        self._cases: dict[tuple[Program, str], Case] = {}
+        self._cases: dict[tuple[Program, object], Case] = {}
         self._decisions: dict[Case, Decision] = {}
+        self.silenced: dict[object, str] = {}
+        """The kind of each finding that the user does not want to hear of."""
 
     def mend(self, program: Program, run: Run, picks: Mapping[int, int], earlier: tuple[Link, ...] = ()) -> list[Link]:
-        fault = run.fault or self._unseen(program, run, earlier)
-        if fault is None:
-            return []
-        case = self._case(program, run, fault)
-        decision = self._decision(case, earlier)
-        picked = picks.get(len(earlier), None if decision.asks or not decision.written else 0)
-        if picked is not None and picked >= len(decision.written):
-            raise InputError(f"finding {len(earlier) + 1} has no repair {picked + 1}")
-        link = Link(case, decision, picked)
-        if link.attempt and not (run.fault or decision.asks or link.attempt.candidate.sources):
-            return []  # what looked like a conflict makes no difference to any update
-        if link.attempt is None:
-            return [link]
-        rest = self.mend(link.attempt.program, link.attempt.run, picks, (*earlier, link))
-        return [_checked_again(link, rest), *rest]
+        for case in self._cases_of(program, run, earlier):
+            decision = self._decision(case, earlier)
+            attempts = [behaviour.attempt for behaviour in decision.written if behaviour.attempt]
+            if attempts and not (case.fault in run.faults or decision.asks or attempts[0].candidate.sources):
+                continue  # what looked like a conflict makes no difference to any update
+            if self._is_silenced(case, (attempts and attempts[0].candidate.finding) or decision.option.finding):
+                continue
+            picked = picks.get(len(earlier), None if decision.asks or not decision.written else 0)
+            if picked is not None and picked >= len(decision.written):
+                raise InputError(f"finding {len(earlier) + 1} has no repair {picked + 1}")
+            link = Link(case, decision, picked)
+            if link.attempt is None:
+                return [link]
+            rest = self.mend(link.attempt.program, link.attempt.run, picks, (*earlier, link))
+            return [_checked_again(link, rest), *rest]
+        return []
+
+    def _cases_of(self, program: Program, run: Run, earlier: tuple[Link, ...]) -> Iterator[Case]:
+        conflicts = [link.case.conflict for link in earlier]
+        settled = {each for conflict in conflicts for each in (conflict.kind, *conflict.settles)}
+        left = {link.case.identity for link in earlier if link.attempt and not link.attempt.candidate.sources}
+        unseen = unseen_faults(run, settled, is_repaired=any(link.case.fault.message for link in earlier))
+        for shown, fault in faults_of(run, partial(self._runner.run, program), unseen):
+            case = self._case(program, shown, fault)
+            if case.identity not in left:
+                yield case
+
+    def _is_silenced(self, case: Case, finding: Finding) -> bool:
+        if not is_silenced(finding, self._options, case.program.read):
+            return False
+        self.silenced[case.identity] = finding.kind
+        return True
 
     def _case(self, program: Program, run: Run, fault: Fault) -> Case:
-        return self._cases.setdefault((program, fault.symptom), Case(program, run, fault, self._runner, self._options))
+        case = Case(program, run, fault, self._runner, self._options)
+        return self._cases.setdefault((program, case.identity), case)
 
     def _case_after(self, program: Program, run: Run) -> Case | None:
         return self._case(program, run, run.fault) if run.fault else None
-
-    def _unseen(self, program: Program, run: Run, earlier: tuple[Link, ...]) -> Fault | None:
-        # In a script that has shown no fault, a sum of two losses is taken as meant.
-        if not earlier and not any(call.stale and call.accumulates for call in run.backwards.values()):
-            return None
-        conflicts = [link.case.conflict for link in earlier]
-        settled = {each for conflict in conflicts for each in (conflict.kind, *conflict.settles)}
-        return unseen_fault(run, partial(self._runner.run, program), settled)
 
     def _decision(self, case: Case, earlier: tuple[Link, ...]) -> Decision:
         def is_dead_end(attempt: Attempt) -> bool:
@@ -99,9 +114,16 @@ class Rounds:
 
         if case not in self._decisions:
             self._progress("Looking for the cause")
-            is_too_many = len(earlier) >= MOST_FAULTS
-            option = case.option(case.conflict.readings[0]) if is_too_many else None
-            self._decisions[case] = Decision(option, (), False, ()) if option else decide(case, searching)
+            first = case.option(case.conflict.readings[0])
+            # The edit can still change the kind of a fault that autograd has raised.
+            is_unwanted = not case.fault.message and is_silenced(first.finding, self._options, case.program.read)
+            decision = Decision(first, (), False, ())
+            if len(earlier) < MOST_FAULTS and not is_unwanted:
+                decision = decide(case, searching)
+            # Leaving it as it is makes an answer only where earlier repairs wait for one.
+            if decision.asks and not earlier and all(each.reading.meaning == "meant" for each in decision.written):
+                decision = Decision(first, (), False, decision.refused)
+            self._decisions[case] = decision
         return self._decisions[case]
 
 

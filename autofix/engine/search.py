@@ -8,7 +8,7 @@ from functools import partial
 
 from autofix.engine.case import Case, code_of
 from autofix.flow.evidence import NoEvidence
-from autofix.judge import Judgement, Trial, compare, judge, still_fails
+from autofix.judge import Judgement, Trial, compare, judge, still_fails, still_shows
 from autofix.model.edit import MOST_CANDIDATES, Candidate, Option
 from autofix.model.program import Program
 from autofix.model.reading import Reading
@@ -47,6 +47,8 @@ class Search:
     _is_void: bool = False
 
     def best(self, option: Option) -> Attempt | None:
+        if self.reading.meaning == "meant":
+            return self._unchanged()
         fallbacks: list[Attempt] = []
         for attempt in self._attempts(self.case, option, (), fallbacks):
             if attempt.judgement.passes and not self._may_lose_a_write(attempt) and not self.is_dead_end(attempt):
@@ -56,6 +58,12 @@ class Search:
                 break
         fallback = min(fallbacks, key=lambda each: not each.judgement.passes, default=None)
         return self._tidied(fallback) if fallback and fallback.judgement.passes else fallback
+
+    def _unchanged(self) -> Attempt:
+        case = self.case
+        run = case.runner.run(case.program, replace(case.strict_plan, exposed=False))
+        judgement = Judgement("sound", ("nothing is changed",))
+        return Attempt(Candidate("leave it as it is", {}), case.program, case.trial(case.program, run), judgement)
 
     def _may_lose_a_write(self, attempt: Attempt) -> bool:
         """Code that was not reached may read what a write leaves behind."""
@@ -73,7 +81,9 @@ class Search:
             self.progress(f"Checking: {candidate.title}")
             program, stacked = case.program.with_(candidate.sources), _joined((*earlier, candidate))
             run = self._run(program)
-            if reason := still_fails(case.fault, run, partial(program.span_in, case.program)):
+            if reason := still_fails(case.fault, run, partial(program.span_in, case.program)) or still_shows(
+                case.fault, case.run, run
+            ):
                 self.refused.append(Refusal(stacked.title, reason))
             elif candidate.sources and (remainder := self._remainder(program, run)):
                 half_done.append((*remainder, candidate))

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autofix.engine.health import report_without_fault
+from autofix.engine.overview import overview_of
 from autofix.model.job import InputError, Job, Options
+from autofix.model.overview import Overview
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
 from autofix.model.report import FileChange, Finding, Report, Verdict
 from autofix.model.run import Run
-from autofix.model.wording import LineNamer, namer_for
+from autofix.model.wording import LineNamer, listed, namer_for
 from autofix.run.runner import Runner
 from autofix.run.sandbox import Sandbox
 
@@ -69,7 +72,8 @@ class Session:
         from autofix.engine.rounds import is_complete
 
         if not chain:
-            return self._without_fault(self._trace())
+            report = self._without_fault(self._trace())
+            return replace(report, notes=(*report.notes, *self._silenced()))
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
@@ -81,9 +85,16 @@ class Session:
             sandbox=self._sandbox.layer,
             findings=findings,
             changes=tuple(final_program(chain).changes_from(self._program)),
-            notes=_after_repair(last.run) if last else (),
+            notes=(*(_after_repair(last.run) if last else ()), *self._silenced()),
             sources=sources_of(findings, self._program),
         )
+
+    def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
+        return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
+
+    def _silenced(self) -> tuple[str, ...]:
+        kinds = sorted(self._rounds.silenced.values() if self._rounds else ())
+        return (f"Silenced by your settings or comments: {listed(kinds)}.",) if kinds else ()
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         chain, layer = self._mend({}), self._sandbox.layer
@@ -108,7 +119,7 @@ class Session:
         )
 
     def _trace(self) -> Run:
-        return self._runner.run(self._program, Plan(steps=self._options.steps))
+        return self._runner.run(self._program, Plan(steps=self._options.steps, sizes=self._options.sizes))
 
     def _mend(self, picks: Mapping[int, int]) -> list[Link]:
         self._progress("Running the script")

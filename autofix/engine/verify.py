@@ -8,7 +8,7 @@ from dataclasses import replace
 from autofix.engine.deciding import Behaviour
 from autofix.engine.rounds import Link
 from autofix.flow.frontier import overlaps_by_design
-from autofix.judge import Judgement, hidden_write, judge
+from autofix.judge import Judgement, hidden_write, judge, still_shows
 from autofix.judge.progress import describe
 from autofix.judge.stillness import is_blind
 from autofix.model.program import Program
@@ -29,6 +29,9 @@ def grade_patch(patched: Program, mend: Mend) -> tuple[Judgement, str]:
     faults = [fault for fault in trial.strict.faults if not (fault.symptom == "stale" and overlaps_by_design(fault))]
     if remaining := [fault for fault in faults if fault.symptom not in SILENT or fault.symptom in diagnosed]:
         return Judgement("refused", reason=describe(remaining[-1])), ""
+    is_meant = any(reading.meaning == "meant" for reading in first.conflict.readings)
+    if not is_meant and (reason := still_shows(first.fault, first.run, trial.strict)):
+        return Judgement("refused", reason=reason), ""
     misses: list[Judgement] = []
     for *earlier, last in chains:
         for behaviour in sorted(last.decision.behaviours, key=lambda each: each.reading.check != "reference"):

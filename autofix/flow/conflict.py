@@ -26,5 +26,7 @@ class Conflict:
     frontier: Frontier | None = None
     settles: frozenset[int | Symptom] = frozenset()
     """The optimizers for which its readings say which losses they use, and the symptoms that they decide on."""
+    yields_to_first: bool = False
+    """The other readings are not even tried if an edit expresses the first."""
     missing: str = ""
     """For `unknown`: what the runs did not show."""

@@ -13,7 +13,7 @@ from autofix.flow.routes import Route, routes
 from autofix.model.flow import Use
 from autofix.model.graph import Edge, Graph, Node, below, lines_of
 from autofix.model.plan import Cut, Lines, Plan
-from autofix.model.run import Backward
+from autofix.model.training import Backward
 
 _MOST_ALIKE = 3
 """Of the edges between the same two expressions, this many of the first and of the last are followed."""

@@ -11,7 +11,8 @@ from autofix.model.flow import Effect, Event, Flow, Use
 from autofix.model.graph import Graph, Node, Stack, lines_of
 from autofix.model.plan import Key
 from autofix.model.report import Span
-from autofix.model.run import Backward, Run
+from autofix.model.run import Run
+from autofix.model.training import Backward
 
 
 class Dataflow:

@@ -11,7 +11,9 @@ from autofix.flow.dataflow import Dataflow
 from autofix.model.flow import Event
 from autofix.model.graph import Graph, Node, Variable, lines_of
 from autofix.model.plan import Plan, Watch
-from autofix.model.run import MANUAL, Backward, Fault, Run, Sketch, Write
+from autofix.model.run import Fault, Run, Write
+from autofix.model.tally import Birth, Loss, Slope
+from autofix.model.training import MANUAL, Backward, Sketch
 
 _REACH = 300
 """Backward calls past the fault that suffice to read it. An edit is checked further."""
@@ -53,6 +55,9 @@ class Evidence:
             escapes=fault.symptom in ("no-graph", "dead"),
             watch=Watch(lines_of(failed.stack), failed.serial) if failed and fault.symptom == "overwritten" else None,
             snapshots=tuple(earlier_calls[-_MOST_SNAPSHOTS:]),
+            marked=tuple(place for weight in fault.weights for place in weight.places),
+            scopes=fault.symptom in ("unstepped", "replaced"),
+            exposed=self.run.is_exposed,
             repeats=_GRAPHS_AHEAD if fault.symptom in ("overwritten", "freed", "stale") else 0,
         )
 
@@ -94,7 +99,32 @@ class Evidence:
             ours, theirs = (run.backwards.get(number) for run in (self.survey, tapped))
             if ours and not (theirs and _agree(ours.loss, theirs.loss) and _agree(ours.gradient, theirs.gradient)):
                 return Dataflow()
-        return Dataflow(tapped)
+        return self.tapped
+
+    @cached_property
+    def tapped(self) -> Dataflow:
+        """The flow without that check, which takes another run."""
+        return Dataflow(self.rerun(self.tapped_plan))
+
+    @cached_property
+    def births(self) -> tuple[Birth, ...]:
+        return self.rerun(Plan(lenient=True, fault=self.fault.backward + 1, births=self.fault.since)).births
+
+    @cached_property
+    def wrong_slopes(self) -> list[Slope]:
+        """A function that passes its input on unchanged is there to change the gradient."""
+        slopes = self.rerun(Plan(lenient=True, fault=self.fault.backward, slopes=True)).slopes
+        return [
+            slope
+            for slope in slopes
+            if slope.defined_at in self.fault.suspects
+            and not slope.is_identity
+            and abs((slope.claimed or 0) - slope.measured) > _NOISE * max(slope.scale, abs(slope.measured))
+        ]
+
+    @property
+    def loss(self) -> Loss:
+        return next(loss for loss in self.run.tally.losses if loss.first.stack == self.call.stack)
 
     @cached_property
     def failing_event(self) -> Event | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.routes import Route, route
 from autofix.model.graph import Variable
-from autofix.model.run import Backward
+from autofix.model.training import Backward
 
 
 def keeping_routes(flow: Dataflow, call: Backward, holders: Sequence[Variable]) -> list[Route]:

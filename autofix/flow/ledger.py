@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 
 from autofix.model.graph import Stack
 from autofix.model.reading import Leak
-from autofix.model.run import MANUAL, Backward, Run, Update
+from autofix.model.run import Run
+from autofix.model.training import MANUAL, Backward, Update
 
 _MOST_UPDATES = 96
 
@@ -54,6 +55,21 @@ def leaks(run: Run) -> list[tuple[Leak, ...]]:
         for call in foreign if len(foreign) < len(sources) else ():
             found.setdefault((call.stack, update.optimizer), (call, update.optimizer))
     return [tuple(found.values())] if found else []
+
+
+def lingers(run: Run, ways: list[tuple[Leak, ...]]) -> bool:
+    """Whether a step uses what another optimizer's update has left behind, a round or more before."""
+    return any(
+        optimizer not in run.owners(call.index) and _has_stepped_before(run, call, optimizer)
+        for way in ways[:1]
+        for call, optimizer in way
+    )
+
+
+def _has_stepped_before(run: Run, call: Backward, optimizer: int) -> bool:
+    """It has a round of its own: one of its steps does without that loss, or its own loss comes later."""
+    uses = (update for update in run.consumers(call.index) if update.optimizer == optimizer)
+    return any(other.index > call.index for update in uses for other in _sources(run, update).values())
 
 
 def _sources(run: Run, update: Update) -> dict[Stack, Backward]:

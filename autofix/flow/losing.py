@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.slices import inputs
 from autofix.model.flow import Event, Use
+from autofix.model.graph import Stack
 
 Cause = Literal["mode", "derivative", "operation"]
+Test = Callable[[Use], bool]
+
+_SHAPE_ONLY = re.compile(r"size|dim|numel|nelement|len|new(_\w+)?|\w+_(like|as)")
+"""These take a tensor's form and not its values."""
 
 
 @dataclass(frozen=True)
@@ -23,16 +29,22 @@ class End:
     """The marked expressions that its value then goes through, on the way to the loss."""
 
 
-def ends_behind(flow: Dataflow, call: Event, is_marked: Callable[[Use], bool]) -> list[End]:
+def ends_behind(flow: Dataflow, call: Event, is_marked: Test, stops: Test = lambda _: False) -> list[End]:
+    return ends_from(flow, _differentiated(call), is_marked, stops)
+
+
+def ends_from(flow: Dataflow, starts: Iterable[Use], is_marked: Test, stops: Test = lambda _: False) -> list[End]:
     found: list[End] = []
     seen: set[Use] = set()
-    pending = [(use, tuple[Use, ...]()) for use in _differentiated(call)]
+    pending = [(use, tuple[Use, ...]()) for use in starts]
     while pending:
         use, later = pending.pop()
-        if use in seen:
+        if use in seen or stops(use):
             continue
         seen.add(use)
         earlier = inputs(flow, use)
+        if _SHAPE_ONLY.fullmatch(use.callee) and not use.value.is_live:
+            earlier = [other for other in earlier if not other.value.is_live]
         if _loses_it(use, earlier):
             found.append(End(use, _cause(use), later))
         else:
@@ -64,6 +76,20 @@ def _loses_it(use: Use, earlier: list[Use]) -> bool:
         return False
     is_library = all(other.event is use.event for other in earlier)
     is_trained = any(other.value.kind == "module" and other.value.optimizers for other in earlier)
-    takes_gradient = any(other.value.is_live and other.value.shape is not None for other in earlier)
+    is_drawn = use.form == "call" and use.value.kind == "tensor" and (use.draws or use.callee == "sample")
+    takes_gradient = any(other.value.is_live and (other.value.shape is not None or is_drawn) for other in earlier)
     runs_network = (is_trained or any(kind == "runs" for kind, _ in use.event.effects)) and not use.event.records
     return is_library and (takes_gradient or (runs_network and use.form == "call" and use.value.kind == "tensor"))
+
+
+def missing_gradient(flow: Dataflow, stack: Stack, time: int) -> Use | None:
+    """The read of `.grad` that gave the failing statement a None."""
+    event = flow.running(stack, time) if stack else None
+    pending, seen = [use for use in (event.uses if event else ()) if use.value.kind == "none"], set[Use]()
+    while pending:
+        use = pending.pop()
+        if use.form == "attribute" and use.name == "grad" and use.parts and use.parts[0].value.kind == "tensor":
+            return use
+        seen.add(use)
+        pending += [other for other in inputs(flow, use) if other.value.kind == "none" and other not in seen]
+    return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
 from autofix.model.graph import Graph, Node, Stack, trainers_below
-from autofix.model.run import MANUAL, Backward
+from autofix.model.training import MANUAL, Backward
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from autofix.judge.grading import Judgement, judge
 from autofix.judge.invariants import hidden_write
 from autofix.judge.labels import Labels
 from autofix.judge.numbers import compare
-from autofix.judge.progress import still_fails
+from autofix.judge.progress import still_fails, still_shows
 from autofix.judge.trial import Trial
 
 __all__ = [
@@ -19,5 +19,6 @@ __all__ = [
     "parting",
     "starved",
     "still_fails",
+    "still_shows",
     "survives",
 ]

@@ -8,7 +8,8 @@ from autofix.judge import invariants
 from autofix.judge.labels import Labels
 from autofix.judge.numbers import TOLERANCE, compare, compare_calls, gap
 from autofix.judge.trial import Trial
-from autofix.model.run import MANUAL, Fault, Run
+from autofix.model.run import Fault, Run
+from autofix.model.training import MANUAL
 
 _STILL_CALLS = 6
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from autofix.judge import equality, invariants, stillness
 from autofix.judge.counts import lost_terms, running_count
@@ -10,7 +10,8 @@ from autofix.judge.numbers import TOLERANCE, compare, gap
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, Void, counted, require
 from autofix.model.reading import Reading
 from autofix.model.report import Grade
-from autofix.model.run import MANUAL, Run
+from autofix.model.run import Run
+from autofix.model.training import MANUAL
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,11 @@ def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
     for check in (running_count, lost_terms) if reading.meaning == "restarts" else ():
         if reason := check(written, subject, trial.fault.backward):
             raise Departs(reason)
-    if reading.meaning == "trained" and trial.fault.symptom == "numpy" and _has_another_loss(trial):
+    keeps_loss = reading.keeps_loss or (reading.meaning == "trained" and trial.fault.symptom == "numpy")
+    if keeps_loss and _has_another_loss(trial):
         raise Departs("the loss would have another value")
-    if written.backward_count > trial.fault.backward:
+    evidence += ("the loss has the value that it had",) * reading.keeps_loss
+    if written.backward_count > trial.fault.backward and not reading.adds_updates:
         require(invariants.changed_proportions(written, subject, trial.labels))
     updates = [
         update for update in subject.updates if update.backwards > trial.fault.backward and update.optimizer != MANUAL
@@ -108,9 +111,13 @@ def _by_invariants(trial: Trial, reading: Reading) -> equality.Match:
 
 def _has_another_loss(trial: Trial) -> bool:
     """Keeping a value in torch must not change it, though NumPy's function of the same name may differ."""
-    ours, theirs = (
-        run.backwards.get(trial.fault.backward) for run in (trial.original(trial.written, 0), trial.subject)
-    )
+    plan, index = trial.written.bare, trial.fault.backward
+    runs = trial.original(trial.written, 0), trial.subject
+    # Once an update has used the mended gradient, only weights that are held still leave the losses comparable.
+    if sum(trial.fault.counts.values()) and trial.fault.symptom != "numpy":
+        still = replace(plan, still=True, reach=0, coast_until=0)
+        runs = trial.original(still, 0), trial.edited(still, 0)
+    ours, theirs = (run.backwards.get(index) for run in runs)
     return bool(ours and theirs and gap([ours.loss], [theirs.loss])[0] > TOLERANCE)
 
 

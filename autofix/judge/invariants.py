@@ -18,7 +18,8 @@ from dataclasses import replace
 from autofix.judge.labels import Labels
 from autofix.judge.numbers import paired
 from autofix.judge.trial import Trial, counted
-from autofix.model.run import MANUAL, Run, Update
+from autofix.model.run import Run
+from autofix.model.training import MANUAL, Update
 
 _RUNAWAY = 50
 """Early stopping may come later after a repair, but hardly this many times later."""

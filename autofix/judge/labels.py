@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from autofix.judge.numbers import Difference
 from autofix.model.graph import Variable
-from autofix.model.run import MANUAL, Update
+from autofix.model.training import MANUAL, Update
 
 
 class Labels:
@@ -37,11 +37,14 @@ class Labels:
             "gradient": f"at {step}, the gradient of {parameter} would be off {_share(found.size)}",
             "rate": f"{step} would have another learning rate",
             "settings": f"{step} would be made by another optimizer, or with other options",
+            "parameters": f"{step} would train other parameters",
             "value": f"by {step}, {parameter} would hold other values",
             "state": f"after {step}, `{found.name}` would hold other values",
         }[found.what]
 
     def parting(self, found: Difference) -> str:
+        if found.what == "parameters":
+            return f"at {self.update(found.update)}, which trains other parameters"
         parameter = self.parameter(found.update.optimizer, found.place)
         what = {"gradient": f"the gradient of {parameter}", "rate": "the learning rate"}.get(found.what, parameter)
         amount = f"by a factor of {found.factor:.3g}" if found.factor else _share(found.size)

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from autofix.model.run import Run, Sketch, Update
+from autofix.model.run import Run
+from autofix.model.training import Sketch, Update
 
 TOLERANCE = 1e-4
 _EXACT_VALUES = 1e-6
@@ -26,7 +27,7 @@ _ZERO: Sketch = (0.0, 0.0, 0.0)
 class Difference:
     update: Update
     """In the reference."""
-    what: Literal["gradient", "rate", "settings", "value", "state"]
+    what: Literal["gradient", "rate", "settings", "value", "state", "parameters"]
     size: float
     """Relative."""
     place: int = 0
@@ -100,6 +101,8 @@ def compare(
             found = Difference(ours, "rate", math.inf)
         elif ours.settings != theirs.settings:
             found = Difference(ours, "settings", math.inf)
+        elif len(ours.gradients) != len(theirs.gradients):
+            found = Difference(ours, "parameters", math.inf)
         elif size > max(TOLERANCE, 10 * noise, min(_DRIFT_GROWTH * drift, 100 * TOLERANCE)):
             found = Difference(ours, "gradient", size, place, factor=_factor(ours, theirs, place))
         elif moved > (_DRIFTED_VALUES if inexact else _EXACT_VALUES):

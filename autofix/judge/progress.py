@@ -4,16 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from autofix.flow.signs import extent
 from autofix.model.graph import Stack
 from autofix.model.report import Span
-from autofix.model.run import SILENT, Fault, Run
+from autofix.model.run import SILENT, Fault, Run, Symptom
 
 _STILL_THERE = {
     "stale": "the loss would still be trained through a value from before the last step",
     "kept": "the graphs would still pile up",
     "unzeroed": "old gradients would still be used again",
     "dead": "the optimizer would still train nothing",
+    "not-finite": "there would still be a NaN or an infinity",
 }
+_SIGNS: dict[Symptom, str] = {
+    "none-grad": "the gradient would still be None",
+    "no-step": "the optimizer would still never step",
+    "lost": "gradients would still be cleared unused",
+    "idle-clip": "no step would use the clipped gradients",
+    "scaled": "the gradients would still be scaled there",
+    "constant-term": "the term would still be a constant",
+    "sampled": "the sample would still be a constant",
+    **dict.fromkeys(("unregistered", "replaced", "unstepped"), "no optimizer would hold those parameters"),
+    **dict.fromkeys(("blind", "flat", "starved"), "those parameters would still get no gradient"),
+}
+_MOVES = ("lost", "idle-clip", "scaled")
 _IN_BACKWARD = ("overwritten", "freed")
 
 
@@ -63,6 +77,26 @@ def still_fails(before: Fault, run: Run, back: Callable[[Span], Span]) -> str | 
             and same_place
             and places(after.stack)[-1][1] <= before.stack[-1].span.column
         ):
+            return describe(after)
+    return None
+
+
+def still_shows(before: Fault, original: Run, run: Run) -> str | None:
+    """The same for a fault that only the tally shows, and for a crash that a NaN causes."""
+    symptom = before.symptom
+    if symptom == "not-finite" and extent(run, symptom):
+        return _STILL_THERE[symptom]
+    if symptom not in _SIGNS:
+        return None
+    if extent(run, symptom) >= extent(original, symptom):
+        is_later = symptom == "none-grad" and run.hints[0].stack[-1].span.line > before.stack[-1].span.line + 1
+        return None if is_later else _SIGNS[symptom]
+    known = {fault.symptom for fault in original.faults}
+    for after in (fault for fault in run.faults if fault.symptom not in known):
+        # A gradient that now flows can meet a further fault. A statement that is moved can make one.
+        if symptom in _MOVES and after.symptom != "not-finite":
+            return describe(after)
+        if after.symptom not in (*SILENT, *_IN_BACKWARD) and symptom != "none-grad":
             return describe(after)
     return None
 

@@ -10,7 +10,8 @@ from autofix.judge.numbers import TOLERANCE, compare, compare_calls, gap, paired
 from autofix.judge.trial import Departs, Trial, Unchecked, Void, counted, require
 from autofix.model.plan import Plan
 from autofix.model.reading import Reading
-from autofix.model.run import MANUAL, Run
+from autofix.model.run import Run
+from autofix.model.training import MANUAL
 
 _SPARE_CALLS = 12
 """A loop that ends when the loss is low never ends with its weights held still."""

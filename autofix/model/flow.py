@@ -57,6 +57,8 @@ class Use:
     source: Event | None = field(default=None, repr=False)
     """The statement that gave the variable or attribute this value. For a parameter: the call."""
     draws: bool = False
+    callee: str = ""
+    """For a call: the name of the function or method."""
 
     @property
     def around(self) -> Use | None:

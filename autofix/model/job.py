@@ -82,3 +82,8 @@ class Options:
     """Stop a run that shows no fault after this many updates, and call it healthy."""
     detach_style: DetachStyle = "detach"
     access: Access = Access()
+    select: frozenset[str] = frozenset()
+    """Report only these kinds, if any are named."""
+    ignore: frozenset[str] = frozenset()
+    sizes: bool = False
+    """Keep the size of every gradient in the first run, for an overview."""

@@ -57,6 +57,7 @@ class Mark:
     """What one finding concerns."""
 
     finding: int
+    """Its place in the report, from 0."""
     modules: tuple[int, ...] = ()
     losses: tuple[int, ...] = ()
     optimizers: tuple[int, ...] = ()

@@ -78,11 +78,23 @@ class Plan:
     """The clock times at which to record dataflow. The graphs of the backward calls then are written out too."""
     outputs: bool = False
     """Describe the files that a measured run writes."""
+    marked: tuple[tuple[int, int], ...] = ()
+    """Parameters, by optimizer and place, whose uses the taps show."""
+    sizes: bool = False
+    """Write the norm of every gradient at each step."""
+    scopes: bool = False
+    """Note what the code that builds an optimizer calls the modules."""
+    slopes: bool = False
+    """Hold the `backward` of each custom function against its `forward`."""
+    births: int | None = None
+    """From this backward call on, follow every NaN and infinity."""
+    exposed: bool = False
+    """Let autograd see writes through `.data`, by a fused step and inside a checkpoint."""
 
     @property
     def bare(self) -> Plan:
         """Without what only serves to find the cause."""
-        return replace(self, watch=None, snapshots=(), repeats=0, escapes=False, taps=())
+        return replace(self, watch=None, snapshots=(), repeats=0, escapes=False, taps=(), scopes=False)
 
     def as_json(self) -> dict[str, object]:
         return asdict(self)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from autofix.model.graph import Edge, Stack
 from autofix.model.plan import Plan
-from autofix.model.run import Backward
+from autofix.model.training import Backward
 
 Meaning = Literal[
     "as-written",
@@ -31,6 +31,14 @@ Meaning = Literal[
     "sum",
     "own-loss",
     "since-last-step",
+    "mended",
+    "meant",
+    "instead",
+    "adds-up",
+    "step-each",
+    "masked",
+    "margin",
+    "at-source",
 ]
 
 Check = Literal["reference", "still", "edit"]
@@ -56,6 +64,9 @@ class Reading:
     """The trace cannot show that it is possible, so it counts only if an edit expresses it."""
     may_not_build_up: bool = False
     """It gives way to another reading if, under it, the weights go on moving when every step is skipped."""
+    keeps_loss: bool = False
+    """Until an update, every loss has the value that it had."""
+    adds_updates: bool = False
     edges: tuple[Edge, ...] = ()
     call: Backward | None = None
     """The backward call that it changes, if that is not simply the failing one."""

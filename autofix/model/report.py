@@ -37,6 +37,24 @@ KINDS = (
     "missing-zero-grad",
     "dead-optimizer",
     "leaked-gradient",
+    "lost-gradient",
+    "missing-step",
+    "idle-clip",
+    "scaled-gradient",
+    "unstepped-parameter",
+    "unregistered-parameter",
+    "replaced-parameter",
+    "ddp-unused",
+    "cut-term",
+    "reentrant-checkpoint",
+    "unused-input",
+    "none-grad",
+    "inference-tensor",
+    "attached-copy",
+    "masked-nan",
+    "nan-gradient",
+    "wrong-backward",
+    "misuse",
     "unknown",
 )
 """`unknown` is an autograd error whose cause the runs did not show."""
@@ -137,6 +155,8 @@ class Finding:
     """The index of the repair that the report's `changes` hold. None while the question is open."""
     question: Question | None = None
     upstream: Upstream | None = None
+    advice: str = ""
+    """What to do, where its kind does not say enough."""
 
     @property
     def spans(self) -> tuple[Span, ...]:

@@ -9,15 +9,12 @@ from typing import Literal
 
 from autofix.model.flow import Flow
 from autofix.model.graph import Frame, Graph, Stack
+from autofix.model.tally import Birth, Name, Slope, Tally, Weight
+from autofix.model.training import Backward, Sketch, Update
 
 _ERROR_LINES = 30
 _OWN_FRAME = re.compile(r'^  File ".*[/\\]autofix[/\\]guest[/\\](?!notebook).*\n(?:    .*\n)*', re.MULTILINE)
 
-MANUAL = -1
-"""The optimizer number of leaves that the script updates by hand."""
-
-Sketch = tuple[float, float, float]
-"""A tensor's norm and two random projections of it."""
 
 Symptom = Literal[
     "overwritten",
@@ -37,65 +34,31 @@ Symptom = Literal[
     "leak",
     "twice",
     "old-input",
+    "unused-input",
+    "deepcopy",
+    "inference",
+    "unreduced",
+    "ready-twice",
+    "reentrant",
+    "misuse",
+    "none-grad",
+    "not-finite",
+    "no-step",
+    "lost",
+    "idle-clip",
+    "scaled",
+    "unregistered",
+    "replaced",
+    "unstepped",
+    "blind",
+    "flat",
+    "starved",
+    "constant-term",
+    "sampled",
+    "slope",
 ]
-SILENT: tuple[Symptom, ...] = ("dead", "stale", "unzeroed", "kept")
-"""Symptoms that raise no error, gravest first."""
-
-
-@dataclass(frozen=True)
-class Backward:
-    index: int
-    time: int
-    previous: int
-    """The clock of the last call from the same stack, or -1."""
-    stack: Stack
-    accumulates: bool
-    retains: bool
-    feeds: frozenset[int]
-    stale: frozenset[int]
-    """Optimizers that it feeds through a node older than their last step."""
-    needs: frozenset[int]
-    """Optimizers whose step has changed a weight that it needs as it was."""
-    revisits: frozenset[int]
-    reads: frozenset[tuple[int, int]]
-    """Which weights its forward used: (optimizer, steps taken by then)."""
-    operations: Mapping[int, frozenset[str]]
-    loss: Sketch | None = None
-    gradient: Sketch | None = None
-    random: int = 0
-    repeats: frozenset[int] = frozenset()
-    """Earlier calls whose whole loss is a term of this one."""
-    is_scalar: bool = True
-    """False where it starts from a tensor, with a gradient that the script hands over."""
-    divisors: frozenset[tuple[int, bool]] = frozenset()
-    """Near the fault: the whole numbers that its terms are divided by, and whether that term has old and new parts."""
-    forwards: int = 0
-    """Near the fault: how many operations on parameters it is the first call to go through."""
-    oldest: int = -1
-    """The clock when its oldest node was made, if it revisits any."""
-    misses_input: bool = False
-    """Through an old graph it reaches an input that another of the same shape has succeeded."""
-
-
-@dataclass(frozen=True)
-class Update:
-    optimizer: int
-    number: int
-    time: int
-    backwards: int
-    """Backward calls made before it."""
-    stack: Stack
-    rates: tuple[float, ...]
-    sources: Mapping[int, int]
-    """The backward calls whose gradient it uses: the last from each stack, and how many from there."""
-    gradients: tuple[Sketch | None, ...] = ()
-    values: tuple[Sketch | None, ...] = ()
-    random: int = 0
-    """Differs between runs that have drawn more or fewer random numbers."""
-    settings: int = 0
-    """A checksum of the optimizer's class and of its options other than the rate."""
-    reached: frozenset[int] = frozenset()
-    """The places of the parameters that its backward calls led to."""
+SILENT: tuple[Symptom, ...] = ("dead", "stale", "unzeroed", "not-finite", "kept")
+"""The symptoms that the tracer reports though they raise no error, gravest first."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +89,16 @@ class Fault:
     optimizer: int | None = None
     reached: bool = False
     """For an optimizer that trains nothing: gradients arrived, and were cleared before the step."""
+    reason: str = ""
+    """Which misuse it is. For unused inputs: `view`, if each is a view of a tensor that was used.
+
+    For a NaN: `skipped`, if a scaler keeps it from the weights.
+    """
+    places: tuple[int, ...] = ()
+    """Of the unused inputs, among all."""
+    since: int = 0
+    """For a NaN: a backward call that comes before its birth."""
+    weights: tuple[Weight, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -167,6 +140,8 @@ class Run:
     process: tuple[int, int] = (0, 0)
     """Which process this describes: its rank, and its place among the training processes of that rank."""
     hooked: bool = True
+    is_exposed: bool = False
+    """Autograd was shown writes that it would not have seen."""
     usage: Usage = Usage()
     counts: Mapping[int, int] = field(default_factory=dict)
     backward_count: int = 0
@@ -174,6 +149,14 @@ class Run:
     updates: tuple[Update, ...] = ()
     states: tuple[State, ...] = ()
     faults: tuple[Fault, ...] = ()
+    hints: tuple[Fault, ...] = ()
+    """What an error that is not autograd's may come from."""
+    tally: Tally = field(default_factory=Tally)
+    births: tuple[Birth, ...] = ()
+    slopes: tuple[Slope, ...] = ()
+    names: tuple[Name, ...] = ()
+    sizes: tuple[tuple[int, tuple[float | None, ...]], ...] = ()
+    """For each step: its optimizer, and the norm of each gradient."""
     graphs: Mapping[int, Graph] = field(default_factory=dict)
     flow: Flow = field(default_factory=Flow)
     write: Write | None = None
@@ -194,10 +177,14 @@ class Run:
     """Why the sandbox may be what made it fail."""
 
     @property
-    def fault(self) -> Fault | None:
-        """The crash if there is one, else the gravest silent fault."""
+    def faults_by_gravity(self) -> list[Fault]:
+        """A crash comes first."""
         order = {symptom: place for place, symptom in enumerate(SILENT)}
-        return min(self.faults, key=lambda fault: order.get(fault.symptom, -1), default=None)
+        return sorted(self.faults, key=lambda fault: order.get(fault.symptom, -1))
+
+    @property
+    def fault(self) -> Fault | None:
+        return next(iter(self.faults_by_gravity), None)
 
     @property
     def error_line(self) -> str:

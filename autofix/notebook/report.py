@@ -10,6 +10,7 @@ from pathlib import Path
 
 from autofix.files.notebook import cell_title
 from autofix.model.job import Sources
+from autofix.model.overview import Overview
 from autofix.model.report import FileChange, Finding, Question, Refusal, Repair, Report, Verdict
 from autofix.notebook.script import Script, without_tags
 
@@ -31,6 +32,15 @@ class InCells:
             notes=(*map(self.text, report.notes), *dict.fromkeys(self._script.notes)),
             script_error=self.output(report.script_error),
             sources=self._sources(report.sources),
+        )
+
+    def overview(self, overview: Overview) -> Overview:
+        span = self._script.span
+        return replace(
+            overview,
+            losses=tuple(replace(each, span=span(each.span)) for each in overview.losses),
+            optimizers=tuple(replace(each, span=each.span and span(each.span)) for each in overview.optimizers),
+            modules=tuple(replace(each, span=each.span and span(each.span)) for each in overview.modules),
         )
 
     def verdict(self, verdict: Verdict) -> Verdict:

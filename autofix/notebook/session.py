@@ -11,6 +11,7 @@ from types import MappingProxyType
 from autofix.engine.session import Session
 from autofix.files.notebook import Notebook, is_notebook
 from autofix.model.job import InputError, Job, Options
+from autofix.model.overview import Overview
 from autofix.model.report import FileChange, Finding, Refusal, Report, Verdict
 from autofix.notebook.report import GUEST, InCells
 from autofix.notebook.script import Script, Step
@@ -60,6 +61,9 @@ class NotebookSession:
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         with self._errors_in_cells():
             return self._in_cells.report(self._fitted(self._session.propose(picks)))
+
+    def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
+        return self._in_cells.overview(self._session.overview(picks))
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         with self._errors_in_cells():

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence, NoEvidence
 from autofix.flow.frontier import Frontier, overlaps_by_design, troubled_nodes
 from autofix.model.reading import Reading
-from autofix.readings import crossing, local, shared, unseen
-from autofix.readings.unseen import unseen_fault
+from autofix.readings import crossing, local, shared, silent, unseen
+from autofix.readings.interventions import meant
+from autofix.readings.unseen import unseen_faults
 
-__all__ = ["conflict_of", "unseen_fault"]
+__all__ = ["conflict_of", "unseen_faults"]
 
 
 def conflict_of(evidence: Evidence) -> Conflict:
@@ -17,10 +20,18 @@ def conflict_of(evidence: Evidence) -> Conflict:
         if not evidence.fault.stack:
             raise NoEvidence("none of your own files is running when it happens")
         if evidence.fault.symptom in ("overwritten", "freed", "stale"):
-            return _of_an_old_graph(evidence)
-        return {**local.CONFLICTS, **unseen.CONFLICTS}[evidence.fault.symptom](evidence)
+            return _with_doubt(evidence, _of_an_old_graph(evidence))
+        return {**local.CONFLICTS, **silent.CONFLICTS, **unseen.CONFLICTS}[evidence.fault.symptom](evidence)
     except NoEvidence as missing:
         return Conflict("unknown", (Reading("as-written", "reference", evidence.plan),), missing=str(missing))
+
+
+def _with_doubt(evidence: Evidence, conflict: Conflict) -> Conflict:
+    """Some methods swap a module's weights behind autograd's back on purpose."""
+    write = evidence.write if evidence.run.is_exposed else None
+    if write is None or write.optimizer is not None or not write.lasting:
+        return conflict
+    return replace(conflict, readings=(*conflict.readings, meant(evidence)), has_default=False)
 
 
 def _of_an_old_graph(evidence: Evidence) -> Conflict:

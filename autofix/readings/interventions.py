@@ -10,12 +10,17 @@ from autofix.flow.evidence import Evidence
 from autofix.model.graph import lines_of
 from autofix.model.plan import Cut, Lines, Plan
 from autofix.model.reading import Leak, Reading
-from autofix.model.run import Backward
+from autofix.model.training import Backward
 
 
 def as_written(evidence: Evidence) -> Reading:
     """Saved tensors are copied and graphs are kept, and nothing else changes."""
     return Reading("as-written", "reference", evidence.plan)
+
+
+def meant(evidence: Evidence) -> Reading:
+    """What looks like a fault is there on purpose."""
+    return Reading("meant", "edit", replace(evidence.plan.bare, exposed=False))
 
 
 def cutting(evidence: Evidence, cuts: Iterable[Cut]) -> Plan:

@@ -13,7 +13,8 @@ from autofix.flow.losing import End, ends_behind
 from autofix.model.flow import Use
 from autofix.model.graph import lines_of
 from autofix.model.reading import Meaning, Reading
-from autofix.model.run import MANUAL, Sketch, Symptom, Write
+from autofix.model.run import Symptom, Write
+from autofix.model.training import MANUAL, Sketch
 from autofix.readings.interventions import as_written
 
 _LINEAR = re.compile(

@@ -13,7 +13,8 @@ from autofix.flow.frontier import Frontier
 from autofix.flow.sharing import Step
 from autofix.model.graph import Node, below, lines_of, trainers_below
 from autofix.model.reading import Reading
-from autofix.model.run import MANUAL, Symptom
+from autofix.model.run import Symptom
+from autofix.model.training import MANUAL
 from autofix.readings import interventions
 
 

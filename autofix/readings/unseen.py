@@ -1,22 +1,21 @@
-"""Conflicts that raise no error, and that a repair of another fault must not leave behind unasked."""
+"""Conflicts that raise no error, and that lie between the losses of one update."""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from autofix.flow import ledger
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
 from autofix.flow.frontier import Frontier
-from autofix.model.graph import Graph
-from autofix.model.plan import Plan
+from autofix.flow.signs import fault_at
 from autofix.model.reading import Reading
-from autofix.model.run import Backward, Fault, Run, Symptom
+from autofix.model.run import Fault, Run, Symptom
+from autofix.model.training import Backward
 from autofix.readings import interventions
 
 
-def unseen_fault(run: Run, rerun: Callable[[Plan], Run], settled: Collection[object]) -> Fault | None:
+def unseen_faults(run: Run, settled: Collection[object], is_repaired: bool) -> Iterator[Fault]:
     """`settled` holds the optimizers, and the symptoms, about which the user has been asked already."""
     ways = ledger.leaks(run)
     leaking = [call for way in ways[:1] for call, optimizer in way if optimizer not in settled]
@@ -27,14 +26,12 @@ def unseen_fault(run: Run, rerun: Callable[[Plan], Run], settled: Collection[obj
         "leak": min(leaking, key=lambda call: call.index, default=None),
         "old-input": next(astray, None),
     }
+    # In a script that has shown no fault, a sum of losses is taken as meant, unless an earlier step left one behind.
+    if not is_repaired and not any(call.stale and call.accumulates for call in run.backwards.values()):
+        found = {"leak": found["leak"]} if ledger.lingers(run, ways) else {}
     for symptom, call in found.items():
         if call and call.stack and symptom not in settled:
-            shown = rerun(Plan(measure=True, fault=call.index, reach=0, snapshots=(call.index,)))
-            counts = Counter[int]()
-            for update in (update for update in run.updates if update.backwards <= call.index):
-                counts[update.optimizer] = update.number + 1
-            return Fault(symptom, call.stack, call.index, counts, shown.graphs.get(call.index, Graph()), call)
-    return None
+            yield fault_at(run, symptom, call)
 
 
 def leak(evidence: Evidence) -> Conflict:

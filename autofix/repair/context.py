@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from autofix.flow.evidence import Evidence
+from autofix.flow.census import grouped_names
+from autofix.flow.evidence import Evidence, NoEvidence
+from autofix.model.edit import Option
 from autofix.model.flow import Event, Use
 from autofix.model.graph import Frame, Node, Path, Stack, spell
 from autofix.model.job import DetachStyle
-from autofix.model.report import Related, Span
+from autofix.model.report import Finding, Related, Span
+from autofix.model.tally import Weight
 from autofix.model.wording import listed
 from autofix.repair.code import Code, Place
 
@@ -39,6 +42,11 @@ class Context(Evidence):
         uses = (use for event in self.executions(place) for use in event.uses)
         return [use for use in uses if self.place_of(use).node is place.node]
 
+    def place(self, stack: Stack) -> Place:
+        if not stack:
+            raise NoEvidence("it happens outside your own files")
+        return self.code.place(stack[-1])
+
     def failing(self, depth: int) -> Place:
         return self.code.place(self.fault.stack[depth])
 
@@ -51,7 +59,25 @@ class Context(Evidence):
 
     def optimizer_name(self, number: int | None) -> str:
         named = [variable for variable in self.variables("optimizer") if variable.optimizer == number]
-        return f"`{max(named, key=lambda variable: variable.depth).text}`" if named else "the optimizer"
+        name = (
+            max(named, key=lambda variable: variable.depth).text
+            if named
+            else dict(self.run.tally.names).get(number or 0)
+        )
+        return f"`{name}`" if name and number is not None else "the optimizer"
+
+    def optimizer_at(self, depth: int, number: int | None = None) -> str | None:
+        """What a running function calls that optimizer, by default the fault's."""
+        wanted = self.fault.optimizer if number is None else number
+        return next((each.text for each in self.variables("optimizer", depth=depth) if each.optimizer == wanted), None)
+
+    def weight_names(self, weights: Iterable[Weight]) -> str:
+        texts = [f"`{name}`" for name in grouped_names(self.run.tally, weights)]
+        return listed(texts if len(texts) <= 3 else [*texts[:2], f"{len(texts) - 2} more"]) or "a parameter"
+
+    def as_meant(self, finding: Finding, answer: str, question: str) -> Option:
+        silencing = f"To say so for good, put `# autofix: ignore[{finding.kind}]` on the marked line."
+        return Option(finding, tuple, f"{answer} {silencing}", question)
 
     def leaf_names(self, nodes: Iterable[Node]) -> str:
         leaves = set(nodes)

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from autofix_transforms import statements
 from autofix_transforms.analysis import names, slices
 from autofix_transforms.analysis.forms import Syntax
-from autofix_transforms.grad_mode import enable_grad, remove_switch, switches_around
-from autofix_transforms.keep_graph import cut_operand, keep_graph
+from autofix_transforms.grad_mode import enable_grad, remove_switch
+from autofix_transforms.keep_graph import cut_operand
 from autofix_transforms.set_argument import create_graph
 
 from autofix.flow.losing import End, ends_behind
 from autofix.model.edit import Candidate, Option
-from autofix.model.flow import Event, Use
 from autofix.model.graph import Stack
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.wording import listed
-from autofix.repair.code import Change, Place, candidate, lines
+from autofix.repair import checkpoints
+from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
+from autofix.repair.operations.reconnect import cause_of, changes, is_rewrap, kept, switch_of
 
 _NO_WAY_BACK = "has nothing to go back through"
 
@@ -30,11 +32,15 @@ def option(context: Context, reading: Reading) -> Option:
     if reading.meaning == "constant":
         answer = "Only for some of the calls that lead there: for the others it is a constant on purpose."
         return Option(option(context, replace(reading, meaning="trained")).finding, tuple, answer)
+    if any(weight.end == "checkpoint" for weight in context.run.tally.weights):
+        return checkpoints.blind(context, reading)
     ends = [end for end in _ends(context, backward) if end.use.value.shape is not None]
     unrecorded, derivatives = ([end for end in ends if end.cause == cause] for cause in ("mode", "derivative"))
     is_recording = context.failing_event is None or context.failing_event.records
     if reading.meaning == "trained" and is_recording and (cut := find(context, reading, backward)):
         return cut
+    if any(end.use.name == "grad" and end.use.form == "attribute" for end in ends) and context.run.backwards:
+        return _stored_derivative(context)
     if not (unrecorded or derivatives):
         return _without_an_edit(context, ends)
     found = _without_gradients(context, unrecorded) if unrecorded else _derivative(context, derivatives)
@@ -44,11 +50,8 @@ def option(context: Context, reading: Reading) -> Option:
 
 
 def _ends(context: Context, backward: Stack) -> list[End]:
-    def is_rewrap(use: Use) -> bool:
-        return cut_operand(context.place_of(use).node) is not None and not use.value.nodes
-
     event = context.flow.running(backward, context.now)
-    return ends_behind(context.flow, event, is_rewrap) if event else []
+    return ends_behind(context.flow, event, partial(is_rewrap, context)) if event else []
 
 
 def _undoable(context: Context, backward: Stack) -> dict[Place, list[Place]]:
@@ -88,22 +91,16 @@ def find(context: Context, reading: Reading, backward: Stack, detaches_count: bo
 
     def candidates() -> Iterator[Candidate]:
         undone = list(dict.fromkeys([*cuts, *(rewrap for cut in cuts for rewrap in found[cut])]))
-        changes: list[Change] = [
-            (place, keep_graph(place.source, place.node, _takes_a_list(context, place))) for place in undone
-        ]
+        undoing = [kept(context, place) for place in undone]
         flags = [
             statement for statement in call.source.simple_statements(call.scope) if _forces_gradient(call, statement)
         ]
-        changes.append((call, statements.remove(call.source, flags)))
-        yield candidate(f"keep the graph on {lines(undone)}", changes, f"the loss is meant to train through {quoted}")
+        undoing.append((call, statements.remove(call.source, flags)))
+        yield candidate(f"keep the graph on {lines(undone)}", undoing, f"the loss is meant to train through {quoted}")
 
     answer = f"Only {quoted}: the others are constants on purpose." if reading.escape else f"Through {quoted}."
     question = f"Values lose their graph on {lines(every)}. Through which of them should the loss train?"
     return Option(finding, candidates, answer, question)
-
-
-def _takes_a_list(context: Context, cut: Place) -> bool:
-    return any(part.value.kind == "container" for use in context.uses_of(cut) for part in use.parts)
 
 
 def _forces_gradient(call: Place, statement: Syntax) -> bool:
@@ -120,33 +117,28 @@ def _derivative(context: Context, ends: list[End]) -> Option:
     calls = list(dict.fromkeys(context.place_of(end.use) for end in ends))
     message = "this derivative is differentiated in turn, but is computed without `create_graph=True`"
     finding = _finding(context, calls[0], message, "It is then a constant, with no graph.", "the graph ends here")
-    changes = [(call, create_graph(call.source, call.node)) for call in calls if call.calls("grad")]
+    flags = [(call, create_graph(call.source, call.node)) for call in calls if call.calls("grad")]
     assumes = "the gradient is meant to go through the derivative"
-    return Option(finding, lambda: [candidate(f"add `create_graph=True` on {lines(calls)}", changes, assumes)])
+    return Option(finding, lambda: [candidate(f"add `create_graph=True` on {lines(calls)}", flags, assumes)])
 
 
-def _switch(context: Context, event: Event) -> Place | None:
-    """The block or decorator that took the gradients away: its function or statement was entered with them."""
-    for inner in reversed(event.ancestry):
-        place = context.place_of(inner)
-        for switch in map(place.at, switches_around(place.source, place.node)):
-            is_block = switch.holds(place)
-            own = [event for event in context.flow.events if event.call == inner.call and event.order <= inner.order]
-            entering = (
-                [member for member in own if context.place_of(member).node is switch.node][-1:] if is_block else []
-            )
-            before = entering if is_block else [inner.parent] if inner.parent and not own[0].records else []
-            if before and before[0].records:
-                return switch
-    return None
+def _stored_derivative(context: Context) -> Option:
+    """A `.grad` is differentiated, and the backward call that wrote it made no graph."""
+    last = max(context.run.backwards.values(), key=lambda call: (call.accumulates, call.index))
+    call = context.code.backward_call(last.stack) or context.place(last.stack)
+    message = "the gradients from this call are differentiated in turn, but are computed without `create_graph=True`"
+    finding = _finding(context, call, message, "They are then constants, with no graph.", "the graph ends here")
+    edit = [(call, create_graph(call.source, call.node))]
+    assumes = "the second derivative of that loss is meant"
+    return Option(finding, lambda: [candidate(f"add `create_graph=True` on {call.where}", edit, assumes)])
 
 
 def _without_gradients(context: Context, ends: list[End]) -> Option:
-    switches = {end: _switch(context, end.use.event) for end in ends}
+    switches = {end: switch_of(context, end.use.event) for end in ends}
     found, failing = list(dict.fromkeys(filter(None, switches.values()))), context.failing_event
     value = context.place_of(ends[-1].use)
     # Where the call itself runs without gradients, all that it is given was computed that way.
-    around = _switch(context, failing) if failing and not failing.records else None
+    around = switch_of(context, failing) if failing and not failing.records else None
     culprit = around or (found[-1] if found else value)
     detail = "Nothing is recorded there, so the backward call has no graph to go back through."
     finding = _finding(
@@ -172,9 +164,15 @@ def _without_gradients(context: Context, ends: list[End]) -> Option:
 def _without_an_edit(context: Context, ends: list[End]) -> Option:
     if ends:
         place = context.place_of(ends[-1].use)
-        detail = "Its result has no slope, so no gradient can reach the parameters behind it."
+        message, drawn = (
+            f"{place.quote} is where the loss loses its graph",
+            [end for end in ends if end.use.callee == "sample"],
+        )
+        edit = candidate(
+            f"draw with `rsample` on {place.where}", changes(context, drawn), "the draw is meant to be trained through"
+        )
         return Option(
-            _finding(context, place, f"{place.quote} is where the loss loses its graph", detail, "the graph ends here")
+            _finding(context, place, message, cause_of(context, ends[-1]), "the graph ends here"), lambda: [edit]
         )
     message = "the loss does not depend on any tensor that requires a gradient"
     detail = "None of the tensors that it is computed from requires one, as when every parameter is frozen."

@@ -12,7 +12,7 @@ from autofix.model.edit import Candidate, Option
 from autofix.model.graph import Node, below, fork_depth, trainers_below
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
-from autofix.model.run import MANUAL
+from autofix.model.training import MANUAL
 from autofix.repair.code import Place
 from autofix.repair.context import Context
 from autofix.repair.operations import move

@@ -7,15 +7,16 @@ from dataclasses import replace
 
 from autofix_transforms import statements
 from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
-from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before, zero_by_hand
+from autofix_transforms.zero_grad import call_method, zero_after, zero_before, zero_by_hand
 
+from autofix.flow.census import held_by
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate, Option
 from autofix.model.graph import Stack, fork_depth
 from autofix.model.reading import Reading
 from autofix.model.report import Finding, Related
-from autofix.model.run import MANUAL
-from autofix.repair import cut_graph
+from autofix.model.training import MANUAL
+from autofix.repair import checkpoints, cut_graph, silent_cut
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
 
@@ -40,18 +41,19 @@ def unzeroed(context: Context, reading: Reading) -> Option:
     assumes = _NO_SUM
 
     def before_its_loss() -> Iterator[Candidate]:
-        yield candidate("call `zero_grad`", [(step, call_zero_grad(step.source, step.scope))], assumes)
-        last = next(update for update in reversed(updates) if update.backwards <= fault.backward)
-        own = [index for index in last.sources if fault.optimizer in context.run.owners(index)] or list(last.sources)
+        yield candidate("call `zero_grad`", [(step, call_method(step.source, step.scope, "zero_grad"))], assumes)
+        made = (update.sources for update in reversed(updates) if update.backwards <= fault.backward)
+        sources = next(made, {fault.backward - 1: 1})  # a scaler may have skipped every step
+        own = [index for index in sources if fault.optimizer in context.run.owners(index)] or list(sources)
         first = context.run.backwards.get(min(own, default=-1))
-        if first and first.stack and (found := _start_of_round(context, first.stack, last.sources[first.index])):
+        if first and first.stack and (found := _start_of_round(context, first.stack, sources[first.index])):
             start, name = found
             title = f"clear the gradients before {start.where}"
             yield candidate(title, [(start, zero_before(start.source, start.statement, name))], assumes)
 
     def after_the_step() -> Iterator[Candidate]:
         for depth in reversed(range(len(fault.stack))):
-            if optimizer := _optimizer_at(context, depth):
+            if optimizer := context.optimizer_at(depth):
                 after = context.code.place(fault.stack[depth])
                 title = f"clear the gradients after the step on {after.where}"
                 yield candidate(title, [(after, zero_after(after.source, after.statement, optimizer))], assumes)
@@ -81,19 +83,10 @@ def _unzeroed_by_hand(context: Context) -> Option:
     return Option(finding, candidates)
 
 
-def _optimizer_at(context: Context, depth: int) -> str | None:
-    named = (
-        variable
-        for variable in context.variables("optimizer", depth=depth)
-        if variable.optimizer == context.fault.optimizer
-    )
-    return next((each.text for each in named), None)
-
-
 def _start_of_round(context: Context, backward: Stack, calls: int) -> tuple[Place, str] | None:
     """The statement in the step's own block from which its gradients are gathered, and the optimizer's name there."""
     step, first = context.code.forked(context.fault.stack, backward)
-    name = _optimizer_at(context, fork_depth(context.fault.stack, backward))
+    name = context.optimizer_at(fork_depth(context.fault.stack, backward))
     member = step.source.member(step.source.block(step.statement), first.node) if first.precedes(step) else None
     if member is None or name is None or (calls > 1 and len(first.loops) <= len(step.loops)):
         return None
@@ -104,12 +97,16 @@ def dead(context: Context, reading: Reading) -> Option:
     backward, built = context.fault.suspects
     if not backward:
         raise NoEvidence("an optimizer gets no gradient, and the backward call is not in your own files")
+    if any(weight.end == "checkpoint" for weight in held_by(context.run.tally, context.fault.optimizer)):
+        return _whole(reading, checkpoints.blind(context, reading))
     if context.fault.reached:
         return _whole(reading, _cleared_too_late(context, backward))
     # In a loss that trains other parameters, a `.detach()` is there on purpose.
     is_wasted = not context.call.feeds or not context.run.consumers(context.call.index)
     detaches_count = is_wasted and not _replacement(context, backward, built)
     cut = cut_graph.find(context, reading, backward, detaches_count)
+    if cut is None and detaches_count and silent_cut.ends_of(context):
+        cut = _whole(reading, silent_cut.option(context, reading))
     return cut or _whole(reading, _detached_from_model(context, backward, built))
 
 
@@ -161,6 +158,9 @@ def _cleared_too_late(context: Context, backward: Stack) -> Option:
                 yield candidate(f"clear the gradients before {first.where}", [(each, moved)], assumes)
             moved = statements.move_after(source, [each.statement], step.statement)
             yield candidate(f"clear the gradients after the step on {step.where}", [(each, moved)], assumes)
+        if step.precedes(call):
+            moved = statements.move_after(source, [step.statement], call.statement)
+            yield candidate(f"step after the backward call on {call.where}", [(step, moved)], assumes)
 
     return Option(finding, candidates)
 
@@ -182,6 +182,15 @@ def _first_of_round(context: Context) -> Stack:
 def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Option:
     note = "holds parameters that the loss does not use"
     found = _replacement(context, backward, built)
+    held = held_by(context.run.tally, context.fault.optimizer)
+    shapes = {weight.shape for weight in held}
+    twins = [each for each in context.run.tally.weights if each.reached and not each.places and each.shape in shapes]
+    if found is None and twins and twins[-1].stack and twins[-1].serial > max(weight.serial for weight in held):
+        why = "The loss is computed with copies of its parameters, and their gradients never reach the originals."
+        advice = "Train the optimizer's own parameters: build it from the copy, or use `torch.func.functional_call`."
+        culprit = context.place(twins[-1].stack)
+        finding = _finding(context, culprit, why, "makes the copies", context.related("made", built, note))
+        return Option(replace(finding, advice=advice))
     if found is None:
         culprit = context.code.place((built or backward)[-1])
         return Option(_finding(context, culprit, "None of its parameters is part of the loss.", note))

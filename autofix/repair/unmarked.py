@@ -21,7 +21,7 @@ def option(context: Context) -> Option:
     inputs = [use for use in (event.uses if event else ()) if _is_an_input(context, use)]
     if not inputs:
         raise NoEvidence("the runs did not show which tensor it is")
-    changes = [_marked(context, use) for use in inputs]
+    changes = [marked(context, use) for use in inputs]
     subjects = listed(context.place_of(use).quote for use in inputs)
     finding = Finding(
         kind="cut-graph",
@@ -49,7 +49,7 @@ def _is_an_input(context: Context, use: Use) -> bool:
     )
 
 
-def _marked(context: Context, use: Use) -> Change:
+def marked(context: Context, use: Use) -> Change:
     """Where it is first given a name."""
     same = [other for other in context.flow.uses if other.value.identity == use.value.identity]
     named = next((other for other in same if other.source), use)

@@ -16,8 +16,10 @@ import cattrs
 
 from autofix.model.graph import Frame, Graph, Node, Stack, Variable
 from autofix.model.report import Span
-from autofix.model.run import SILENT, Backward, Fault, Run, Sketch, State, Update, Usage, Write
+from autofix.model.run import SILENT, Fault, Run, State, Usage, Write
+from autofix.model.tally import Birth, Name, Slope, Tally
 from autofix.model.text import source_lines
+from autofix.model.training import Backward, Sketch, Update
 from autofix.run.flow_facts import read_flow
 
 Fact = dict[str, Any]
@@ -98,7 +100,7 @@ class Reader:
 
     @property
     def trains(self) -> bool:
-        return any(map(self.of, ("backward", "update", "fault")))
+        return any(map(self.of, ("backward", "update", "fault", "hint", "birth")))
 
     @property
     def gravity(self) -> int:
@@ -130,6 +132,20 @@ class Reader:
         """Fields come from the fact's keys of the same name, and `stack` from its site."""
         return _CONVERTER.structure({**fact, "stack": self.stack(fact.get("site")), **resolved}, kind)
 
+    def _nested(self, kind: type[_Record], fact: Fact) -> _Record:
+        return _CONVERTER.structure(self._with_stacks(fact), kind)
+
+    def _with_stacks(self, value: Any, key: str = "") -> Any:
+        """In these facts, a key's ending says that it holds a site, or several."""
+        if key in ("site", "stack") or key.endswith("_at"):
+            return self.stack(value)
+        if key.endswith("_stacks"):
+            return tuple(map(self.stack, value))
+        if isinstance(value, dict):
+            return {"stack" if name == "site" else name: self._with_stacks(each, name) for name, each in value.items()}
+        is_nested = isinstance(value, list) and value and isinstance(value[0], dict)
+        return list(map(self._with_stacks, value)) if is_nested else value
+
     def run(self) -> Run:
         updates = sorted((self.record(Update, fact) for fact in self.of("update")), key=lambda update: update.time)
         backwards = {fact["index"]: self.record(Backward, fact) for fact in self.of("backward")}
@@ -138,6 +154,7 @@ class Reader:
         return Run(
             ending="finished",
             hooked=self.introduction.get("hooked", True),
+            is_exposed=self.introduction.get("exposed", False),
             usage=self.record(Usage, end),
             counts=dict(end["counts"]) if end else {update.optimizer: update.number + 1 for update in updates},
             backward_count=end["backwards"] if end else max(backwards, default=-1) + 1,
@@ -145,6 +162,12 @@ class Reader:
             updates=tuple(updates),
             states=tuple(self.record(State, fact) for fact in self.of("state")),
             faults=faults,
+            hints=tuple(self.record(Fault, fact, graph=Graph()) for fact in self.of("hint")),
+            tally=next((self._nested(Tally, fact) for fact in reversed(self.of("tally"))), Tally()),
+            births=tuple(self._nested(Birth, fact) for fact in self.of("birth")),
+            slopes=tuple(self._nested(Slope, fact) for fact in self.of("slope")),
+            names=tuple(self._nested(Name, name) for fact in self.of("scope") for name in fact["names"]),
+            sizes=tuple((fact["optimizer"], tuple(fact["norms"])) for fact in self.of("sizes")),
             graphs=graphs,
             flow=read_flow(self.of, self.stack),
             write=next(map(self._write, self.of("write")), None),

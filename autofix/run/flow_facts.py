@@ -18,7 +18,8 @@ def read_flow(of: Callable[[str], list[Fact]], stack: Callable[[int], Stack]) ->
         return Flow()
     batches = of("events")
     expressions = {
-        number: {"span": stack(site)[0].span, "form": form, "name": name, "outer": outer}
+        number: {"span": stack(site)[0].span, "form": form, "name": "", "outer": outer}
+        | {"callee" if form == "call" else "name": name}
         for batch in batches
         for number, site, form, name, outer in batch["expressions"]
     }

@@ -39,6 +39,8 @@ _OBSERVING = frozenset(
         "repeats",
         "escapes",
         "outputs",
+        "marked",
+        "scopes",
     )
 )
 """The fields of a plan that change only what is noted."""
@@ -75,7 +77,9 @@ class Recording:
 
 
 def _effect(plan: Mapping[str, object]) -> dict[str, object]:
-    return {key: value for key, value in plan.items() if value and key not in _OBSERVING}
+    return {key: value for key, value in plan.items() if value and key not in _OBSERVING} | (
+        {} if plan.get("births") is None else {"births": plan["births"]}
+    )
 
 
 def plan_key(plan: Mapping[str, object]) -> str:

@@ -49,6 +49,16 @@ def append(source: Source, node: cst.CSTNode, suffix: str) -> list[Edit]:
     return [Edit(end, end, suffix)] if is_atom(node) else [Edit(start, start, "("), Edit(end, end, ")" + suffix)]
 
 
+def surround(source: Source, node: cst.CSTNode, before: str, after: str) -> list[Edit]:
+    start, end = source.outer(node)
+    return [Edit(start, start, before), Edit(end, end, after)]
+
+
+def rename(source: Source, call: cst.CSTNode, method: str) -> list[Edit]:
+    assert isinstance(call, cst.Call) and isinstance(call.func, cst.Attribute)
+    return replace(source, call.func.attr, method)
+
+
 def add_argument(source: Source, call: cst.Call, text: str) -> list[Edit]:
     if not call.args:
         closing = source.end(call) - 1

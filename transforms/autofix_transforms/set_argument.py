@@ -1,4 +1,4 @@
-"""Sets `retain_graph`, `create_graph` or `inputs` on a backward call, or takes a needless `retain_graph` out."""
+"""Sets a flag on a call or `inputs` on a backward call, or takes a needless `retain_graph` out."""
 
 from __future__ import annotations
 
@@ -9,19 +9,20 @@ from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source
 
 
-def _switch_on(source: Source, call: cst.CSTNode, flag: str) -> edits.Rewrite:
-    assert isinstance(call, cst.Call)
+def set_flag(source: Source, call: cst.CSTNode, flag: str, value: bool) -> edits.Rewrite:
+    if not isinstance(call, cst.Call):
+        return Declined("it is not a call")
     if given := names.keyword(call, flag):
-        return edits.replace(source, given.value, "True")
-    return edits.add_argument(source, call, f"{flag}=True")
+        return edits.replace(source, given.value, str(value))
+    return edits.add_argument(source, call, f"{flag}={value}")
 
 
 def retain_graph(source: Source, call: cst.CSTNode) -> edits.Rewrite:
-    return _switch_on(source, call, "retain_graph")
+    return set_flag(source, call, "retain_graph", True)
 
 
 def create_graph(source: Source, call: cst.CSTNode) -> edits.Rewrite:
-    return _switch_on(source, call, "create_graph")
+    return set_flag(source, call, "create_graph", True)
 
 
 def release_graph(source: Source, call: cst.CSTNode) -> edits.Rewrite:

@@ -9,9 +9,9 @@ from autofix_transforms.analysis import names
 from autofix_transforms.analysis.source import Declined, Source, Statement
 
 
-def call_zero_grad(source: Source, scope: cst.CSTNode) -> edits.Rewrite:
-    """`optimizer.zero_grad` gets its missing brackets."""
-    bare = [part.value for part in source.find(scope, cst.Expr) if names.last_name(part.value) == "zero_grad"]
+def call_method(source: Source, scope: cst.CSTNode, method: str) -> edits.Rewrite:
+    """A statement such as `optimizer.zero_grad` gets its missing brackets."""
+    bare = [part.value for part in source.find(scope, cst.Expr) if names.last_name(part.value) == method]
     return edits.together(edits.append(source, each, "()") for each in bare)
 
 

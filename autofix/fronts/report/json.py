@@ -25,6 +25,7 @@ def report_json(report: Report, root: Path) -> str:
             "findings": [_finding(finding, root) for finding in report.findings],
             **_diff(report.changes, root),
             "notes": report.notes,
+            "checked": report.checked,
             "script_error": report.script_error,
         }
     )

@@ -21,6 +21,7 @@ def show_report(page: Page, report: Report, root: Path) -> None:
         _show_finding(page, report, number, root)
     if report.outcome == "healthy":
         page.say("No autograd fault found.", "bold green")
+        _show_grounds(page, report.checked, "")
     elif report.outcome in FAILURES:
         page.say(FAILURES[report.outcome], "bold yellow")
     for line in printable_lines(report.script_error) if report.script_error else ():

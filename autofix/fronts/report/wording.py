@@ -36,7 +36,7 @@ def unwritten(answer: str) -> str:
 
 def advice(finding: Finding) -> str:
     """What to do, where there is no repair."""
-    return "" if finding.repairs else ADVICE[finding.kind]
+    return "" if finding.repairs else finding.advice or ADVICE[finding.kind]
 
 
 def no_repair(finding: Finding) -> str:

@@ -79,13 +79,15 @@ class Boundary:
             creates_graph = given["create_graph"] or call.site.lines() in self._recorder.plan.differentiable
             args = (*args[:2], True, creates_graph, *args[4:])
         reference = self._recorder.reference
+        if outer is None:
+            self._recorder.through(call, graph, given["tensors"])
         Clock.failed = None
         self.current = self._thread.call = call
         try:
             with reference.applied(call, graph, given["create_graph"]) if reference else contextlib.nullcontext():
                 result = self._engine.run_backward(*args, **kwargs)
         except RuntimeError as error:
-            self._recorder.faults.in_backward(error, call, graph, nested=outer is not None)
+            self._recorder.faults.in_backward(error, call, graph, given.get("inputs") or (), nested=outer is not None)
             raise
         finally:
             self.current = self._thread.call = outer
@@ -114,7 +116,10 @@ class Boundary:
         for trainer in recorder.updates.trainers():
             trainer.drop_managed()
             trainer.drop_cleared()
-        return Call(recorder.updates.backwards, here(), given.get("accumulate_grad", True), given["keep_graph"])
+        call = Call(recorder.updates.backwards, here(), given.get("accumulate_grad", True), given["keep_graph"])
+        if recorder.audit:
+            recorder.audit.before_backward(call)
+        return call
 
     def _inspect(self, call: Call, graph: Graph, given: dict[str, Any]) -> Any:
         """Note what the call will deliver, and return the nodes that it will run."""
@@ -130,6 +135,7 @@ class Boundary:
             updates.notice_manual(loose, call.site, call.accumulates)
             call.loose += loose
         for leaf in leaves.values():
+            leaf.is_input |= not call.accumulates
             for trainer in leaf.trainers:
                 call.fed.setdefault(trainer, []).append(leaf)
         call.size += len(graph.origins)
@@ -197,7 +203,7 @@ class Boundary:
         call.site.last_backward = Clock.now
         updates.backwards += 1
         Clock.tick()
-        recorder.after_backward(call, graph)
+        recorder.after_backward(call, graph, roots[0])
 
     def _sum_gradients(self, call: Call) -> list[float]:
         """What is left to compare in a run that makes no update. A sum, so that the leaves' order does not matter."""

@@ -8,9 +8,9 @@ import traceback
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Iterator
 
-import torch
-
+from . import causes
 from .boundary import Call, describe
+from .errors import classify, hint
 from .graph import Graph
 from .nodes import origin_of
 from .patching import wrap
@@ -20,27 +20,8 @@ from .snapshot import snapshot
 if TYPE_CHECKING:
     from .recorder import Recorder
 
-_SYMPTOMS = (
-    ("modified by an inplace operation", "overwritten"),
-    ("through the graph a second time", "freed"),
-    ("does not require grad and does not have a grad_fn", "no-graph"),
-    ("of the differentiated Tensors does not require grad", "unmarked"),
-    ("leaf Variable that requires grad is being used in an in-place", "leaf-write"),
-    ("leaf Variable that requires grad has been used in an in-place", "leaf-write"),
-    ("is a view and is being modified inplace", "view-write"),
-    ("is a view and its base or another view of its base has been modified", "view-write"),
-    ("A view was created in no_grad mode and is being modified inplace", "view-write"),
-    ("out=... arguments don't support automatic differentiation", "out-write"),
-    ("can't optimize a non-leaf Tensor", "non-leaf"),
-    ("Can't call numpy() on Tensor that requires grad", "numpy"),
-    ("implicitly created only for scalar outputs", "non-scalar"),
-)
-
-
-def _symptom(error: BaseException) -> str | None:
-    if not isinstance(error, (RuntimeError, ValueError)):
-        return None
-    return next((symptom for words, symptom in _SYMPTOMS if words in str(error)), None)
+_AT_ONCE = ("overwritten", "freed", "no-graph", "unmarked", "leaf-write", "view-write", "numpy", "non-scalar")
+"""In a backward call these end the run, even if the script would catch them."""
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -56,6 +37,8 @@ class Faults:
         self._recorder = recorder
         self._stale_sites: set[Site] = set()
         self._failing: Site | None = None
+        self._in_engine: tuple[int, Call | None, dict[str, Any]] = 0, None, {}
+        """The last error of a backward call, by its id, with what the graph showed."""
         # Errors raised outside a backward call count once they are shown: a script may catch one on purpose.
         wrap(threading, "excepthook", self._thread_died)
         wrap(sys, "excepthook", self._formatted_by_hook)
@@ -99,41 +82,57 @@ class Faults:
         fields = {"symptom": symptom, "site": site, "backward": recorder.updates.backwards}
         recorder.facts.write("fault", {**fields, "counts": list(recorder.updates.counts.items()), **details})
 
-    def in_backward(self, error: RuntimeError, call: Call, graph: Graph, nested: bool) -> None:
-        symptom = _symptom(error)
-        if symptom is None:
-            return
-        self.write_graph(graph, call, probe=True)
-        self.write_fault(symptom, call.site, message=str(error), nested=nested)
-        self._recorder.stop("fault")
+    def in_backward(self, error: RuntimeError, call: Call, graph: Graph, inputs: Any, nested: bool) -> None:
+        symptom, _ = classify(error) or ("", "")
+        if symptom in _AT_ONCE:
+            self.write_graph(graph, call, probe=True)
+            self.write_fault(symptom, call.site, message=str(error), nested=nested)
+            self._recorder.stop("fault")
+        if symptom and not nested:
+            details = causes.unused_inputs(graph, inputs) if symptom == "unused-input" else {}
+            self._in_engine = id(error), call, details or {"suspects": causes.failed_node(graph)}
 
     def surfaced(self, shown: BaseException | None) -> None:
         for error in reversed(list(_chain(shown))):
-            symptom = _symptom(error)
-            if symptom and error.__traceback__ and "Traceback (most recent" not in str(error):
-                self._report_raised(symptom, error)
+            found = classify(error)
+            if found and error.__traceback__ and "Traceback (most recent" not in str(error):
+                self._report_raised(error, *found)
 
-    def _report_raised(self, symptom: str, error: BaseException) -> None:
-        trace: Any = error.__traceback__
-        steps = [(frame, frame.f_lasti) for frame in user_frames(trace.tb_frame.f_back)]
-        while trace is not None:
-            steps.append((trace.tb_frame, trace.tb_lasti))
-            trace = trace.tb_next
+    def crashed(self, error: BaseException) -> None:
+        """Its text may hold the user's data, so only its place is written."""
+        recorder, symptom = self._recorder, hint(error)
+        if symptom and error.__traceback__ and recorder.audit:
+            site = site_of((frame.f_code, offset) for frame, offset in _steps(error))
+            updates, since = recorder.updates, max(recorder.audit.finite.last_good - 1, 0)
+            fields = {"symptom": symptom, "site": site, "backward": updates.backwards, "since": since}
+            recorder.facts.write("hint", {**fields, "counts": list(updates.counts.items())})
+
+    def _report_raised(self, error: BaseException, symptom: str, reason: str) -> None:
+        steps = _steps(error)
         frames = [frame for frame, _ in steps if is_users[frame.f_code.co_filename]]
-        details: dict[str, Any] = {"message": str(error)}
+        details: dict[str, Any] = {"message": str(error), "reason": reason}
         for frame, offset in reversed(steps):
             if is_users[frame.f_code.co_filename]:
                 break
             if is_third_party(frame.f_code.co_filename):
                 details.setdefault("library", position(frame.f_code, offset))
         details["in_forward"] = any(frame.f_code.co_name == "_call_impl" for frame, _ in steps)
-        suspects = _non_leaves(steps[-1][0]) if symptom == "non-leaf" else []
+        suspects = causes.tensors_behind(symptom, [frame for frame, _ in steps])
         details["suspects"] = [origin_of(tensor.grad_fn).site for tensor in suspects]
-        self.write_graph(Graph(suspects), frames=frames)
-        self.write_fault(symptom, site_of((frame.f_code, offset) for frame, offset in steps), **details)
+        if symptom == "overwritten":  # inside `torch.func`
+            details["suspects"] = causes.failed_node(Graph([]))
+        identity, call, seen = self._in_engine
+        call, seen = (call, seen) if identity == id(error) else (None, {})
+        self.write_graph(Graph(suspects), call, frames=frames)
+        self.write_fault(symptom, site_of((frame.f_code, offset) for frame, offset in steps), **{**details, **seen})
         self._recorder.stop("fault")
 
 
-def _non_leaves(add_param_group: FrameType) -> list[Any]:
-    handed = add_param_group.f_locals.get("param_group", {}).get("params", [])
-    return [tensor for tensor in handed if isinstance(tensor, torch.Tensor) and tensor.grad_fn is not None]
+def _steps(error: BaseException) -> list[tuple[FrameType, int]]:
+    """The frames that were running when it was raised, outermost first, each with its instruction."""
+    trace: Any = error.__traceback__
+    steps = [(frame, frame.f_lasti) for frame in user_frames(trace.tb_frame.f_back)]
+    while trace is not None:
+        steps.append((trace.tb_frame, trace.tb_lasti))
+        trace = trace.tb_next
+    return steps

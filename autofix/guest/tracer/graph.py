@@ -17,6 +17,10 @@ def name_of(node: Any) -> str:
     return type(node).__name__
 
 
+def is_view(node: Any) -> bool:
+    return bool(_VIEW.match(name_of(node)))
+
+
 def node_of(root: Any) -> Any:
     """The node of a tensor or of a `GradientEdge`."""
     return getattr(root, "grad_fn", None) or getattr(root, "node", None)
@@ -82,7 +86,7 @@ class Graph:
         """Whether the node only views a leaf, and so follows it through every update."""
         while node in self.origins:
             children = self.children(node)
-            if len(children) != 1 or not _VIEW.match(name_of(node)):
+            if len(children) != 1 or not is_view(node):
                 return False
             node = children[0]
         return True

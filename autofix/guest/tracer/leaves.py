@@ -18,15 +18,29 @@ def has_gradient(tensor: Any) -> bool:
     return grad is not None and (grad.is_sparse or bool(grad.any()))
 
 
-class Leaf:
-    __slots__ = ("fingerprint", "gradient", "number", "rank", "seen", "tensor", "trainers", "updated")
+def fingerprint(tensor: Any) -> float | None:
+    try:
+        tensor = tensor.detach()
+        # The plain sum would miss updates that cancel out, as those under a softmax do.
+        return float(tensor.abs().sum() + tensor.reshape(-1)[:1].real.sum())
+    except (RuntimeError, TypeError, ValueError):
+        return None
 
+
+class Leaf:
     def __init__(self, number: int, tensor: weakref.ref[Any]) -> None:
         self.number = number
         self.tensor = tensor
         self.trainers: dict[Trainer, int] = {}
         """The optimizers that hold it, with its place in each."""
         self.updated = -1
+        self.reached = 0
+        """By this many backward calls."""
+        self.losses: set[int] = set()
+        self.is_moved = self.is_input = False
+        """A step has found a gradient other than zero; `autograd.grad` has been asked for its gradient."""
+        self.end: tuple[str, Site | None] = "", None
+        """What keeps gradients from it, and where."""
         # The rest serves leaves that no optimizer holds.
         self.fingerprint: float | None = None
         self.seen = -1
@@ -73,13 +87,15 @@ class Delivery:
 class Trainer:
     """What is known of one optimizer."""
 
-    def __init__(self, number: int, site: Site | None) -> None:
-        self.number = number
+    def __init__(self, number: int, site: Site | None, kind: str = "") -> None:
+        self.number, self.kind = number, kind
         self.site = site
         self.leaves: list[Leaf] = []
         self.steps = 0
         self.step_times: deque[int] = deque(maxlen=64)
         self.deliveries: list[Delivery] = []
+        self.dropped: list[Delivery] = []
+        """The latest that were cleared before a step had used them."""
         self.ever_fed = False
         self.idle_steps = 0
         self.lost_last = False
@@ -94,8 +110,8 @@ class Trainer:
     def drop_cleared(self) -> None:
         if self.deliveries:
             kept = [delivery for delivery in self.deliveries if delivery.is_there()]
-            self.lost_last = any(not delivery.spent and delivery not in kept for delivery in self.deliveries)
-            self.deliveries = kept
+            lost = [delivery for delivery in self.deliveries if not delivery.spent and delivery not in kept]
+            self.lost_last, self.dropped, self.deliveries = bool(lost), lost or self.dropped, kept
 
     def spend(self) -> None:
         self.deliveries = [delivery for delivery in self.deliveries if not delivery.spent] or self.deliveries

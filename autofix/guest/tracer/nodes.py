@@ -24,6 +24,8 @@ class Clock:
     """Counts nodes. It restarts at each tick, so that runs agree on it even where one had the hook off."""
     failed: Origin | None = None
     hooked = True
+    checks_nan = True
+    """False while a NaN is followed further than a script's own anomaly mode would let it go."""
 
     @classmethod
     def tick(cls) -> None:
@@ -83,7 +85,7 @@ def install() -> bool:
 
 
 def _stay_on(real: Any, enabled: bool, check_nan: bool = True) -> None:
-    real(Clock.hooked, enabled and check_nan)
+    real(Clock.hooked, enabled and check_nan and Clock.checks_nan)
 
 
 def switch(on: bool) -> None:

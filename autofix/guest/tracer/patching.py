@@ -22,3 +22,29 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
         return around(original, *args, **kwargs)
 
     setattr(owner, name, wrapper)
+
+
+class Patches:
+    """Replacements that last only while they are needed."""
+
+    def __init__(self) -> None:
+        self._made: list[tuple[Any, str, Any, Any]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._made)
+
+    def set(self, owner: Any, name: str, value: Any) -> None:
+        self._made.append((owner, name, vars(owner).get(name), value))
+        setattr(owner, name, value)
+
+    def wrap(self, owner: Any, name: str, around: Callable[..., Any]) -> None:
+        before = vars(owner).get(name)
+        wrap(owner, name, around)
+        self._made.append((owner, name, before, vars(owner)[name]))
+
+    def undo(self) -> None:
+        """What someone has replaced in turn stays."""
+        while self._made:
+            owner, name, before, ours = self._made.pop()
+            if vars(owner).get(name) is ours:
+                delattr(owner, name) if before is None else setattr(owner, name, before)

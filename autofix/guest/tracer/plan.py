@@ -58,6 +58,12 @@ class Plan:
         self.escapes: bool = fields.get("escapes", False)
         self.outputs: bool = fields.get("outputs", False)
         self.taps = frozenset(fields.get("taps", []))
+        self.marked = {(optimizer, place) for optimizer, place in fields.get("marked", [])}
+        self.sizes: bool = fields.get("sizes", False)
+        self.scopes: bool = fields.get("scopes", False)
+        self.exposed: bool = fields.get("exposed", False)
+        self.slopes: bool = fields.get("slopes", False)
+        self.births: int | None = fields.get("births")
         self.changed_at = 0
         """The last backward call whose graph had a structure not seen before."""
 

@@ -9,8 +9,12 @@ import time
 from typing import Any, NoReturn
 
 import torch
+import torch.utils.checkpoint
 
-from . import compiled, escapes, nodes, seeds, still
+from . import compiled, escapes, nodes, scopes, seeds, still
+from .audit import functions, hiding
+from .audit.tally import Audit
+from .births import Births
 from .boundary import Boundary, Call
 from .facts import Facts
 from .faults import Faults
@@ -42,11 +46,13 @@ class Recorder:
         seeds.install(self.plan.seeds, self.facts)
         self.leaves = Leaves()
         self.modules = Modules()
-        self.updates = Updates(self.plan, self.facts, self.leaves, self._after_update)
+        self.updates = Updates(self)
         self.boundary = Boundary(self)
         self.faults = Faults(self)
         self.reference = Reference(self) if self.plan.lenient else None
         self._silent = None if self.plan.lenient else Silent(self)
+        self.audit = None if self.plan.lenient else Audit(self)
+        self._births = None if self.plan.births is None else Births(self, self.plan.births)
         self._introduced_in = 0
         self._at_fault: tuple[float, dict[int, int]] | None = None
         self._usual_size = _SMALL_GRAPH
@@ -59,6 +65,11 @@ class Recorder:
         self._outputs = Outputs() if self.plan.outputs and self.plan.measure else None
         self._hook_sites: set[Site] = set()
         wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", self._hooks_made)
+        wrap(torch.utils.checkpoint.CheckpointFunction, "apply", self._checkpointed)
+        if self.plan.exposed:
+            hiding.expose()
+        if self.plan.slopes:
+            functions.probe(self.facts)
         if self.plan.escapes:
             escapes.install(self.facts)
         self._taps = Taps(self) if self.plan.taps else None
@@ -67,10 +78,24 @@ class Recorder:
     def _hooks_made(self, init: Any, hooks: Any, *args: Any, **kwargs: Any) -> None:
         """Saved-tensor hooks switch autograd's check of versions off."""
         init(hooks, *args, **kwargs)
-        is_ours = isinstance(getattr(hooks.pack_hook, "__self__", None), Reference)
-        if not is_ours and here() not in self._hook_sites:
+        if not isinstance(getattr(hooks.pack_hook, "__self__", None), Reference):
+            self._note_hooks()
+            if self.audit:
+                self.audit.hiding.hooks_made()
+
+    def _checkpointed(self, apply: Any, *args: Any) -> Any:
+        """Counted with the hooks, so that an edit may turn one sort of checkpoint into the other."""
+        self._note_hooks()
+        return apply(*args)
+
+    def _note_hooks(self) -> None:
+        if here() not in self._hook_sites:
             self._hook_sites.add(here())
             self.facts.write("saved-hooks", {"site": here()})
+
+    def after_construction(self, trainer: Trainer) -> None:
+        if self.plan.scopes:
+            scopes.write(self, trainer)
 
     def before_backward(self) -> None:
         self._introduce()
@@ -84,7 +109,17 @@ class Recorder:
             if self.plan.is_close_to_fault(updates.backwards):
                 self.facts.write("state", {"counts": list(updates.counts.items()), **self.modules.state()})
 
-    def after_backward(self, call: Call, graph: Graph) -> None:
+    def through(self, call: Call, graph: Graph, roots: Any) -> None:
+        if self.audit:
+            self.audit.through(call, graph)
+        if self._births:
+            self._births.through(call, graph, roots)
+
+    def after_backward(self, call: Call, graph: Graph, loss: Any) -> None:
+        if self.audit:
+            self.audit.after_backward(call, loss)
+        if self._births:
+            self._births.after_backward(call, graph)
         self.set_pace()
         if self.updates.strictly_still:
             self.updates.strictly_still.after_backward()
@@ -92,7 +127,8 @@ class Recorder:
             self._silent.after_backward(call, graph)
         if self.plan.measure and self._at_fault is None and call.index >= self.plan.fault:
             self._at_fault = time.monotonic(), dict(self.updates.counts)
-        if self._has_gone_far_enough(call):
+        is_stalled = self.plan.steps and self.audit and self.audit.ledger.is_stalled()
+        if is_stalled or self._has_gone_far_enough(call):
             self.stop("budget")
 
     def set_pace(self) -> None:
@@ -109,6 +145,8 @@ class Recorder:
         plan, signalled = self.plan, self._silent and self._silent.first_seen
         if plan.taps and plan.reach is not None:
             return call.index >= plan.fault and Clock.now > max(plan.taps)
+        if plan.slopes or plan.births is not None:
+            return call.index >= plan.fault
         if self._at_fault is None or not self._is_past_fault(call):
             self._usual_size = max(self._usual_size, 0 if signalled else call.size)
             if plan.measure:
@@ -126,9 +164,15 @@ class Recorder:
         most = max((count - before.get(number, 0) for number, count in self.updates.counts.items()), default=0)
         return most > _UPDATES_PAST_FAULT or call.index - self.plan.fault > _CALLS_WITHOUT_UPDATES
 
-    def _after_update(self, trainer: Trainer, site: Site) -> None:
+    def before_step(self, trainer: Trainer, site: Site) -> None:
+        if self.audit and Clock.hooked:
+            self.audit.before_step(trainer, site)
+
+    def after_update(self, trainer: Trainer, site: Site) -> None:
         if self._silent and Clock.hooked:
             self._silent.after_update(trainer, site)
+        if self.audit and Clock.hooked and trainer is not self.updates.manual:
+            self.audit.after_step(trainer, site)
         if self.plan.steps is not None and trainer.steps >= self.plan.steps:
             self.stop("steps")
 
@@ -137,7 +181,8 @@ class Recorder:
             self._introduced_in = os.getpid()
             distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
             rank = torch.distributed.get_rank() if distributed else 0
-            self.facts.write("process", {"rank": rank, "hooked": self._hooked, "since": time.time()})
+            fields = {"hooked": self._hooked, "exposed": self.plan.exposed, "since": time.time()}
+            self.facts.write("process", {"rank": rank, **fields})
 
     def _write_end(self, reason: str) -> None:
         self._ended = True
@@ -145,6 +190,10 @@ class Recorder:
         if self._taps:
             self._taps.finish()
         self.facts.release()
+        if self.audit:
+            if reason == "fault":
+                self.audit.census.look()
+            self.audit.write()
         seconds, processor = time.monotonic() - self._started[0], _processor_seconds() - self._started[1]
         fields = {
             "reason": reason,
@@ -169,6 +218,10 @@ class Recorder:
             self.faults.surfaced(error)
             # Test runners leave a failed test's error here.
             self.faults.surfaced(getattr(sys, "last_value", None))
+            if error is not None:
+                self.faults.crashed(error)
+                if self._births:
+                    self._births.crashed(error)
         if self._outputs:
             self.facts.write("outputs", {"files": self._outputs.describe()})
         self._write_end("finished")

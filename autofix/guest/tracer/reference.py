@@ -32,6 +32,7 @@ class Reference:
         wrap(threading.Thread, "start", self._start_thread)
         for name in ("numpy", "__array__"):
             wrap(torch.Tensor, name, self._to_numpy)
+        wrap(torch.Tensor, "__deepcopy__", _copy_detached)
         if self._plan.slice_views:
             views.install(recorder.facts)
         for name in self._plan.copy_out:
@@ -101,6 +102,10 @@ class Reference:
         if self._plan.nudged and tensor.requires_grad and here().lines() == self._plan.nudged:
             value = value * 1.125 + 0.125
         return real(value, *args, **kwargs)
+
+
+def _copy_detached(real: Any, tensor: Any, memo: Any) -> Any:
+    return real(tensor, memo) if tensor.is_leaf else tensor.detach().clone()
 
 
 def _copy_out(real: Any, *args: Any, out: Any = None, **kwargs: Any) -> Any:

@@ -55,6 +55,16 @@ def is_third_party(file: str) -> bool:
     return bool(_INSTALLED.search(path)) and not path.startswith(_PLUMBING)
 
 
+def is_foreign_to_torch(file: str) -> bool:
+    return is_users[file] or is_third_party(file)
+
+
+def is_called_by_user() -> bool:
+    """Rather than by an installed package."""
+    files = (frame.f_code.co_filename for frame in callers(sys._getframe()))
+    return bool(is_users[next(filter(is_foreign_to_torch, files), "<none>")])
+
+
 def is_tracers(file: str) -> bool:
     return file.startswith(os.path.dirname(__file__))
 

@@ -55,7 +55,7 @@ def snapshot(graph: Graph, frames: list[FrameType], recorder: Recorder, probe: b
 
 
 @functools.lru_cache(maxsize=None)
-def _saved_names(kind: type) -> list[str]:
+def saved_names(kind: type) -> list[str]:
     if hasattr(kind, "saved_tensors"):
         return ["saved_tensors"]
     return [name[len("_raw") :] for name in dir(kind) if name.startswith("_raw_saved_")]
@@ -63,7 +63,7 @@ def _saved_names(kind: type) -> list[str]:
 
 def _is_broken(node: Any, visitor: int) -> bool:
     try:
-        for name in _saved_names(type(node)):  # type: ignore[arg-type]
+        for name in saved_names(type(node)):  # type: ignore[arg-type]
             getattr(node, name)
     except RuntimeError as error:
         # The failed call has itself freed the nodes that it got through.

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import weakref
 import zlib
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.optim import Optimizer
 
-from .facts import Facts
-from .leaves import MANUAL, Leaf, Leaves, Trainer, has_gradient
+from .audit.hiding import count_write
+from .leaves import MANUAL, Leaf, Trainer, fingerprint, has_gradient
 from .nodes import Clock
 from .patching import wrap
-from .plan import SAMPLE_EVERY, Plan
+from .plan import SAMPLE_EVERY
 from .sites import Site, here
 from .sketch import sketch
 from .still import StrictlyStill
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
 
 _WRAPPED = "_autofix_wrapped"
 
 
 class Updates:
-    def __init__(self, plan: Plan, facts: Facts, leaves: Leaves, after: Callable[[Trainer, Site], None]) -> None:
-        self._plan, self._facts, self._leaves, self._after = plan, facts, leaves, after
+    def __init__(self, recorder: Recorder) -> None:
+        plan, leaves = recorder.plan, recorder.leaves
+        self._recorder, self._plan, self._facts, self._leaves = recorder, plan, recorder.facts, leaves
         self._live: weakref.WeakKeyDictionary[Any, Trainer] = weakref.WeakKeyDictionary()
         self.manual = Trainer(MANUAL, None)
         self.counts: dict[int, int] = {}
@@ -44,11 +48,14 @@ class Updates:
     def trainer_of(self, optimizer: Any) -> Trainer:
         trainer = self._live.get(optimizer)
         if trainer is None:
-            trainer = self._live[optimizer] = Trainer(self.made, here())
+            trainer = self._live[optimizer] = Trainer(self.made, here(), type(optimizer).__name__)
             self.made += 1
         groups = optimizer.param_groups
         if sum(len(group["params"]) for group in groups) != len(trainer.leaves):
-            trainer.leaves = [self._leaves.of(tensor) for group in groups for tensor in group["params"]]
+            tensors = [tensor for group in groups for tensor in group["params"]]
+            # By age, so that runs can be compared however their scripts list the parameters.
+            tensors.sort(key=lambda tensor: self._recorder.modules.birth_of(tensor)[0])
+            trainer.leaves = list(map(self._leaves.of, tensors))
             for place, leaf in enumerate(trainer.leaves):
                 leaf.trainers[trainer] = place
         return trainer
@@ -58,7 +65,7 @@ class Updates:
 
     def _constructed(self, init: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         init(optimizer, *args, **kwargs)
-        self.trainer_of(optimizer)
+        self._recorder.after_construction(self.trainer_of(optimizer))
         kind = type(optimizer)
         if not getattr(kind.step, _WRAPPED, False):
             wrap(kind, "step", self._step)
@@ -76,6 +83,8 @@ class Updates:
         if callable(closure):
             watched = self._noticing_inner_steps(closure, trainer)
             args, kwargs = ((watched, *args[1:]), kwargs) if args else (args, {**kwargs, "closure": watched})
+        else:
+            self._recorder.before_step(trainer, site)
         self.stepping = trainer
         try:
             if not self._plan.still:
@@ -85,13 +94,17 @@ class Updates:
                     result = closure() if callable(closure) else None
         finally:
             self.stepping = None
+        if callable(closure):
+            self._recorder.before_step(trainer, site)
         for leaf in trainer.leaves:
             tensor = leaf.tensor()
             if tensor is not None and tensor.grad is not None:
                 leaf.updated = Clock.now
+                if self._plan.exposed:
+                    count_write(tensor)
         self._record(trainer, Clock.now, {**(fields or self._describe(trainer, site, rates)), **settings})
         Clock.tick()
-        self._after(trainer, site)
+        self._recorder.after_update(trainer, site)
         trainer.spend()
         return result
 
@@ -173,14 +186,13 @@ class Updates:
         uncleared = not self.made and all(has_gradient(leaf.tensor()) for leaf in changed)
         self.manual.reuses = self.manual.reuses + 1 if uncleared and accumulates else 0
         self._record(self.manual, max(leaf.seen for leaf in changed), fields)
-        self._after(self.manual, site)
+        self._recorder.after_update(self.manual, site)
         self.manual.deliveries = []
 
     def _was_trained(self, leaf: Leaf) -> bool:
         tensor: Any = leaf.tensor()
-        try:
-            before, leaf.fingerprint = leaf.fingerprint, _fingerprint(tensor.detach())
-        except (RuntimeError, TypeError):
+        before, leaf.fingerprint = leaf.fingerprint, fingerprint(tensor)
+        if leaf.fingerprint is None:
             return False
         if before is None:
             leaf.rank = (tuple(tensor.shape), leaf.fingerprint, leaf.number)
@@ -199,8 +211,3 @@ def _settings(optimizer: Any) -> int:
         if key in ("momentum", "betas", "weight_decay", "eps", "nesterov", "maximize")
     ]
     return zlib.crc32(repr((type(optimizer).__name__, options)).encode())
-
-
-def _fingerprint(tensor: Any) -> float:
-    # The plain sum would miss updates that cancel out, as those under a softmax do.
-    return float(tensor.abs().sum() + tensor.reshape(-1)[:1].real.sum())

@@ -24,10 +24,18 @@ _MODULE_TABLES = ("_parameters", "_buffers", "_modules")
 _MODULE_PLUMBING = frozenset(vars(nn.Module()))
 
 
-def walk(frame: types.FrameType) -> Iterator[tuple[tuple[Step, ...], Any]]:
+def walk(frame: types.FrameType, every_global: bool = False) -> Iterator[tuple[tuple[Step, ...], Any]]:
     """Every object that the frame can name, shortest path first. A tensor comes once for each of its names."""
-    names = {name: frame.f_globals[name] for name in frame.f_code.co_names if name in frame.f_globals}
-    names.update(frame.f_locals)
+    known = list(frame.f_globals) if every_global else frame.f_code.co_names
+    names = {name: frame.f_globals[name] for name in known if name in frame.f_globals}
+    return _walk({**names, **frame.f_locals})
+
+
+def inside(value: Any) -> Iterator[Any]:
+    return (member for _, member in _walk({"value": value}))
+
+
+def _walk(names: dict[str, Any]) -> Iterator[tuple[tuple[Step, ...], Any]]:
     pending: deque[tuple[tuple[Step, ...], Any]]
     pending = deque(((("name", name),), value) for name, value in names.items() if name.isidentifier())
     seen: set[int] = set()
@@ -53,8 +61,12 @@ def _members(value: Any) -> Iterator[tuple[Step, Any]]:
         yield from ((("attribute", name), item) for name, item in list(getattr(value, "__dict__", {}).items()))
 
 
+def plain_fields(module: Any) -> dict[str, Any]:
+    return {name: item for name, item in vars(module).items() if name not in _MODULE_PLUMBING}
+
+
 def _module_members(module: Any) -> Iterator[tuple[Step, Any]]:
-    fields = {name: item for name, item in vars(module).items() if name not in _MODULE_PLUMBING}
+    fields = plain_fields(module)
     for table in _MODULE_TABLES:
         fields.update(vars(module).get(table, {}))
     for name, item in fields.items():

@@ -13,7 +13,7 @@ from autofix.flow import ledger
 from autofix.flow.sharing import Step
 from autofix.model.edit import Candidate
 from autofix.model.graph import Node, Stack, fork_depth, trainers_below
-from autofix.model.run import Backward
+from autofix.model.training import Backward
 from autofix.repair.code import Change, Place, candidate
 from autofix.repair.context import Context
 from autofix.repair.operations import set_argument

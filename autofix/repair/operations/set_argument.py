@@ -11,7 +11,8 @@ from autofix.flow import ledger
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate
 from autofix.model.graph import Stack
-from autofix.model.run import Backward, Run
+from autofix.model.run import Run
+from autofix.model.training import Backward
 from autofix.repair.code import Change, Code, Place, candidate, lines
 from autofix.repair.context import Context
 

@@ -138,7 +138,8 @@ class _Instrumenter:
         if isinstance(node, ast.Tuple) and any(isinstance(item, ast.Slice) for item in node.elts):
             form = ""
         if form:
-            name = getattr(node, "id", "") or getattr(node, "attr", "")
+            named = node.func if isinstance(node, ast.Call) else node
+            name = getattr(named, "id", "") or getattr(named, "attr", "")
             is_member = form == "name" and name in members
             expressions.append(Expression(self._position(node), "member" if is_member else form, name, outer))
         if isinstance(node, ast.Attribute):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
+from ..leaves import Leaf
 from ..nodes import origin_of
 from ..saved import base_of
 from ..variables import container_kind, ends
@@ -19,6 +20,8 @@ from ..variables import container_kind, ends
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
+MARKED = -2
+"""The number of a stand-in optimizer for the parameters that the plan marks."""
 MUTABLE = (list, dict, deque, set)
 _PLAIN = {type(None): "none", bool: "number", int: "number", float: "number", str: "text", bytes: "text"}
 _CODE = (types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType, type)
@@ -39,7 +42,7 @@ class Values:
         self._networks, self._weights = {}, {}
         for trainer in self._recorder.updates.trainers():
             for leaf in trainer.leaves:
-                self._weights.setdefault(storage_of(leaf.tensor()), []).append(trainer.number)
+                self._weights.setdefault(storage_of(leaf.tensor()), []).extend(self._numbers_of(leaf))
         self._weights.pop(0, None)
 
     def known(self, value: Any) -> int:
@@ -96,7 +99,13 @@ class Values:
 
     def optimizers_of(self, tensors: Any) -> list[int]:
         leaves = (self._recorder.leaves.find(tensor) for tensor in tensors)
-        return sorted({trainer.number for leaf in leaves if leaf for trainer in leaf.trainers})
+        return sorted({number for leaf in leaves if leaf for number in self._numbers_of(leaf)})
+
+    def _numbers_of(self, leaf: Leaf) -> list[int]:
+        is_marked = any(
+            (trainer.number, place) in self._recorder.plan.marked for trainer, place in leaf.trainers.items()
+        )
+        return [*(trainer.number for trainer in leaf.trainers), *[MARKED] * is_marked]
 
 
 def is_unshared(value: Any, references: int) -> bool:

@@ -1,0 +1,27 @@
+"""Which findings the user does not want to hear of."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from autofix.model.job import Options
+from autofix.model.report import Finding
+from autofix.model.text import source_lines
+
+_COMMENT = re.compile(r"#\s*autofix:\s*ignore\s*\[([^\]]*)\]")
+
+
+def is_silenced(finding: Finding, options: Options, read: Callable[[Path], bytes]) -> bool:
+    """By the settings, or by a comment on any line that the finding marks."""
+    if finding.kind in options.ignore or (options.select and finding.kind not in options.select):
+        return True
+    lines = (
+        line
+        for span in finding.spans
+        if span.file != Path()
+        for line in source_lines(read(span.file), name=str(span.file))[span.line - 1 : span.end_line]
+    )
+    named = (kind for line in lines for found in _COMMENT.findall(line) for kind in re.findall(r"[\w-]+", found))
+    return finding.kind in {kind.lower().replace("_", "-") for kind in named}

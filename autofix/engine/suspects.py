@@ -1,0 +1,61 @@
+"""Every fault that a run shows, gravest first. Where it only shows a sign, a further run must bear that out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from autofix.flow import signs
+from autofix.flow.evidence import Evidence
+from autofix.flow.losing import missing_gradient
+from autofix.flow.silent_cuts import silent_ends
+from autofix.judge import compare
+from autofix.model.plan import Plan
+from autofix.model.run import Fault, Run
+
+Rerun = Callable[[Plan], Run]
+
+_MATERIAL = 1e-2
+
+
+def faults_of(run: Run, rerun: Rerun, also: Iterable[Fault] = ()) -> Iterator[tuple[Run, Fault]]:
+    """Each with the run that shows it. Nothing is run before it is asked for."""
+    raised = run.faults_by_gravity
+    late = [fault for fault in raised if fault.symptom in ("not-finite", "kept")]
+    yield from ((run, fault) for fault in raised if fault not in late)
+    for group in (signs.in_the_ledger(run), late, run.hints, also, signs.in_the_census(run), signs.in_the_losses(run)):
+        for fault in group:
+            if _is_borne_out(Evidence(run, fault, rerun)):
+                yield run, _with_graph(fault, rerun)
+    if run.tally.hiding is not None and not run.is_exposed and (found := _hidden_write(run.tally.hiding, rerun)):
+        yield found
+
+
+def _is_borne_out(evidence: Evidence) -> bool:
+    fault = evidence.fault
+    if fault.symptom in ("starved", "constant-term", "sampled"):
+        return bool(silent_ends(evidence.tapped, evidence.run, fault))
+    if fault.symptom == "slope":
+        return bool(evidence.wrong_slopes)
+    if fault.symptom == "none-grad":
+        return missing_gradient(evidence.tapped, fault.stack, evidence.now) is not None
+    return fault not in evidence.run.hints or bool(evidence.births)
+
+
+def _with_graph(fault: Fault, rerun: Rerun) -> Fault:
+    """The graph comes with the names of the optimizers and the parameters."""
+    if fault.call is None or fault.graph.nodes:
+        return fault
+    shown = rerun(Plan(measure=True, fault=fault.backward, reach=0, snapshots=(fault.backward,)))
+    return replace(fault, graph=shown.graphs.get(fault.backward, fault.graph))
+
+
+def _hidden_write(call: int, rerun: Rerun) -> tuple[Run, Fault] | None:
+    """Autograd objects once it can see the write. That matters only if the write changes an update."""
+    plan = Plan(measure=True, fault=call, reach=0)
+    exposed = rerun(replace(plan, exposed=True))
+    if exposed.fault is None or exposed.fault.symptom != "overwritten":
+        return None
+    meant = rerun(replace(plan, exposed=True, lenient=True))
+    difference = compare(meant, rerun(plan), call, noise=_MATERIAL / 10, states=False).difference
+    return (exposed, exposed.fault) if difference and difference.what == "gradient" else None

@@ -1,0 +1,91 @@
+"""Holds the parameters against the optimizers and the gradients."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from autofix.model.run import Symptom
+from autofix.model.tally import Tally, Weight
+
+_ENOUGH = 3
+
+Group = tuple[Symptom, int, tuple[Weight, ...]]
+"""What is wrong, the optimizer that it concerns, and the parameters."""
+
+
+def untrained(tally: Tally) -> Iterator[Group]:
+    """Those that get gradients and never change. A network that is loaded, copied or set to evaluate is frozen."""
+    groups: defaultdict[tuple[Symptom, int, str], list[Weight]] = defaultdict(list)
+    for weight in filter(_is_left_out, tally.weights):
+        users = {
+            user for number in weight.losses if tally.losses[number].steps > 1 for user in tally.losses[number].users
+        }
+        if not users:
+            continue
+        if replaced := [user for user in sorted(users) if _replaces(tally, weight, user)]:
+            groups["replaced", replaced[0], ""].append(weight)
+        elif not (weight.is_set or weight.is_copy):
+            symptom: Symptom = "unregistered" if weight.container and weight.has_trained_owner else "unstepped"
+            groups[symptom, _nearest(tally, weight, users), weight.attribute * (symptom == "unregistered")].append(
+                weight
+            )
+    return ((symptom, optimizer, tuple(weights)) for (symptom, optimizer, _), weights in groups.items())
+
+
+def _is_left_out(weight: Weight) -> bool:
+    """A plain tensor is more often data, unless a trained module keeps it and nobody differentiates by it."""
+    is_weight = weight.is_parameter or (weight.has_trained_owner and not weight.is_input)
+    return is_weight and weight.reached >= _ENOUGH and not weight.places and not weight.is_changed
+
+
+def held_by(tally: Tally, optimizer: int | None) -> list[Weight]:
+    return [weight for weight in tally.weights if optimizer in weight.optimizers]
+
+
+def _replaces(tally: Tally, weight: Weight, optimizer: int) -> bool:
+    """It is younger than all that the optimizer holds, and of those, one that no module has any more is idle."""
+    held = held_by(tally, optimizer)
+    idle = [other for other in held if not other.reached and other.is_parameter]
+    has_orphan = any(not other.module or (other.shape == weight.shape and not weight.is_copy) for other in idle)
+    is_fixed = weight.is_set and all(other.shape != weight.shape for other in idle)
+    return has_orphan and not is_fixed and weight.serial > max(other.serial for other in held)
+
+
+def _nearest(tally: Tally, weight: Weight, optimizers: set[int]) -> int:
+    """The one that trains most of the same network, or else what was built closest to it."""
+
+    def distance(other: Weight) -> tuple[int, int]:
+        steps = zip(weight.name.replace("[", ".").split("."), other.name.split("."), strict=False)
+        shared = next((count for count, (ours, theirs) in enumerate(steps) if ours != theirs), 0)
+        return -shared, abs(weight.serial - other.serial)
+
+    return min(sorted(optimizers), key=lambda number: min(map(distance, held_by(tally, number)), default=(1, 0)))
+
+
+def unreached(tally: Tally) -> Iterator[Group]:
+    """Those that an optimizer holds, and that no gradient has moved. An unused head is among the `starved`."""
+    for optimizer in (optimizer for optimizer in tally.optimizers if optimizer.steps >= _ENOUGH):
+        idle = [weight for weight in held_by(tally, optimizer.number) if weight.is_trainable and not weight.is_moved]
+        groups: dict[Symptom, list[Weight]] = {
+            "blind": [weight for weight in idle if weight.end == "checkpoint" and not weight.is_stepped],
+            "flat": [weight for weight in idle if weight.end == "flat"],
+            "starved": [
+                weight for weight in idle if not (weight.reached or weight.is_stepped or weight.end or weight.is_set)
+            ],
+        }
+        yield from ((symptom, optimizer.number, tuple(weights)) for symptom, weights in groups.items() if weights)
+
+
+def grouped_names(tally: Tally, weights: Iterable[Weight]) -> list[str]:
+    """A module stands for its parameters, where all of them are meant."""
+    chosen = [weight.name for weight in weights]
+    others = {prefix for weight in tally.weights if weight.name not in chosen for prefix in prefixes(weight.name)}
+    return list(dict.fromkeys(next((each for each in prefixes(name) if each not in others), name) for name in chosen))
+
+
+def prefixes(name: str) -> list[str]:
+    """`net`, `net.fc` and `net.fc.bias`, for the last of these."""
+    ends = [found.start() for found in re.finditer(r"[.\[]|$", name)]
+    return [name[:end] for end in ends if name[:end] != "self"]

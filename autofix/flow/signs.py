@@ -1,0 +1,108 @@
+"""Reads from a run's tally the faults that raise no error. Some are only suspects, until a further run shows more."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from autofix.flow import census
+from autofix.model.graph import Graph
+from autofix.model.run import Fault, Run, Symptom
+from autofix.model.tally import Clip, Loss, Optimizer
+from autofix.model.training import MANUAL, Backward
+
+_ENOUGH = 3
+"""Times that something must happen to be the rule, and no slip of the first iteration."""
+_NO_LIMIT = 1e4
+"""A clip with a limit from here on only serves to read the norm."""
+_MOST_LOSSES = 3
+
+
+def fault_at(run: Run, symptom: Symptom, call: Backward, **details: Any) -> Fault:
+    counts = Counter[int]()
+    for update in (update for update in run.updates if update.backwards <= call.index):
+        counts[update.optimizer] = update.number + 1
+    return Fault(symptom, call.stack, call.index, counts, Graph(), call, **details)
+
+
+def in_the_ledger(run: Run) -> Iterator[Fault]:
+    tally, idle = run.tally, set[int]()
+    for optimizer in tally.optimizers:
+        if loss := _never_applied(run, optimizer):
+            idle.add(optimizer.number)
+            yield fault_at(run, "no-step", loss.first, optimizer=optimizer.number)
+    for loss in tally.losses:
+        steppers = [each for each in tally.optimizers if each.number in (loss.users or loss.feeds) and each.step_at]
+        if steppers and idle.isdisjoint(loss.feeds) and _is_lost(run, loss):
+            suspects = (loss.cleared_at, steppers[0].step_at)
+            yield fault_at(run, "lost", loss.first, optimizer=steppers[0].number, suspects=suspects)
+    for clip in tally.clips:
+        symptom: Symptom | None = "idle-clip" if _is_idle(run, clip) else "scaled" if clip.scaled > 1 else None
+        if symptom and (loss := _feeding(run, clip.optimizers)):
+            yield fault_at(
+                run, symptom, loss.first, optimizer=next(iter(clip.optimizers), None), suspects=(clip.stack,)
+            )
+    for step in tally.scaled_steps:
+        if loss := _feeding(run, (step.optimizer,)):
+            yield fault_at(run, "scaled", loss.first, optimizer=step.optimizer, suspects=(step.stack,))
+
+
+def _never_applied(run: Run, optimizer: Optimizer) -> Loss | None:
+    """A loss that may be meant for an optimizer which never steps."""
+    if optimizer.step_at or optimizer.stack not in run.never_stepped:
+        return None
+    feeding = [loss for loss in run.tally.losses if optimizer.number in loss.feeds and loss.first.accumulates]
+    feeding = [loss for loss in feeding if loss.calls >= _ENOUGH and not loss.is_read]
+    is_over = run.ending == "finished" or not run.counts
+    unused = [loss for loss in feeding if not loss.users and (loss.lost or is_over)]
+    # Another optimizer's loss reaches it too. It is then no accident if the script keeps clearing it.
+    return next(iter(unused or (feeding[-1:] if optimizer.clears >= _ENOUGH else ())), None)
+
+
+def _is_lost(run: Run, loss: Loss) -> bool:
+    """Not what is left over at the end of an epoch, nor a warm-up."""
+    if loss.is_read or loss.lost < _ENOUGH or (run.tally.has_hooks and not loss.steps):
+        return False
+    if loss.steps > 1:
+        return 3 * loss.lost > loss.calls and 2 * loss.spells >= max(loss.steps, _ENOUGH)
+    return loss.steps == 1 or (loss.spells > 1 and 2 * loss.last > run.backward_count)
+
+
+def _is_idle(run: Run, clip: Clip) -> bool:
+    if clip.used or clip.calls < _ENOUGH or clip.limit >= _NO_LIMIT or MANUAL in clip.optimizers:
+        return False
+    return not clip.size or any(run.counts.get(optimizer, 0) > 1 for optimizer in clip.optimizers)
+
+
+def _feeding(run: Run, optimizers: tuple[int, ...]) -> Loss | None:
+    used = (loss for loss in run.tally.losses if loss.users and (not optimizers or loss.users & {*optimizers}))
+    return next(used, None)
+
+
+def in_the_census(run: Run) -> Iterator[Fault]:
+    for symptom, optimizer, weights in census.untrained(run.tally):
+        losses = [run.tally.losses[number] for number in sorted(weights[0].losses)]
+        loss = next((loss for loss in losses if optimizer in loss.users), losses[0])
+        yield fault_at(run, symptom, loss.first, optimizer=optimizer, weights=weights)
+    for symptom, optimizer, weights in census.unreached(run.tally):
+        losses = [loss for loss in run.tally.losses if optimizer in loss.users]
+        for loss in losses[: _MOST_LOSSES if symptom == "starved" else 1]:
+            yield fault_at(run, symptom, loss.first, optimizer=optimizer, weights=weights)
+
+
+def in_the_losses(run: Run) -> Iterator[Fault]:
+    kinds: dict[Symptom, Any] = {"constant-term": run.tally.summands, "sampled": run.tally.samples}
+    for symptom, constants in kinds.items():
+        for loss in (loss for loss in run.tally.losses if loss.users):
+            if own := [constant for constant in constants if constant.call.stack == loss.first.stack]:
+                latest = max((constant.call for constant in own), key=lambda call: call.index)
+                yield fault_at(run, symptom, latest, suspects=tuple(constant.stack for constant in own))
+    for loss in (loss for loss in run.tally.losses if loss.function_stacks):
+        yield fault_at(run, "slope", loss.first, suspects=loss.function_stacks)
+
+
+def extent(run: Run, symptom: Symptom) -> int:
+    """How much there is of one kind of sign. An edit that mends one makes this smaller."""
+    signs = [*in_the_ledger(run), *in_the_census(run), *in_the_losses(run), *run.hints]
+    return sum(len(sign.weights) or len(sign.suspects) or 1 for sign in signs if sign.symptom == symptom)

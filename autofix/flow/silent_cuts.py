@@ -1,0 +1,114 @@
+"""Where a gradient ends in a loss that autograd accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+
+from autofix.flow.dataflow import Dataflow
+from autofix.flow.losing import End, ends_behind, ends_from
+from autofix.flow.slices import inputs
+from autofix.model.flow import Event, Use
+from autofix.model.graph import Node, Stack
+from autofix.model.run import Fault, Run
+from autofix.model.training import MARKED
+
+Marks = Callable[[Use], bool]
+
+
+def silent_ends(flow: Dataflow, run: Run, fault: Fault, is_marked: Marks = lambda _: False) -> list[End]:
+    """Those that the fault is about. There are none if its sign was harmless."""
+    call = fault.call
+    event = call and flow.running(call.stack, call.time)
+    if not (call and event):
+        return []
+    ends = ends_behind(flow, event, is_marked)
+    if fault.symptom == "sampled":
+        drawn = [end for end in ends if any(_is_at(end.use, stack) for stack in fault.suspects)]
+        return [end for end in drawn if _feeds_a_network(flow, event, end.use)]
+    if fault.symptom == "constant-term":
+        users = {user for loss in run.tally.losses if loss.first.stack == call.stack for user in loss.users}
+        return [end for end in _of_summands(flow, run, fault, event, is_marked) if _comes_from(flow, end.use, users)]
+    wanted = {MARKED} if fault.weights else {fault.optimizer}
+    return [end for end in ends if _comes_from(flow, end.use, wanted)]
+
+
+def _is_at(use: Use, stack: Stack) -> bool:
+    span = stack[-1].span
+    is_there = (use.span.end_line, use.span.end_column) == (span.end_line, span.end_column)
+    return use.span.file == span.file and (is_there or (not stack[-1].precise and use.span.line == span.line))
+
+
+def _behind(flow: Dataflow, starts: Iterable[Use], passes: Marks) -> set[Use]:
+    seen, pending = set[Use](), list(starts)
+    while pending:
+        if (use := pending.pop()) not in seen and passes(use):
+            seen.add(use)
+            pending += inputs(flow, use)
+    return seen
+
+
+def _runs(use: Use, optimizers: Collection[int | None] | None = None) -> bool:
+    ran = {number for kind, number in use.event.effects if kind == "runs"}
+    return use.form == "call" and bool(ran if optimizers is None else ran.intersection(optimizers))
+
+
+def _comes_from(flow: Dataflow, end: Use, optimizers: Collection[int | None]) -> bool:
+    """Whether a gradient from there would reach parameters of these optimizers."""
+
+    def carries_gradient(use: Use) -> bool:
+        return use is end or use.value.is_live or not use.event.records
+
+    behind = _behind(flow, [end], carries_gradient)
+    handed = (part for use in behind if use.form == "call" for part in use.parts[1:] if part.value.kind == "module")
+    weights = [*handed, *(use for use in behind if use.value.kind == "tensor")]
+    return any(_runs(use, optimizers) for use in behind) or any(use.value.optimizers & {*optimizers} for use in weights)
+
+
+def _feeds_a_network(flow: Dataflow, call: Event, sample: Use) -> bool:
+    """As a latent code does. An action goes to an environment, or only into a formula for its probability."""
+
+    def is_constant_tensor(use: Use) -> bool:
+        return use.value.shape is not None and use.event.time == sample.event.time
+
+    networks = [use for use in _behind(flow, call.uses, lambda use: True) if _runs(use) and use.value.is_live]
+    return sample in _behind(flow, (part for use in networks for part in use.parts), is_constant_tensor)
+
+
+def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked: Marks) -> list[End]:
+    """Without those that only restore a value, as the maximum in a hand-written `logsumexp` does."""
+    assert fault.call is not None
+    graph = flow.graphs.get(fault.backward)
+    nodes = graph.nodes if graph else ()
+    sums = [use for node in nodes if node.stack in fault.suspects for use in _operands(flow, node)]
+    ends = ends_from(flow, sums, is_marked, stops=lambda use: use.value.kind == "tensor" and use.value.is_live)
+    constants = _behind(flow, sums, lambda use: use.value.kind != "tensor" or not use.value.is_live)
+    others = ends_behind(flow, call, is_marked, stops=lambda use: use in sums and not use.value.is_live)
+    others = [end for end in others if not any(use.value.is_live for use in sums if use.value.kind != "tensor")]
+    terms = {stack for summand in run.tally.summands for stack in summand.term_stacks}
+    used = {node.serial for node in nodes if node.stack in terms} | {
+        each for end in others for each in _sources(flow, end)
+    }
+    return [
+        end
+        for end in ends
+        if end.use in constants
+        and end.use.event.time > fault.call.previous
+        and all(end.use is not other.use for other in others)
+        and used.isdisjoint(_sources(flow, end))
+    ]
+
+
+def _sources(flow: Dataflow, end: End) -> set[int]:
+    return (
+        {serial for use in inputs(flow, end.use) for serial in use.value.nodes} if end.cause == "operation" else set()
+    )
+
+
+def _operands(flow: Dataflow, node: Node) -> list[Use]:
+    maker = flow.maker(node)
+    if maker is None:
+        return []
+    serial = flow.twin(node).serial
+    making = next((use for use in maker.uses if use.serial >= serial), None)
+    given = making.parts if making else [use for use in maker.uses if not use.around]
+    return [use for use in given if use.value.kind in ("tensor", "number", "container", "other")]

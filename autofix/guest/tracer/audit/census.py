@@ -1,0 +1,168 @@
+"""Every parameter: where it was made, who holds it, and whether gradients and steps reach it."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from typing import TYPE_CHECKING, Any, Iterator
+
+import torch
+from torch import nn
+
+from .. import variables
+from ..boundary import Call
+from ..leaves import MANUAL, Leaf, fingerprint
+from ..modules import is_loaded, made_at
+from ..sites import site_at, user_frames
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
+
+_MOST_NAMED = 4000
+_MOST_WEIGHTS = 5000
+
+
+class Census:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._weights: dict[Leaf, dict[str, Any]] = {}
+        """Described while they live: a script's model is often gone by the time that it ends."""
+        self._optimizer_names: dict[int, str] = {}
+        self._parallel: list[Any] = []
+
+    def count(self, call: Call, loss: int) -> None:
+        for leaf in itertools.chain(*call.fed.values(), call.loose):
+            leaf.reached += 1
+            if call.accumulates:
+                leaf.losses.add(loss)
+
+    def look(self) -> None:
+        leaves, modules = self._recorder.leaves, self._recorder.modules.live()
+        self._weights = {
+            leaf: weight for leaf, weight in self._weights.items() if leaf.tensor() is not None or leaf.reached > 2
+        }
+        homes = {id(tensor): module for module in modules for tensor in _own(module)}
+        strays = {id(tensor): (owner, name, way) for owner in modules for name, way, tensor in _unregistered(owner)}
+        known = [leaves.of(tensor) for module in modules for tensor in _own(module)]
+        known += [leaf for leaf in leaves.known() if _is_weight(leaf) or id(leaf.tensor()) in strays]
+        new = [leaf for leaf in dict.fromkeys(known) if leaf not in self._weights][: _MOST_WEIGHTS - len(self._weights)]
+        names = self._names(modules) if new or len(self._optimizer_names) < self._recorder.updates.made else {}
+        for leaf in new:
+            self._weights[leaf] = self._described(leaf.tensor(), names, homes.get(id(leaf.tensor())), strays)
+        for leaf, weight in self._weights.items():
+            tensor, home = leaf.tensor(), homes.get(id(leaf.tensor()))
+            weight["is_trainable"] |= tensor is not None and tensor.requires_grad
+            if tensor is not None and not weight.get("was_reached"):
+                weight.update(was_reached=leaf.reached > 0, is_set=bool(home) and _is_set(home))
+        self._mark_copies(homes)
+        self._parallel = [
+            site_at(made_at(module)) for module in modules if isinstance(module, nn.parallel.DistributedDataParallel)
+        ]
+
+    def _described(self, tensor: Any, names: dict[int, str], home: Any, strays: dict[int, Any]) -> dict[str, Any]:
+        serial, site = self._recorder.modules.birth_of(tensor)
+        is_lazy = isinstance(tensor, nn.parameter.UninitializedParameter)
+        owner, attribute, way = strays.get(id(tensor), (None, "", ""))
+        held = (self._recorder.leaves.find(each) for each in (owner.parameters() if owner is not None else ()))
+        return {
+            "serial": serial,
+            "name": names.get(id(tensor), "a parameter"),
+            "module": names.get(id(home), ""),
+            "stack": site or (site_at(made_at(home or owner)) if home or owner else None),
+            "shape": [] if is_lazy else list(tensor.shape),
+            "is_trainable": False,
+            "is_parameter": isinstance(tensor, nn.Parameter),
+            "attribute": attribute,
+            "container": way,
+            "has_trained_owner": any(leaf and leaf.trainers for leaf in held),
+        }
+
+    def _mark_copies(self, homes: dict[int, Any]) -> None:
+        """A network that starts as the twin of a trained one is its target or its teacher."""
+        loose = [leaf for leaf, weight in self._weights.items() if not leaf.trainers and "is_copy" not in weight]
+        loose = [leaf for leaf in loose if getattr(leaf.tensor(), "requires_grad", False)]
+        shapes = {leaf.tensor().shape for leaf in loose if self._weights[leaf]["shape"][1:]}  # type: ignore[union-attr]
+        held = [leaf.tensor() for leaf in self._weights if leaf.trainers and self._weights[leaf]["shape"][1:]]
+        prints = {fingerprint(tensor) for tensor in held if tensor is not None and tensor.shape in shapes} - {None, 0}
+        twins = [leaf for leaf in loose if prints and fingerprint(leaf.tensor()) in prints]
+        places = {
+            self._weights[leaf]["module"].rpartition(".")[0] or id(homes.get(id(leaf.tensor()))) for leaf in twins
+        }
+        for leaf in loose:
+            module, home = self._weights[leaf]["module"], id(homes.get(id(leaf.tensor())))
+            self._weights[leaf]["is_copy"] = home in places or any(module.startswith(f"{place}.") for place in places)
+
+    def _names(self, modules: list[Any]) -> dict[int, str]:
+        """By id, for modules and parameters: as the running functions reach them, or else by their root's class."""
+        names: dict[int, str] = {}
+        for frame in user_frames(sys._getframe()):
+            for path, value in itertools.islice(variables.walk(frame), _MOST_NAMED):
+                if self._recorder.updates.knows(value):
+                    self._optimizer_names.setdefault(self._recorder.updates.trainer_of(value).number, _spelled(path))
+                elif issubclass(type(value), (nn.Module, torch.Tensor)):
+                    names.setdefault(id(value), _spelled(path))
+        inner = {id(child) for module in modules for child in vars(module).get("_modules", {}).values()}
+        named: dict[int, str] = {}
+        for root in (module for module in modules if id(module) not in inner):
+            top = names.get(id(root), type(root).__name__)
+            for path, module in nn.Module.named_modules(root, prefix=top):
+                named.setdefault(id(module), path)
+                for name, tensor in vars(module).get("_parameters", {}).items():
+                    named.setdefault(id(tensor), f"{path}.{name}")
+        return {**names, **named}
+
+    def describe(self) -> dict[str, Any]:
+        weights = [
+            {
+                **weight,
+                "places": [[trainer.number, place] for trainer, place in leaf.trainers.items()],
+                "reached": leaf.reached,
+                "losses": list(leaf.losses),
+                "is_stepped": leaf.updated >= 0,
+                "is_moved": leaf.is_moved,
+                "is_changed": bool(leaf.rank) and leaf.rank[1] != leaf.fingerprint,
+                "is_input": leaf.is_input,
+                "end": leaf.end[0],
+                "ends_at": leaf.end[1],
+            }
+            for leaf, weight in self._weights.items()
+        ]
+        return {"weights": weights, "names": list(self._optimizer_names.items()), "parallel_stacks": self._parallel}
+
+
+def _is_weight(leaf: Leaf) -> bool:
+    is_lasting = leaf.reached > 0 and isinstance(leaf.tensor(), nn.Parameter)
+    return is_lasting or any(trainer.number != MANUAL or leaf.reached > 2 for trainer in leaf.trainers)
+
+
+def _is_set(module: Any) -> bool:
+    return is_loaded(module) or not module.training
+
+
+def _own(module: Any) -> list[Any]:
+    return [tensor for tensor in vars(module).get("_parameters", {}).values() if tensor is not None]
+
+
+def _unregistered(module: Any) -> Iterator[tuple[str, str, Any]]:
+    """The leaves that it holds and `parameters()` does not give, each with the attribute and the container."""
+    found = [
+        (name, variables.container_kind(value) or "attribute", tensor)
+        for name, value in variables.plain_fields(module).items()
+        for tensor in _leaves_in(value, 2)
+    ]
+    registered = set(map(id, module.parameters())) if found else set()
+    return (entry for entry in found if id(entry[2]) not in registered)
+
+
+def _leaves_in(value: Any, depth: int) -> Iterator[Any]:
+    if issubclass(type(value), nn.Module):
+        yield from value.parameters()
+    elif issubclass(type(value), torch.Tensor) and value.requires_grad and value.is_leaf:
+        yield value
+    elif depth and (container := variables.container_kind(value)):
+        for member in variables.ends(dict.values(value) if container == "dict" else value):
+            yield from _leaves_in(member, depth - 1)
+
+
+def _spelled(path: tuple[variables.Step, ...]) -> str:
+    return "".join({"name": "{}", "attribute": ".{}"}.get(kind, "[{}]").format(key) for kind, key in path)

@@ -1,0 +1,62 @@
+"""Notes for each call that clips gradients whether a step then uses them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.nn.utils import clip_grad
+
+from ..leaves import Delivery, Trainer
+from ..patching import wrap
+from ..sites import Site, here
+from .scaling import Scaling
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
+
+
+class Clipping:
+    def __init__(self, recorder: Recorder, scaling: Scaling) -> None:
+        self._recorder, self._scaling = recorder, scaling
+        self._clips: dict[Site, dict[str, Any]] = {}
+        self._waiting: dict[Trainer, dict[Site, list[Delivery]]] = {}
+        self._latest: tuple[Site, int] | None = None
+        for name in ("clip_grad_norm_", "clip_grad_value_"):
+            wrap(clip_grad, name, self._clip)
+            setattr(torch.nn.utils, name, getattr(clip_grad, name))
+
+    def _clip(self, real: Any, parameters: Any, *args: Any, **kwargs: Any) -> Any:
+        tensors = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
+        result = real(tensors, *args, **kwargs)
+        limit = float(args[0] if args else kwargs.get("max_norm", kwargs.get("clip_value", 0)))
+        leaves = (self._recorder.leaves.find(tensor) for tensor in tensors)
+        self._note(here(), limit, {trainer for leaf in leaves if leaf for trainer in leaf.trainers}, len(tensors))
+        return result
+
+    def _note(self, site: Site, limit: float, trainers: set[Trainer], size: int) -> None:
+        backwards = self._recorder.updates.backwards
+        blank = {"stack": site, "calls": 0, "used": 0, "beside": 0, "scaled": 0, "optimizers": [], "scale": 1.0}
+        clip: dict[str, Any] = self._clips.setdefault(site, blank)
+        clip.update(calls=clip["calls"] + 1, limit=limit, size=size)
+        clip["optimizers"] = sorted({*clip["optimizers"], *(trainer.number for trainer in trainers)})
+        self._latest = site, backwards
+        for trainer in trainers:
+            trainer.drop_cleared()
+            self._waiting.setdefault(trainer, {})[site] = [each for each in trainer.deliveries if not each.spent]
+        if any(map(self._scaling.holds_scaled, trainers)):
+            clip["scale"] = scale = self._scaling.scale
+            is_allowed_for = self._scaling.scale_read >= backwards - 1 and limit > scale / 1000
+            clip["scaled"] += not is_allowed_for
+
+    def after_step(self, trainer: Trainer) -> None:
+        if self._latest and self._latest[1] == self._recorder.updates.backwards:
+            clip = self._clips[self._latest[0]]
+            clip["beside"] += trainer.number not in clip["optimizers"]
+        for site, clipped in self._waiting.pop(trainer, {}).items():
+            # A step that no backward call has fed uses gradients that the script has put there.
+            is_fed = any(not delivery.spent for delivery in trainer.deliveries)
+            self._clips[site]["used"] += not is_fed or any(delivery in trainer.deliveries for delivery in clipped)
+
+    def describe(self) -> list[dict[str, Any]]:
+        return list(self._clips.values())

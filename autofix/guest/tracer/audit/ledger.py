@@ -1,0 +1,163 @@
+"""What becomes of each backward call's gradient: a step uses it, the script reads it, or it is cleared unseen."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from ..boundary import Call, describe
+from ..leaves import MANUAL, Delivery, Trainer
+from ..patching import Patches, wrap
+from ..sites import Site, here, is_foreign_to_torch
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
+
+_MOST_OPTIMIZERS = 64
+_MOST_LOST = 256
+_MOST_WITHOUT_A_STEP = 2048
+
+
+class Book:
+    """The calls from one place."""
+
+    def __init__(self, number: int, site: Site) -> None:
+        self.number, self.site = number, site
+        self.first: dict[str, Any] = {}
+        self.calls = self.steps = self.lost = self.spells = 0
+        self.last = self.last_used = self.last_spell = -1
+        self.feeds: set[int] = set()
+        self.users: set[int] = set()
+        self.is_suspect = self.is_read = False
+        self.cleared_at: Site | None = None
+        self.functions: set[Site] = set()
+
+
+class Ledger:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder, self._updates = recorder, recorder.updates
+        self._books: dict[Site, Book] = {}
+        self._trainers: dict[Trainer, dict[str, Any]] = {}
+        self._cleared: list[tuple[Delivery, Site | None]] = []
+        self._reads = Patches()
+        self._watched_from = self._last_read = -1
+        self._last_step = 0
+        self._has_hooks = False
+        for owner in (torch.optim.Optimizer, torch.nn.Module):
+            wrap(owner, "zero_grad", self._zero_grad)
+        wrap(torch.Tensor, "register_hook", self._hooked)
+
+    def book_of(self, call: Call) -> Book:
+        return self._books.setdefault(call.site, Book(len(self._books), call.site))
+
+    def enter(self, call: Call) -> Book:
+        book = self.book_of(call)
+        book.calls, book.last, book.first = book.calls + 1, call.index, book.first or describe(call)
+        book.feeds.update(trainer.number for trainer in call.fed)
+        book.is_read |= MANUAL in book.feeds or self._updates.stepping is not None
+        for trainer in call.fed:
+            self._entry(trainer)
+        return book
+
+    def is_stalled(self) -> bool:
+        """Whether a run that waits for a number of updates would wait in vain."""
+        is_idle = self._updates.backwards - self._last_step > _MOST_WITHOUT_A_STEP and self._updates.made > 0
+        return is_idle or any(book.lost > max(_MOST_LOST, book.calls // 3) for book in self._books.values())
+
+    def spend(self, trainer: Trainer, site: Site) -> None:
+        self._entry(trainer)["step_at"], self._last_step = site, self._updates.backwards
+        for delivery in trainer.deliveries:
+            book = self._books.get(delivery.site)
+            if book and not delivery.spent:
+                book.steps += book.last_used < delivery.backward
+                book.last_used = delivery.backward
+                book.users.add(trainer.number)
+
+    def _entry(self, trainer: Trainer) -> dict[str, Any]:
+        return self._trainers.setdefault(trainer, {"clears": 0})
+
+    def _zero_grad(self, real: Any, owner: Any, *args: Any, **kwargs: Any) -> Any:
+        result = real(owner, *args, **kwargs)
+        if self._updates.knows(owner):
+            entry = self._entry(self._updates.trainer_of(owner))
+            entry.update(clears=entry["clears"] + 1, cleared_at=here())
+        self._note_cleared(here())
+        return result
+
+    def _note_cleared(self, site: Site | None) -> None:
+        for trainer in self._trainers:
+            if trainer.number != MANUAL and any(not delivery.spent for delivery in trainer.deliveries):
+                trainer.drop_cleared()
+            self._cleared += [(delivery, site) for delivery in trainer.dropped]
+            trainer.dropped = []
+
+    def settle(self) -> None:
+        """Before a backward call. Until then, the script could still read what the last one left in an input."""
+        self._note_cleared(None)
+        waiting = {each.site for trainer in self._trainers for each in trainer.deliveries if not each.spent}
+        for delivery, site in {delivery.backward: (delivery, site) for delivery, site in self._cleared}.values():
+            book = self._books.get(delivery.site)
+            if book and book.last_used < delivery.backward and delivery.site not in waiting:
+                self._lose(book, delivery, site)
+        self._cleared = []
+        if len(self._trainers) > 2 * _MOST_OPTIMIZERS:  # a script may build one for every task
+            live = self._updates.trainers()
+            self._trainers = {
+                trainer: entry
+                for trainer, entry in self._trainers.items()
+                if trainer.number < _MOST_OPTIMIZERS or trainer in live
+            }
+        self._watch_reads(any(book.is_suspect and not book.is_read for book in self._books.values()))
+
+    def _lose(self, book: Book, delivery: Delivery, site: Site | None) -> None:
+        book.is_suspect = True
+        if not self._reads or delivery.backward < self._watched_from:
+            return
+        book.is_read |= self._last_read >= delivery.backward
+        book.lost, book.cleared_at = book.lost + delivery.count, site or book.cleared_at
+        book.spells += book.last_spell != self._last_step
+        book.last_spell = self._last_step
+
+    def _watch_reads(self, wanted: bool) -> None:
+        """Only while a gradient seems to be lost: optimizers read `.grad` all the time."""
+        if not wanted:
+            self._reads.undo()
+        elif not self._reads:
+            self._watched_from = self._updates.backwards
+            plain: Any = torch.Tensor.grad
+
+            def read(tensor: Any) -> Any:
+                if is_foreign_to_torch(sys._getframe(1).f_code.co_filename):
+                    self._last_read = self._updates.backwards - 1
+                return plain.__get__(tensor)
+
+            self._reads.set(torch.Tensor, "grad", property(read, plain.__set__, plain.__delete__))
+
+    def _hooked(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        self._has_hooks = True
+        return real(*args, **kwargs)
+
+    def describe(self) -> dict[str, Any]:
+        modules = self._recorder.modules.live()
+        self._has_hooks |= any(vars(module).get("_backward_hooks") for module in modules)
+        names = ("first", "calls", "last", "steps", "lost", "spells", "is_read", "cleared_at")
+        losses = [
+            {
+                **{name: getattr(book, name) for name in names},
+                "feeds": list(book.feeds),
+                "users": list(book.users),
+                "function_stacks": list(book.functions),
+            }
+            for book in self._books.values()
+            if book.calls
+        ]
+        for trainer in self._updates.trainers():
+            self._entry(trainer)
+        optimizers = [
+            {**entry, "number": trainer.number, "stack": trainer.site, "kind": trainer.kind, "steps": trainer.steps}
+            for trainer, entry in self._trainers.items()
+            if trainer.number != MANUAL
+        ]
+        return {"losses": losses, "optimizers": optimizers, "has_hooks": self._has_hooks}

@@ -1,0 +1,91 @@
+"""Puts the audit's parts together, and writes what they have counted."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..boundary import Call
+from ..graph import Graph
+from ..leaves import Trainer
+from ..sites import Site
+from .census import Census
+from .clipping import Clipping
+from .dead_ends import DeadEnds
+from .finite import Finite
+from .functions import custom_functions
+from .hiding import Hiding
+from .ledger import Ledger
+from .samples import Samples
+from .scaling import Scaling
+from .summands import Summands, linear_top
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
+
+_FIRST_WRITTEN = 16
+
+
+def _is_due(count: int) -> bool:
+    """Doubling keeps the cost and the trace small, however long the run."""
+    return count & (count - 1) == 0
+
+
+class Audit:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self.ledger = Ledger(recorder)
+        self.census = Census(recorder)
+        self.finite = Finite(recorder)
+        self.hiding = Hiding(recorder)
+        self._scaling = Scaling(recorder, self.ledger, self.finite)
+        self._clipping = Clipping(recorder, self._scaling)
+        self._dead_ends = DeadEnds(recorder)
+        self._summands, self._samples = Summands(), Samples()
+
+    def before_backward(self, call: Call) -> None:
+        self.ledger.settle()
+        self._scaling.before_backward(call)
+
+    def through(self, call: Call, graph: Graph) -> None:
+        """Before the engine frees the graph."""
+        book = self.ledger.book_of(call)
+        self.hiding.through(call, graph)
+        if call.accumulates and call.is_scalar:
+            top = linear_top(graph)
+            self._summands.through(call, graph, top)
+            self._samples.through(call, graph, top)
+        if _is_due(book.calls + 1):
+            self._dead_ends.through(graph)
+            book.functions.update(custom_functions(graph))
+
+    def after_backward(self, call: Call, loss: Any) -> None:
+        book = self.ledger.enter(call)
+        self.census.count(call, book.number)
+        if _is_due(book.calls):
+            self.census.look()
+        if call.accumulates and not self._scaling.is_scaled(call.site):
+            self.finite.after_backward(call, loss)
+        if call.index + 1 >= _FIRST_WRITTEN and _is_due(call.index + 1):
+            self.write()
+
+    def before_step(self, trainer: Trainer, site: Site) -> None:
+        self.finite.measure(trainer)
+        self._scaling.before_step(trainer, site)
+
+    def after_step(self, trainer: Trainer, site: Site) -> None:
+        self.ledger.spend(trainer, site)
+        self._clipping.after_step(trainer)
+        self.finite.after_step(trainer, site)
+
+    def write(self) -> None:
+        fields = {
+            **self.ledger.describe(),
+            **self.census.describe(),
+            "clips": self._clipping.describe(),
+            "scaled_steps": self._scaling.describe(),
+            "summands": self._summands.describe(),
+            "samples": self._samples.describe(),
+            "hiding": self.hiding.first,
+            "checkpoint_stacks": list(self._dead_ends.checkpoints),
+        }
+        self._recorder.facts.write("tally", fields)

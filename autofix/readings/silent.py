@@ -1,0 +1,77 @@
+"""Conflicts that the tally shows, and errors that have one meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import Evidence
+from autofix.model.reading import Meaning, Reading
+from autofix.model.run import Symptom
+from autofix.readings.interventions import as_written, meant
+
+
+def _edit(evidence: Evidence, meaning: Meaning = "mended", needs_edit: bool = False) -> Reading:
+    return Reading(meaning, "edit", evidence.plan, needs_edit=needs_edit)
+
+
+def _conflict(evidence: Evidence, *readings: Reading) -> Conflict:
+    return Conflict(evidence.fault.symptom, readings, stacks=(evidence.fault.stack,))
+
+
+def _certain(evidence: Evidence) -> Conflict:
+    return _conflict(evidence, _edit(evidence))
+
+
+def _doubtful(evidence: Evidence) -> Conflict:
+    """A frozen network looks the same."""
+    return _conflict(evidence, _edit(evidence), meant(evidence))
+
+
+def _cut(evidence: Evidence) -> Conflict:
+    """A stop-gradient looks the same."""
+    return _conflict(evidence, replace(_edit(evidence, "trained"), keeps_loss=True), meant(evidence))
+
+
+def _no_step(evidence: Evidence) -> Conflict:
+    stepped = replace(_edit(evidence), adds_updates=True)
+    users = evidence.loss.users
+    if not users:
+        return _conflict(evidence, stepped)
+    # An optimizer that steps in two places may stand in for this one in the second.
+    places = {update.stack for update in evidence.run.updates if update.optimizer in users}
+    instead = [replace(stepped, meaning="instead", needs_edit=True)] * (len(places) > len(users))
+    return _conflict(evidence, *instead, stepped, meant(evidence))
+
+
+def _lost(evidence: Evidence) -> Conflict:
+    """A loss that is divided by the number of calls for one step is meant to add up."""
+    loss, call = evidence.loss, evidence.backward(evidence.fault.backward)
+    each = loss.calls / max(loss.steps, 1)
+    if loss.steps and call and any(count > 1 and 0.7 < count / each < 1.3 for count, _ in call.divisors):
+        return _conflict(evidence, _edit(evidence, "adds-up"))
+    stepped = replace(_edit(evidence, "step-each", needs_edit=True), adds_updates=True)
+    return _conflict(evidence, _edit(evidence, "adds-up"), stepped, meant(evidence))
+
+
+def _not_finite(evidence: Evidence) -> Conflict:
+    """Masking an operand leaves the loss as it is. A margin does not, and its size is the author's choice."""
+    masked = replace(_edit(evidence, "masked", needs_edit=True), keeps_loss=True)
+    others = (_edit(evidence, "margin", needs_edit=True), _edit(evidence, "at-source"))
+    if evidence.births and all(birth.is_masked for birth in evidence.births):
+        return replace(_conflict(evidence, masked, *others), yields_to_first=True)
+    return _conflict(evidence, *others)
+
+
+CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {
+    "no-step": _no_step,
+    "lost": _lost,
+    "not-finite": _not_finite,
+    "unstepped": _doubtful,
+    "deepcopy": lambda evidence: _conflict(evidence, as_written(evidence)),
+    **dict.fromkeys(("starved", "constant-term", "sampled"), _cut),
+    **dict.fromkeys(("idle-clip", "scaled", "unregistered", "replaced", "blind", "flat", "slope"), _certain),
+    **dict.fromkeys(("unused-input", "inference", "none-grad", "unreduced", "ready-twice", "reentrant"), _certain),
+    "misuse": _certain,
+}
