@@ -38,6 +38,6 @@ def remarks(tally: Tally) -> Iterator[str]:
     """What looks as if it were meant, and is worth a glance."""
     for state, sentence in _LEFT_ALONE.items():
         weights = [weight for weight in tally.weights if state_of(weight) == state and weight.is_parameter]
-        weights = [weight for weight in weights if weight.places or state == "no-step"]
+        weights = [weight for weight in weights if (weight.reached > 1 if state == "no-step" else weight.places)]
         if names := [f"`{name}`" for name in grouped_names(tally, weights)]:
             yield sentence.format(listed(names if len(names) <= 4 else [*names[:3], f"{len(names) - 3} more"]))

@@ -22,7 +22,8 @@ def untrained(tally: Tally) -> Iterator[Group]:
         users = {
             user for number in weight.losses if tally.losses[number].steps > 1 for user in tally.losses[number].users
         }
-        if not users:
+        # Where only an input is optimised, as in style transfer, the networks are there to judge it.
+        if not any(other.is_parameter for user in users for other in held_by(tally, user)):
             continue
         if replaced := [user for user in sorted(users) if _replaces(tally, weight, user)]:
             groups["replaced", replaced[0], ""].append(weight)

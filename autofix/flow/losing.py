@@ -74,6 +74,8 @@ def _loses_it(use: Use, earlier: list[Use]) -> bool:
         return False
     if use.form == "attribute" and use.value.kind != "tensor":  # a shape or a device
         return False
+    if use.form == "call" and use.value.kind == "none":
+        return False
     is_library = all(other.event is use.event for other in earlier)
     is_trained = any(other.value.kind == "module" and other.value.optimizers for other in earlier)
     is_drawn = use.form == "call" and use.value.kind == "tensor" and (use.draws or use.callee == "sample")

@@ -24,7 +24,8 @@ def inference(context: Context, reading: Reading) -> Option:
         key=lambda event: -event.order,
     )
     switches = dict.fromkeys(filter(None, (switch_of(context, event) for event in behind if not event.records)))
-    modes = [load for switch in switches for load in switch.header.loads() if load.text.endswith("inference_mode")]
+    headers = (switch.at(getattr(switch.header.node, "func", switch.header.node)) for switch in switches)
+    modes = [header for header in headers if header.text.endswith("inference_mode")]
     culprit = modes[0] if modes else context.place(context.fault.stack)
     finding = Finding(
         kind="inference-tensor",

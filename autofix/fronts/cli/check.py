@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,6 +15,9 @@ def check(
     flags: RunFlags,
     steps: Annotated[int, typer.Option(min=1, metavar="N", help="How many updates to watch.")] = 50,
     picks: Picks = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page that shows what trains what.")
+    ] = None,
 ) -> int:
     """Look for faults, silent ones too, early in a long job.
 
@@ -21,4 +25,4 @@ def check(
     """
     from autofix.fronts.cli.proposing import run_proposal
 
-    return run_proposal(flags, picks or [], steps)
+    return run_proposal(flags, picks or [], steps, report)

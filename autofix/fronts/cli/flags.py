@@ -10,7 +10,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from autofix.model.job import Access, DetachStyle, Layer, Options
+from autofix.kinds import page_path
+from autofix.model.job import Access, DetachStyle, InputError, Layer, Options
 
 Format = Literal["text", "json", "sarif", "github"]
 Requirement = Literal["sound", "exact"]
@@ -35,6 +36,16 @@ def _check_picks(picks: list[str] | None) -> list[str] | None:
         if not PICK.fullmatch(pick):
             raise typer.BadParameter(f"{pick!r} is not REPAIR or FINDING:REPAIR, both counted from 1.")
     return picks
+
+
+def _check_kinds(typed: list[str] | None) -> list[str]:
+    kinds = [kind.strip() for word in typed or () for kind in word.split(",") if kind.strip()]
+    for kind in kinds:
+        try:
+            page_path(kind)
+        except InputError as error:
+            raise typer.BadParameter(str(error)) from None
+    return kinds
 
 
 Python = Annotated[
@@ -75,6 +86,14 @@ class RunFlags:
     ] = Options.budget
     detach_style: Annotated[DetachStyle, typer.Option(help="Write `.detach()` or `.data`.")] = Options.detach_style
     format: Annotated[Format, typer.Option(help="What goes to standard output.")] = "text"
+    select: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", callback=_check_kinds, help="Report only these kinds of fault. Repeatable."),
+    ] = None
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", callback=_check_kinds, help="Do not report these kinds. Repeatable."),
+    ] = None
     allow_network: Annotated[
         bool, typer.Option("--allow-network/--no-network", show_default=False, help="Let the script use the network.")
     ] = False
@@ -87,6 +106,10 @@ class RunFlags:
         Path | None,
         typer.Option(metavar="FILE", help="Diagnose from what `autofix trace` recorded. The script is then optional."),
     ] = None
+
+    def options(self, cwd: Path, steps: int | None = None, sizes: bool = False) -> Options:
+        select, ignore = frozenset(self.select or ()), frozenset(self.ignore or ())
+        return Options(self.timeout, self.budget, steps, self.detach_style, self.access(cwd), select, ignore, sizes)
 
     def access(self, cwd: Path) -> Access:
         settings = self.context.default_map or {}

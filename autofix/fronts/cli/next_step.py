@@ -12,6 +12,8 @@ from autofix.fronts.report.escape import printable
 from autofix.fronts.report.page import Page
 from autofix.model.report import Report
 
+_OF_CHECK = ("--steps", "--report")
+
 
 def with_pick_commands(report: Report, flags: RunFlags, steps: int | None) -> Report:
     """An open question's notes say how to give each answer."""
@@ -41,6 +43,6 @@ def show_next_step(page: Page, report: Report, flags: RunFlags, steps: int | Non
 
 
 def _apply_command(flags: RunFlags, steps: int | None, *extra: str) -> str:
-    typed = (option for option in flags.context.meta[TYPED_OPTIONS] if option[0].partition("=")[0] != "--steps")
+    typed = (option for option in flags.context.meta[TYPED_OPTIONS] if option[0].partition("=")[0] not in _OF_CHECK)
     words = [word for option in typed for word in option] + ([] if steps is None else ["--steps", str(steps)])
     return shlex.join(["autofix", "apply", *words, *extra, *(flags.command or [])])

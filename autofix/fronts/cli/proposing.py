@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from autofix.files.saved import save_report
 from autofix.fronts.cli.exits import EXIT_CODES
@@ -14,10 +15,17 @@ from autofix.fronts.cli.replaying import open_traced_run
 from autofix.fronts.report.text import show_report
 
 
-def run_proposal(flags: RunFlags, typed_picks: Sequence[str], steps: int | None = None) -> int:
+def run_proposal(
+    flags: RunFlags, typed_picks: Sequence[str], steps: int | None = None, page_file: Path | None = None
+) -> int:
     cwd = working_folder()
-    with open_traced_run(flags, cwd, steps) as run:
-        report, _ = run.propose_with(typed_picks)
+    if page_file is None:
+        with open_traced_run(flags, cwd, steps) as run:
+            report, _ = run.propose_with(typed_picks)
+    else:
+        from autofix.fronts.cli.html_page import propose_with_page
+
+        report = propose_with_page(flags, typed_picks, steps, page_file)
     if flags.command:
         save_report(report, flags.command, cwd)
     report = with_pick_commands(report, flags, steps)

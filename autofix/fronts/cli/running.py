@@ -48,10 +48,10 @@ class Run:
 
 
 @contextmanager
-def open_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Iterator[Run]:
+def open_run(flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool = False) -> Iterator[Run]:
     job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python), input=script_input())
-    access = flags.access(cwd)
-    options = Options(flags.timeout, flags.budget, steps, flags.detach_style, access)
+    options = flags.options(cwd, steps, sizes)
+    access = options.access
     progress = Progress()
     with ExitStack() as stack:
 

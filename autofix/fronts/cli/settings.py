@@ -11,6 +11,7 @@ from typing import NamedTuple, get_args
 
 from autofix.fronts.cli.flags import SECONDS, Format, Requirement, is_seconds
 from autofix.model.job import DetachStyle, InputError, Layer
+from autofix.model.report import KINDS
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,6 +34,10 @@ def _is_path(value: object) -> bool:
 
 
 _SWITCH = _Type("true or false", lambda value: isinstance(value, bool))
+_KINDS = _Type(
+    "a list of the kinds that `autofix explain` names",
+    lambda value: isinstance(value, list) and all(kind in KINDS for kind in value),
+)
 _TYPES = {
     "python": _Type("a path", _is_path),
     "timeout": _Type(SECONDS, is_seconds),
@@ -43,6 +48,8 @@ _TYPES = {
     "require": _one_of(Requirement),
     "allow-network": _SWITCH,
     "writable": _Type("a list of paths", lambda value: isinstance(value, list) and all(map(_is_path, value))),
+    "select": _KINDS,
+    "ignore": _KINDS,
     "sandbox": _one_of(Layer),
     "allow-weak-sandbox": _SWITCH,
 }

@@ -89,7 +89,8 @@ class Recorder:
         return apply(*args)
 
     def _note_hooks(self) -> None:
-        if here() not in self._hook_sites:
+        # A checkpoint sets them again when it recomputes.
+        if self.boundary.current is None and here() not in self._hook_sites:
             self._hook_sites.add(here())
             self.facts.write("saved-hooks", {"site": here()})
 

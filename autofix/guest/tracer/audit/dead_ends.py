@@ -42,8 +42,8 @@ class DeadEnds:
         self.checkpoints[site] += 1
 
         def note(module: Any, _: Any) -> None:
-            for tensor in module._parameters.values():
-                if tensor is not None and tensor.requires_grad:
+            for tensor in module.parameters():
+                if tensor.requires_grad:
                     self._leaves.of(tensor).end = "checkpoint", site
 
         # A module's `forward` that is handed over directly runs no hook.
