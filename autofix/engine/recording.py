@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from autofix.engine.replay import finding_of, run_of
+from autofix.engine.suspects import suspects_of
 from autofix.model.job import Job, Layer, Options, Sources
 from autofix.model.plan import Plan
 from autofix.model.program import Files
@@ -65,27 +66,29 @@ class _Recorder:
         self._seeds = first.seeds
         ranks = sorted({self._rank_of(process) for take in self._takes.values() for process in take.processes})
         runs = {rank: self._run(rank, Plan()) for rank in ranks or [self._peers.rank or 0]}
-        ours = [(rank, _signature(run)) for rank, run in runs.items() if run.fault]
-        failures = sorted(tuple(their) for theirs in self._peers.exchange(ours) for their in theirs)
-        leaders = {signature: rank for rank, signature in reversed(failures)}.values()
-        findings = [
-            finding_of(run, partial(self._run, rank), self._files.read, self._options.detach_style)
+        ours = [(rank, signature) for rank, run in runs.items() if (signature := _signature(run))]
+        suspects = sorted(tuple(their) for theirs in self._peers.exchange(ours) for their in theirs)
+        leaders = {signature: rank for rank, signature in reversed(suspects)}
+        found = {
+            rank: finding
             for rank, run in runs.items()
-            if rank in leaders
-        ]
+            if rank in leaders.values()
+            and (finding := finding_of(run, partial(self._run, rank), self._files.read, self._options))
+        }
         while self._take_next(None):
             pass
+        confirmed = {rank for theirs in self._peers.exchange(list(found)) for rank in theirs}
+        failed = [rank for rank, signature in suspects if leaders[signature] in confirmed]
 
         files = []
         for rank in runs:
             takes = [self._of_rank(rank, take) for take in self._takes.values()]
-            failed = [each for each, _ in failures]
             recording = Recording(started, rank, failed, self._sandbox.layer, takes, self._sources(takes))
             is_alone = self._peers.rank is None and len(runs) == 1
             files.append(output if is_alone else trace_file.rank_file(output, rank))
             trace_file.save(recording, files[-1], cwd)
         notes = sandbox_notes(self._sandbox.layer, self._options.access)
-        return Recorded(files, len(self._takes), self._sandbox.layer, findings, bool(failures), first, notes)
+        return Recorded(files, len(self._takes), self._sandbox.layer, list(found.values()), bool(failed), first, notes)
 
     def _run(self, rank: int, plan: Plan) -> Run:
         key = plan_key(plan.as_json())
@@ -144,7 +147,9 @@ class _Recorder:
 
 
 def _signature(run: Run) -> str:
-    """The same for ranks that fail alike."""
-    assert run.fault is not None
-    stacks = [run.fault.stack, *(node.stack for node in run.fault.graph.nodes if node.failed)]
-    return json.dumps([run.fault.symptom, [[(frame.function, frame.span.line) for frame in stack] for stack in stacks]])
+    """The same for ranks that fail alike, and empty for one that shows no sign of a fault."""
+    fault = next(suspects_of(run), None)
+    if fault is None:
+        return "" if run.tally.hiding is None else "hiding"
+    stacks = [fault.stack, *(node.stack for node in fault.graph.nodes if node.failed)]
+    return json.dumps([fault.symptom, [[(frame.function, frame.span.line) for frame in stack] for stack in stacks]])

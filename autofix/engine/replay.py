@@ -10,9 +10,11 @@ from typing import Any
 
 from autofix.engine.asking import must_ask
 from autofix.engine.health import report_without_fault
+from autofix.engine.silencing import is_silenced
+from autofix.engine.suspects import Rerun, faults_of
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import MOST_ANSWERS, MOST_CANDIDATES, Candidate, Option, question_of
-from autofix.model.job import DetachStyle, InputError
+from autofix.model.job import InputError, Options
 from autofix.model.plan import Plan
 from autofix.model.report import FileChange, Finding, Question, Refusal, Repair, Report
 from autofix.model.run import Run
@@ -41,11 +43,18 @@ def run_of(take: Take, read: Read) -> Run:
     return replace(run, ending=ending) if run.ending == "finished" else run
 
 
-def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: DetachStyle, root: Path = Path()) -> Finding:
+def finding_of(run: Run, rerun: Rerun, read: Read, options: Options, root: Path = Path()) -> Finding | None:
     """Recording calls this too, and so makes exactly the runs that a replay will ask for."""
-    assert run.fault is not None
-    script = run.fault.stack[0].span.file if run.fault.stack else None  # a trace does not hold the command
-    context = Context(run, run.fault, rerun, Code(read, namer_for(script, root.resolve())), style)
+    for shown, fault in faults_of(run, rerun):
+        script = fault.stack[0].span.file if fault.stack else None  # a trace does not hold the command
+        code = Code(read, namer_for(script, root.resolve()))
+        finding = _diagnosed(Context(shown, fault, rerun, code, options.detach_style), read)
+        if not is_silenced(finding, options, read):
+            return finding
+    return None
+
+
+def _diagnosed(context: Context, read: Read) -> Finding:
     conflict = conflict_of(context)
     options = [(reading, option_for(context, conflict, reading)) for reading in conflict.readings]
     refused: list[Refusal] = []
@@ -56,6 +65,8 @@ def finding_of(run: Run, rerun: Callable[[Plan], Run], read: Read, style: Detach
         if candidate and (key := frozenset(candidate.sources.items())) not in edits:
             edits[key] = option, candidate
             has_edit.append(True)
+            if conflict.yields_to_first and reading is conflict.readings[0]:
+                break
         elif not candidate and not reading.needs_edit:
             unwritten.append(option)
             has_edit.append(False)
@@ -99,10 +110,10 @@ def _repair(candidate: Candidate, read: Read, risk: str, choice: str) -> Repair:
 
 
 class Replay:
-    def __init__(self, trace: Path, cwd: Path, style: DetachStyle) -> None:
+    def __init__(self, trace: Path, cwd: Path, options: Options) -> None:
         self._file, self._recording = trace_file.load(trace, cwd.resolve())
         self._first = self._run(Plan())
-        self.finding = finding_of(self._first, self._run, self._read, style, cwd) if self._first.fault else None
+        self.finding = finding_of(self._first, self._run, self._read, options, cwd)
         recording = self._recording
         if self.finding is None and recording.failed_ranks:
             raise InputError(

@@ -18,7 +18,6 @@ from autofix.model.program import Program
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.run import Fault, Run
-from autofix.readings import unseen_faults
 from autofix.run.runner import Runner
 
 MOST_FAULTS = 24
@@ -80,8 +79,8 @@ class Rounds:
         conflicts = [link.case.conflict for link in earlier]
         settled = {each for conflict in conflicts for each in (conflict.kind, *conflict.settles)}
         left = {link.case.identity for link in earlier if link.attempt and not link.attempt.candidate.sources}
-        unseen = unseen_faults(run, settled, is_repaired=any(link.case.fault.message for link in earlier))
-        for shown, fault in faults_of(run, partial(self._runner.run, program), unseen):
+        is_repaired = any(link.case.fault in link.case.run.faults for link in earlier)
+        for shown, fault in faults_of(run, partial(self._runner.run, program), settled, is_repaired):
             case = self._case(program, shown, fault)
             if case.identity not in left:
                 yield case
@@ -112,13 +111,15 @@ class Rounds:
         def searching(reading: Reading) -> Search:
             return Search(case, reading, self._case_after, is_dead_end, self._progress)
 
+        if len(earlier) >= MOST_FAULTS:
+            return Decision(case.option(case.conflict.readings[0]), (), False, ())
         if case not in self._decisions:
             self._progress("Looking for the cause")
             first = case.option(case.conflict.readings[0])
             # The edit can still change the kind of a fault that autograd has raised.
             is_unwanted = not case.fault.message and is_silenced(first.finding, self._options, case.program.read)
             decision = Decision(first, (), False, ())
-            if len(earlier) < MOST_FAULTS and not is_unwanted:
+            if not is_unwanted:
                 decision = decide(case, searching)
             # Leaving it as it is makes an answer only where earlier repairs wait for one.
             if decision.asks and not earlier and all(each.reading.meaning == "meant" for each in decision.written):

@@ -2,39 +2,54 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from autofix.flow import signs
 from autofix.flow.evidence import Evidence
 from autofix.flow.losing import missing_gradient
-from autofix.flow.silent_cuts import silent_ends
+from autofix.flow.silent_cuts import dropped_result, silent_ends
 from autofix.judge import compare
 from autofix.model.plan import Plan
 from autofix.model.run import Fault, Run
+from autofix.readings import unseen_faults
 
 Rerun = Callable[[Plan], Run]
 
 _MATERIAL = 1e-2
+_EFFECTS = ("not-finite", "kept")
+_CUTS = ("starved", "constant-term", "sampled")
 
 
-def faults_of(run: Run, rerun: Rerun, also: Iterable[Fault] = ()) -> Iterator[tuple[Run, Fault]]:
-    """Each with the run that shows it. Nothing is run before it is asked for."""
-    raised = run.faults_by_gravity
-    late = [fault for fault in raised if fault.symptom in ("not-finite", "kept")]
-    yield from ((run, fault) for fault in raised if fault not in late)
-    for group in (signs.in_the_ledger(run), late, run.hints, also, signs.in_the_census(run), signs.in_the_losses(run)):
-        for fault in group:
-            if _is_borne_out(Evidence(run, fault, rerun)):
-                yield run, _with_graph(fault, rerun)
+def faults_of(
+    run: Run, rerun: Rerun, settled: Collection[object] = (), is_repaired: bool = False
+) -> Iterator[tuple[Run, Fault]]:
+    """Each with the run that shows it. `settled` holds the conflicts that have been decided, and their optimizers."""
+    for fault in suspects_of(run, settled, is_repaired):
+        if _is_borne_out(Evidence(run, fault, rerun)):
+            yield run, fault if fault in run.faults else _with_graph(fault, rerun)
     if run.tally.hiding is not None and not run.is_exposed and (found := _hidden_write(run.tally.hiding, rerun)):
         yield found
 
 
+def suspects_of(run: Run, settled: Collection[object] = (), is_repaired: bool = False) -> Iterator[Fault]:
+    """A fault that may cause others comes before them."""
+    raised = run.faults_by_gravity
+    yield from (fault for fault in raised if fault.symptom not in _EFFECTS)
+    yield from signs.in_the_ledger(run)
+    yield from (fault for fault in raised if fault.symptom in _EFFECTS)
+    yield from run.hints
+    yield from unseen_faults(run, settled, is_repaired)
+    # Those repairs have said already which values are constants.
+    decided = _CUTS if any(kind in settled for kind in ("crossing", "shared", "numpy", "no-graph")) else ()
+    yield from (sign for sign in (*signs.in_the_census(run), *signs.in_the_losses(run)) if sign.symptom not in decided)
+
+
 def _is_borne_out(evidence: Evidence) -> bool:
     fault = evidence.fault
-    if fault.symptom in ("starved", "constant-term", "sampled"):
-        return bool(silent_ends(evidence.tapped, evidence.run, fault))
+    if fault.symptom in _CUTS:
+        is_dropped = fault.symptom == "starved" and dropped_result(evidence.tapped)
+        return bool(is_dropped or silent_ends(evidence.tapped, evidence.run, fault))
     if fault.symptom == "slope":
         return bool(evidence.wrong_slopes)
     if fault.symptom == "none-grad":

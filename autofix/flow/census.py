@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from autofix.model.run import Symptom
@@ -18,20 +18,20 @@ Group = tuple[Symptom, int, tuple[Weight, ...]]
 def untrained(tally: Tally) -> Iterator[Group]:
     """Those that get gradients and never change. A network that is loaded, copied or set to evaluate is frozen."""
     groups: defaultdict[tuple[Symptom, int, str], list[Weight]] = defaultdict(list)
-    for weight in filter(_is_left_out, tally.weights):
-        users = {
-            user for number in weight.losses if tally.losses[number].steps > 1 for user in tally.losses[number].users
-        }
-        # Where only an input is optimised, as in style transfer, the networks are there to judge it.
-        if not any(other.is_parameter for user in users for other in held_by(tally, user)):
-            continue
-        if replaced := [user for user in sorted(users) if _replaces(tally, weight, user)]:
+    trained = {weight.serial for weight in tally.weights if weight.reached} - {-1}
+    left_out = [weight for weight in tally.weights if _is_left_out(weight) and weight.original not in trained]
+    successors = {each.number: _successors(tally, left_out, each.number) for each in tally.optimizers if left_out}
+    # Where only an input is optimised, as in style transfer, the networks are there to judge it.
+    of_networks = {optimizer for weight in tally.weights if weight.is_parameter for optimizer in weight.optimizers}
+    for weight in left_out:
+        losses = [tally.losses[number] for number in weight.losses]
+        users = {user for loss in losses if loss.steps > 1 for user in loss.users} & of_networks
+        if replaced := [user for user in sorted(users) if weight in successors.get(user, ())]:
             groups["replaced", replaced[0], ""].append(weight)
-        elif not (weight.is_set or weight.is_copy):
-            symptom: Symptom = "unregistered" if weight.container and weight.has_trained_owner else "unstepped"
-            groups[symptom, _nearest(tally, weight, users), weight.attribute * (symptom == "unregistered")].append(
-                weight
-            )
+        elif users and not weight.is_set and weight.container and weight.has_trained_owner:
+            groups["unregistered", _nearest(tally, weight, users), weight.attribute].append(weight)
+        elif users and not weight.is_set:
+            groups["unstepped", _nearest(tally, weight, users), ""].append(weight)
     return ((symptom, optimizer, tuple(weights)) for (symptom, optimizer, _), weights in groups.items())
 
 
@@ -45,13 +45,14 @@ def held_by(tally: Tally, optimizer: int | None) -> list[Weight]:
     return [weight for weight in tally.weights if optimizer in weight.optimizers]
 
 
-def _replaces(tally: Tally, weight: Weight, optimizer: int) -> bool:
-    """It is younger than all that the optimizer holds, and of those, one that no module has any more is idle."""
+def _successors(tally: Tally, left_out: list[Weight], optimizer: int) -> list[Weight]:
+    """Those made after all that it holds, where some of that is idle: its module is gone, or has their shapes."""
     held = held_by(tally, optimizer)
-    idle = [other for other in held if not other.reached and other.is_parameter]
-    has_orphan = any(not other.module or (other.shape == weight.shape and not weight.is_copy) for other in idle)
-    is_fixed = weight.is_set and all(other.shape != weight.shape for other in idle)
-    return has_orphan and not is_fixed and weight.serial > max(other.serial for other in held)
+    idle = [weight for weight in held if not weight.reached and weight.is_parameter]
+    younger = [weight for weight in left_out if idle and weight.serial > max(other.serial for other in held)]
+    if not Counter(weight.shape for weight in younger) - Counter(weight.shape for weight in idle):
+        return younger
+    return [weight for weight in younger if not weight.is_set] if any(not each.module for each in idle) else []
 
 
 def _nearest(tally: Tally, weight: Weight, optimizers: set[int]) -> int:

@@ -55,9 +55,9 @@ def ends_from(flow: Dataflow, starts: Iterable[Use], is_marked: Test, stops: Tes
 def _cause(use: Use) -> Cause:
     if use.form != "attribute" and not use.event.records:
         return "mode"
-    return (
-        "derivative" if use.form == "call" and any(kind == "backward" for kind, _ in use.event.effects) else "operation"
-    )
+    has_differentiated = any(kind == "backward" for kind, _ in use.event.effects)
+    is_derivative = use.form == "call" and (use.value.kind == "container" or use.callee in ("jacobian", "hessian"))
+    return "derivative" if has_differentiated and is_derivative else "operation"
 
 
 def _differentiated(call: Event) -> list[Use]:
@@ -74,7 +74,7 @@ def _loses_it(use: Use, earlier: list[Use]) -> bool:
         return False
     if use.form == "attribute" and use.value.kind != "tensor":  # a shape or a device
         return False
-    if use.form == "call" and use.value.kind == "none":
+    if use.form == "call" and use.value.kind in ("none", "other", "text", "code"):  # such as `append` and `zip`
         return False
     is_library = all(other.event is use.event for other in earlier)
     is_trained = any(other.value.kind == "module" and other.value.optimizers for other in earlier)

@@ -9,7 +9,7 @@ from typing import Any
 from autofix.flow import census
 from autofix.model.graph import Graph
 from autofix.model.run import Fault, Run, Symptom
-from autofix.model.tally import Clip, Loss, Optimizer
+from autofix.model.tally import Clip, Constant, Loss, Optimizer
 from autofix.model.training import MANUAL, Backward
 
 _ENOUGH = 3
@@ -92,10 +92,11 @@ def in_the_census(run: Run) -> Iterator[Fault]:
 
 
 def in_the_losses(run: Run) -> Iterator[Fault]:
-    kinds: dict[Symptom, Any] = {"constant-term": run.tally.summands, "sampled": run.tally.samples}
+    kinds: dict[Symptom, tuple[Constant, ...]] = {"constant-term": run.tally.summands, "sampled": run.tally.samples}
     for symptom, constants in kinds.items():
         for loss in (loss for loss in run.tally.losses if loss.users):
-            if own := [constant for constant in constants if constant.call.stack == loss.first.stack]:
+            own = [constant for constant in constants if constant.call.stack == loss.first.stack]
+            if own := [each for each in own if each.varies or any(map(loss.users.isdisjoint, each.feeds))]:
                 latest = max((constant.call for constant in own), key=lambda call: call.index)
                 yield fault_at(run, symptom, latest, suspects=tuple(constant.stack for constant in own))
     for loss in (loss for loss in run.tally.losses if loss.function_stacks):

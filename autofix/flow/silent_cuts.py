@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.losing import End, ends_behind, ends_from
 from autofix.flow.slices import inputs
 from autofix.model.flow import Event, Use
-from autofix.model.graph import Node, Stack
+from autofix.model.graph import Graph, Node, Stack
 from autofix.model.run import Fault, Run
 from autofix.model.training import MARKED
 
@@ -26,8 +27,7 @@ def silent_ends(flow: Dataflow, run: Run, fault: Fault, is_marked: Marks = lambd
         drawn = [end for end in ends if any(_is_at(end.use, stack) for stack in fault.suspects)]
         return [end for end in drawn if _feeds_a_network(flow, event, end.use)]
     if fault.symptom == "constant-term":
-        users = {user for loss in run.tally.losses if loss.first.stack == call.stack for user in loss.users}
-        return [end for end in _of_summands(flow, run, fault, event, is_marked) if _comes_from(flow, end.use, users)]
+        return _of_summands(flow, run, fault, event, is_marked)
     wanted = {MARKED} if fault.weights else {fault.optimizer}
     return [end for end in ends if _comes_from(flow, end.use, wanted)]
 
@@ -77,24 +77,53 @@ def _feeds_a_network(flow: Dataflow, call: Event, sample: Use) -> bool:
 def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked: Marks) -> list[End]:
     """Without those that only restore a value, as the maximum in a hand-written `logsumexp` does."""
     assert fault.call is not None
-    graph = flow.graphs.get(fault.backward)
-    nodes = graph.nodes if graph else ()
-    sums = [use for node in nodes if node.stack in fault.suspects for use in _operands(flow, node)]
-    ends = ends_from(flow, sums, is_marked, stops=lambda use: use.value.kind == "tensor" and use.value.is_live)
-    constants = _behind(flow, sums, lambda use: use.value.kind != "tensor" or not use.value.is_live)
-    others = ends_behind(flow, call, is_marked, stops=lambda use: use in sums and not use.value.is_live)
-    others = [end for end in others if not any(use.value.is_live for use in sums if use.value.kind != "tensor")]
-    terms = {stack for summand in run.tally.summands for stack in summand.term_stacks}
-    used = {node.serial for node in nodes if node.stack in terms} | {
-        each for end in others for each in _sources(flow, end)
-    }
+    graph = flow.graphs.get(fault.backward, Graph())
+    users = {user for loss in run.tally.losses if loss.first.stack == fault.stack for user in loss.users}
+    training = graph.above(node for node in graph.nodes if users.intersection(node.trainers))
+    serials = {node.serial for node in training}
+
+    def trains(use: Use) -> bool:
+        return use.value.is_live and bool(use.value.nodes & serials or use.value.optimizers & users)
+
+    def is_trained_tensor(use: Use) -> bool:
+        return use.value.kind == "tensor" and trains(use)
+
+    operands = [use for node in graph.nodes if node.stack in fault.suspects for use in _operands(flow, node)]
+    # A list of terms holds both sorts.
+    terms = {use for use in _behind(flow, operands, lambda use: not is_trained_tensor(use)) if not trains(use)}
+    others = ends_behind(flow, call, is_marked, stops=lambda use: use in operands and not is_trained_tensor(use))
+    summed = {stack for summand in run.tally.summands for stack in summand.term_stacks}
+    needed = {node.serial for node in training if node.stack in summed}
+    needed.update(*(_sources(flow, end) for end in others))
     return [
         end
-        for end in ends
-        if end.use in constants
+        for end in ends_from(flow, operands, is_marked, stops=is_trained_tensor)
+        if end.use in terms
         and end.use.event.time > fault.call.previous
         and all(end.use is not other.use for other in others)
-        and used.isdisjoint(_sources(flow, end))
+        and needed.isdisjoint(_sources(flow, end))
+        and _comes_from(flow, end.use, users)
+    ]
+
+
+def dropped_result(flow: Dataflow) -> Use | None:
+    """A call of a marked module whose result nothing ever reads."""
+    readers = defaultdict(set)
+    for use in flow.uses:
+        readers[use.value.identity].add(use.event)
+    results = [use for use in flow.uses if not use.around and use.value.nodes and use.value.kind == "tensor"]
+    results = [use for use in results if any(_runs(part, {MARKED}) for part in use.with_parts())]
+    # The last iteration that was tapped may end before its reader.
+    unread = [use for use in results if len(readers[use.value.identity]) == 1 and not use.event.stores]
+    repeated = (use for use in unread if all(other in unread for other in flow.repeats(use)))
+    return next((use for use in repeated if len(flow.repeats(use)) > 1 and not _is_handed_on(use)), None)
+
+
+def _is_handed_on(result: Use) -> bool:
+    """A function's last statement may give its value to a library, or to a caller that wraps it."""
+    siblings = result.event.parent.children if result.event.parent else []
+    return not result.event.binds and [each for each in siblings if each.call == result.event.call][-1:] == [
+        result.event
     ]
 
 

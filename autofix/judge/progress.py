@@ -93,10 +93,9 @@ def still_shows(before: Fault, original: Run, run: Run) -> str | None:
         return None if is_later else _SIGNS[symptom]
     known = {fault.symptom for fault in original.faults}
     for after in (fault for fault in run.faults if fault.symptom not in known):
-        # A gradient that now flows can meet a further fault. A statement that is moved can make one.
-        if symptom in _MOVES and after.symptom != "not-finite":
-            return describe(after)
-        if after.symptom not in (*SILENT, *_IN_BACKWARD) and symptom != "none-grad":
+        # Training that now works can meet a further silent fault. A statement that is moved can make one.
+        is_made = after.symptom not in SILENT or after.symptom == "stale" or symptom in _MOVES
+        if is_made and after.symptom != "not-finite" and symptom != "none-grad":
             return describe(after)
     return None
 

@@ -75,8 +75,8 @@ class Weight:
     has_trained_owner: bool
     is_set: bool = False
     """Its module was loaded, or ran in evaluation mode."""
-    is_copy: bool = False
-    """Its network began with the values of a trained one."""
+    original: int = -1
+    """If its network began with the values of one that an optimizer holds: the serial of a parameter there."""
 
     @property
     def optimizers(self) -> set[int]:
@@ -115,6 +115,10 @@ class Constant:
     call: Backward
     term_stacks: tuple[Stack, ...] = ()
     """Where the terms were made that the loss is a weighted sum of."""
+    varies: bool = True
+    """Its value changes from call to call."""
+    feeds: tuple[frozenset[int], ...] = ()
+    """For each operand there that does have a graph: the optimizers that it reaches."""
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ def _derivative(context: Context, ends: list[End]) -> Option:
     calls = list(dict.fromkeys(context.place_of(end.use) for end in ends))
     message = "this derivative is differentiated in turn, but is computed without `create_graph=True`"
     finding = _finding(context, calls[0], message, "It is then a constant, with no graph.", "the graph ends here")
-    flags = [(call, create_graph(call.source, call.node)) for call in calls if call.calls("grad")]
+    flags = [(call, create_graph(call.source, call.node)) for call in calls]
     assumes = "the gradient is meant to go through the derivative"
     return Option(finding, lambda: [candidate(f"add `create_graph=True` on {lines(calls)}", flags, assumes)])
 

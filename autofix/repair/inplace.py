@@ -129,7 +129,7 @@ def _outlasts_iteration(context: Context, write: Place) -> bool:
     """Whether the target is an attribute, or is set up ahead of the training loop that writes to it."""
     target = written_by(write.source, write.node)
     name = (names.dotted(names.root(target)) if target is not None else None) or ""
-    failing = context.code.place(context.fault.stack[-1])
+    name, failing = name.removesuffix(".data"), context.code.place(context.fault.stack[-1])
     training = [loop for loop in write.loops if write.at(loop).holds(failing)]
     return name.startswith("self.") or bool(name and training and name not in names.binds(write.source, training[0]))
 

@@ -8,11 +8,11 @@ from functools import partial
 
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.losing import End
-from autofix.flow.silent_cuts import silent_ends
+from autofix.flow.silent_cuts import dropped_result, silent_ends
 from autofix.model.edit import Candidate, Option
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
-from autofix.repair.code import candidate, lines
+from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
 from autofix.repair.operations import reconnect
 
@@ -23,6 +23,8 @@ def ends_of(context: Context) -> list[End]:
 
 def option(context: Context, reading: Reading) -> Option:
     ends, fault = ends_of(context), context.fault
+    if not ends and fault.weights and (result := dropped_result(context.flow)):
+        return _dropped(context, reading, context.place_of(result))
     if not ends:
         raise NoEvidence("a second run did not show where the gradient ends")
     culprit, value = reconnect.culprit_of(context, ends[-1]), context.place_of(ends[-1].use)
@@ -53,6 +55,23 @@ def option(context: Context, reading: Reading) -> Option:
     if reading.meaning == "meant":
         return context.as_meant(finding, "No: it is a constant on purpose.", question)
     return Option(finding, candidates, "Yes: the gradient should flow there.", question)
+
+
+def _dropped(context: Context, reading: Reading, result: Place) -> Option:
+    finding = Finding(
+        kind="cut-graph",
+        message=f"{context.weight_names(context.fault.weights)} runs and gets no gradient",
+        detail=f"Nothing reads the result of {result.quote}, so the loss does not depend on it.",
+        culprit=result.span,
+        culprit_note="is thrown away",
+        advice="Hand that result to the next layer or, if it is not needed, delete the call.",
+    )
+    question = f"Should the result of {result.quote} be used?"
+    return (
+        context.as_meant(finding, "No.", question)
+        if reading.meaning == "meant"
+        else Option(finding, tuple, "Yes.", question)
+    )
 
 
 def flat(context: Context, reading: Reading) -> Option:

@@ -17,7 +17,7 @@ def judge(case, bench, trace):
     bench.load(case)
     command = tuple(case.spec["run"])
     recorded = record(Job(command, bench.folder, PYTHON), Options(), trace, lambda _: None)
-    replay = Replay(trace, bench.folder, "detach")
+    replay = Replay(trace, bench.folder, Options())
     report = replay.report()
     blamed = {f"{bench.name(each.culprit.file)}:{each.culprit.line}" for each in report.findings}
     located = bool(blamed & set(case.spec["culprit"]))

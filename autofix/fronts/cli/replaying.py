@@ -41,7 +41,7 @@ def open_traced_run(flags: RunFlags, cwd: Path, steps: int | None = None) -> Ite
         return
     from autofix.engine.replay import Replay
 
-    replay = Replay(flags.trace, cwd, flags.detach_style)
+    replay = Replay(flags.trace, cwd, flags.options(cwd))
     if not flags.command or replay.finding is None:
         yield Replayed(replay, "To have a repair checked, add a script and arguments that fail in this way here.")
         return

@@ -17,7 +17,7 @@ from autofix.fronts.cli.parsing import working_folder
 from autofix.fronts.cli.terminal import Progress, emit, script_input
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.text import show_report
-from autofix.model.job import InputError, Job, Options
+from autofix.model.job import InputError, Job
 from autofix.run.sandbox import find_python
 
 
@@ -26,10 +26,9 @@ def run_trace(flags: RunFlags, output: Path) -> int:
         raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
     cwd = working_folder()
     job = Job(tuple(flags.command or ()), cwd, find_python(flags.python), input=script_input())
-    access = flags.access(cwd)
     progress = Progress()
     with progress.shown():
-        recorded = record(job, Options(flags.timeout, flags.budget, access=access), output, progress.update)
+        recorded = record(job, flags.options(cwd), output, progress.update)
     emit(b"".join(os.fsencode(file) + b"\n" for file in recorded.files))
     page = Page(sys.stderr)
     if not recorded.failed:

@@ -44,7 +44,8 @@ def plan_job(
         settings=frozenset(project),
     )
     limits = {key: project[key] for key in ("timeout", "budget", "detach_style") if key in project}
-    return job, Options(access=access, **limits)
+    select, ignore = (frozenset(project.get(key, ())) for key in ("select", "ignore"))
+    return job, Options(access=access, select=select, ignore=ignore, **limits)
 
 
 def _path(editor: Mapping[str, Any], key: str) -> str:

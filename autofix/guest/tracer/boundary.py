@@ -47,6 +47,7 @@ class Call:
         self.divisors: list[tuple[int, bool]] = []
         self.forwards = 0
         self.oldest = Clock.now
+        self.spans_a_step = False
         self.misses_input = False
         """Through an old graph it reaches an input that another of the same shape has succeeded."""
 
@@ -143,6 +144,7 @@ class Boundary:
         old = [node for node in executed if graph.origins[node].time <= updates.last_time]
         if old:
             call.stale.update(_stale_trainers(graph, old, leaves))
+            call.spans_a_step |= not all(map(graph.is_live_view, old))
         if isinstance(given["tensors"][0], torch.Tensor) and given["tensors"][0].numel() == 1:
             call.repeats |= earlier_losses(graph, call.index)
         elif self.current is None:

@@ -23,7 +23,7 @@ def fingerprint(tensor: Any) -> float | None:
         tensor = tensor.detach()
         # The plain sum would miss updates that cancel out, as those under a softmax do.
         return float(tensor.abs().sum() + tensor.reshape(-1)[:1].real.sum())
-    except (RuntimeError, TypeError, ValueError):
+    except (AttributeError, RuntimeError, TypeError, ValueError):
         return None
 
 

@@ -86,6 +86,9 @@ class Updates:
         else:
             self._recorder.before_step(trainer, site)
         self.stepping = trainer
+        for tensor in (leaf.tensor() for leaf in trainer.leaves) if self._plan.exposed else ():
+            if tensor is not None and tensor.grad is not None:
+                count_write(tensor)
         try:
             if not self._plan.still:
                 result = step(optimizer, *args, **kwargs)
@@ -100,8 +103,6 @@ class Updates:
             tensor = leaf.tensor()
             if tensor is not None and tensor.grad is not None:
                 leaf.updated = Clock.now
-                if self._plan.exposed:
-                    count_write(tensor)
         self._record(trainer, Clock.now, {**(fields or self._describe(trainer, site, rates)), **settings})
         Clock.tick()
         self._recorder.after_update(trainer, site)

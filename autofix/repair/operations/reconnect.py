@@ -66,7 +66,7 @@ def changes(context: Context, ends: Iterable[End]) -> list[Change]:
         place = context.place_of(end.use)
         if end.cause == "mode" and (switch := switch_of(context, end.use.event)):
             found[switch] = switch, remove_switch(switch.source, switch.node)
-        elif end.cause == "derivative" and end.use.callee == "grad" and place.calls("grad"):
+        elif end.cause == "derivative":
             found[place] = place, create_graph(place.source, place.node)
         elif end.use.callee == "sample" and names.receiver(place.node):
             found[place] = place, edits.rename(place.source, place.node, "rsample")

@@ -54,7 +54,7 @@ class Census:
             weight["is_trainable"] |= tensor is not None and tensor.requires_grad
             if tensor is not None and not weight.get("was_reached"):
                 weight.update(was_reached=leaf.reached > 0, is_set=bool(home) and _is_set(home))
-        self._mark_copies(homes)
+        self._mark_copies()
         self._parallel = [
             site_at(made_at(module)) for module in modules if isinstance(module, nn.parallel.DistributedDataParallel)
         ]
@@ -77,20 +77,25 @@ class Census:
             "has_trained_owner": any(leaf and leaf.trainers for leaf in held),
         }
 
-    def _mark_copies(self, homes: dict[int, Any]) -> None:
-        """A network that starts as the twin of a trained one is its target or its teacher."""
-        loose = [leaf for leaf, weight in self._weights.items() if not leaf.trainers and "is_copy" not in weight]
-        loose = [leaf for leaf in loose if getattr(leaf.tensor(), "requires_grad", False)]
-        shapes = {leaf.tensor().shape for leaf in loose if self._weights[leaf]["shape"][1:]}  # type: ignore[union-attr]
-        held = [leaf.tensor() for leaf in self._weights if leaf.trainers and self._weights[leaf]["shape"][1:]]
-        prints = {fingerprint(tensor) for tensor in held if tensor is not None and tensor.shape in shapes} - {None, 0}
-        twins = [leaf for leaf in loose if prints and fingerprint(leaf.tensor()) in prints]
-        places = {
-            self._weights[leaf]["module"].rpartition(".")[0] or id(homes.get(id(leaf.tensor()))) for leaf in twins
+    def _mark_copies(self) -> None:
+        """A network that starts as the twin of another is its target, its teacher or its successor."""
+        matrices = {leaf: weight for leaf, weight in self._weights.items() if weight["shape"][1:]}
+        loose = {
+            leaf: weight
+            for leaf, weight in self._weights.items()
+            if not leaf.trainers and "original" not in weight and getattr(leaf.tensor(), "requires_grad", False)
         }
-        for leaf in loose:
-            module, home = self._weights[leaf]["module"], id(homes.get(id(leaf.tensor())))
-            self._weights[leaf]["is_copy"] = home in places or any(module.startswith(f"{place}.") for place in places)
+        shapes = {tuple(weight["shape"]) for weight in loose.values()}
+        held = (leaf for leaf, weight in matrices.items() if leaf.trainers and tuple(weight["shape"]) in shapes)
+        prints = {mark: matrices[leaf]["serial"] for leaf in held if (mark := fingerprint(leaf.tensor()))}
+        originals = {
+            _network(weight): prints[mark]
+            for leaf, weight in loose.items()
+            if prints and leaf in matrices and (mark := fingerprint(leaf.tensor())) in prints
+        }
+        for weight in loose.values():
+            around = (serial for name, serial in originals.items() if weight["name"].startswith(name + "."))
+            weight["original"] = next(around, -1)
 
     def _names(self, modules: list[Any]) -> dict[int, str]:
         """By id, for modules and parameters: as the running functions reach them, or else by their root's class."""
@@ -133,6 +138,10 @@ class Census:
 def _is_weight(leaf: Leaf) -> bool:
     is_lasting = leaf.reached > 0 and isinstance(leaf.tensor(), nn.Parameter)
     return is_lasting or any(trainer.number != MANUAL or leaf.reached > 2 for trainer in leaf.trainers)
+
+
+def _network(weight: dict[str, Any]) -> str:
+    return str(weight["module"].rpartition(".")[0] or weight["module"])
 
 
 def _is_set(module: Any) -> bool:

@@ -75,7 +75,8 @@ def _slopes(function: Any, args: Any, place: int) -> dict[str, Any] | None:
     if not weights.any() or not torch.equal(at(start), at(start)):
         return None
     leaf = start.clone().requires_grad_()
-    (gradient,) = torch.autograd.grad(at(leaf), leaf, weights, allow_unused=True)
+    engine: Any = torch._C._ImperativeEngine()  # not the tracer's, which would count the call
+    (gradient,) = engine.run_backward((at(leaf),), (weights,), False, False, (leaf,), True, accumulate_grad=False)
     moving = weights > 0
     return {
         "measured": float(weights[moving] @ fine[moving]),

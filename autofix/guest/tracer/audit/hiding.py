@@ -59,7 +59,7 @@ class Hiding:
     def through(self, call: Call, graph: Graph) -> None:
         written = [serial for serial, counter in self._aliases if counter is None or _was_written(counter)]
         is_late = written and any(origin.serial <= written[-1] for origin in graph.origins.values())
-        if self.first is None and (is_late or call.stale or self._has_checkpoint):
+        if self.first is None and (is_late or call.spans_a_step or self._has_checkpoint):
             self.first = call.index
         self._aliases.clear()
         if self.first is not None or call.index >= OPENING:

@@ -1,4 +1,4 @@
-"""Finds summands of a loss that have no graph, though their value changes from one call to the next."""
+"""Finds summands of a loss that have no graph though their value changes, or that reach only some optimizers."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import torch
 
 from ..boundary import Call, describe
 from ..graph import Graph, name_of
+from ..leaves import Leaves
 from ..nodes import Clock, origin_of
 from ..patching import Patches
 from ..sites import Site, is_users
@@ -18,7 +19,9 @@ from .finite import UNREADABLE
 _LINEAR = re.compile(
     r"(Add|Sub|Rsub|Neg|Mean|Sum|Stack|Cat|Clone|ToCopy|View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|Expand|Alias)Backward"
 )
-_JOINS = re.compile(r"(Add|Sub|Stack|Cat)Backward")
+_JOINS = re.compile(r"(Add|Sub|Rsub|Stack|Cat)Backward")
+_LISTED = ("Stack", "Cat")
+"""No operator shows what these are given."""
 _OPERATORS = ("__add__", "__radd__", "__iadd__", "__sub__", "__rsub__", "__isub__")
 _LARGEST_TOP = 256
 _SIGHTINGS = 3
@@ -58,25 +61,46 @@ def _is_one_number(node: Any, operand: str) -> bool:
         return False
 
 
+def _has_constant(node: Any) -> bool:
+    edges = node.next_functions
+    return bool(_JOINS.match(name_of(node))) and (
+        name_of(node).startswith("Rsub") or any(child is None for child, _ in edges)
+    )
+
+
 class Summands:
-    def __init__(self) -> None:
-        self._found: dict[Site, dict[str, Any]] = {}
+    def __init__(self, leaves: Leaves) -> None:
+        self._leaves = leaves
+        self._found: dict[tuple[Site, Site], dict[str, Any]] = {}
+        """By the places of the backward call and of the sum."""
+        self._watched: set[tuple[Site, Site]] = set()
         self._values: dict[Site, dict[int, float]] = {}
         """For the places that are being watched: by the clock, the sum of the constants that were added."""
         self._operators = Patches()
         self._until = 0
 
     def through(self, call: Call, graph: Graph, top: list[Any]) -> None:
-        for node in top:
-            name, site = name_of(node), graph.origins[node].site
-            has_constant = name.startswith("Rsub") or any(child is None for child, _ in node.next_functions)
-            if site not in self._found and has_constant and (_JOINS.match(name) or name.startswith("Rsub")):
-                terms = list({graph.origins[each].site for each in top})
-                is_listed = name.startswith(("Stack", "Cat"))
-                self._found[site] = {"stack": site, "call": describe(call), "term_stacks": terms, "varies": is_listed}
+        joins = {graph.origins[node].site: node for node in top if _JOINS.match(name_of(node))}
+        new = {site: node for site, node in joins.items() if (call.site, site) not in self._found}
+        reaches = self._reaches(graph) if new else {}
+        for site, node in new.items():
+            feeds = {reaches[child] for child in graph.children(node)} - {reaches[graph.roots[0]]}
+            self._found[call.site, site] = {
+                "stack": site,
+                "call": describe(call),
+                "term_stacks": list({graph.origins[each].site for each in top}),
+                "feeds": list(map(sorted, feeds)),
+                "varies": False,
+            }
+        for node in filter(_has_constant, top):
+            site = graph.origins[node].site
+            if (call.site, site) not in self._watched:
+                self._watched.add((call.site, site))
                 self._values[site], self._until = {}, call.index + _MOST_WAITING
+                self._found[call.site, site].update(call=describe(call), varies=name_of(node).startswith(_LISTED))
         for site, values in list(self._values.items()):
-            self._found[site]["varies"] |= len(set(values.values())) > 1
+            if (call.site, site) in self._found:
+                self._found[call.site, site]["varies"] |= len(set(values.values())) > 1
             if len(values) >= _SIGHTINGS or call.index > self._until:
                 del self._values[site]
         if not self._values:
@@ -84,6 +108,16 @@ class Summands:
         elif not self._operators:
             for name in _OPERATORS:
                 self._operators.wrap(torch.Tensor, name, self._operate)
+
+    def _reaches(self, graph: Graph) -> dict[Any, frozenset[int]]:
+        """By node: the optimizers whose parameters lie behind it."""
+        found = {
+            node: frozenset(trainer.number for trainer in self._leaves.of(tensor).trainers)
+            for node, tensor in graph.leaves.items()
+        }
+        for node in graph.bottom_up():
+            found[node] = frozenset().union(*(found[child] for child in graph.children(node)))
+        return found
 
     def _operate(self, real: Any, left: Any, right: Any) -> Any:
         """An `Add` node does not keep its operands."""
@@ -98,7 +132,7 @@ class Summands:
         return result
 
     def describe(self) -> list[dict[str, Any]]:
-        return [found for found in self._found.values() if found["varies"]]
+        return [found for found in self._found.values() if found["varies"] or found["feeds"]]
 
 
 def _amount(value: Any) -> float | None:

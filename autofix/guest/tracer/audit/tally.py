@@ -40,7 +40,7 @@ class Audit:
         self._scaling = Scaling(recorder, self.ledger, self.finite)
         self._clipping = Clipping(recorder, self._scaling)
         self._dead_ends = DeadEnds(recorder)
-        self._summands, self._samples = Summands(), Samples()
+        self._summands, self._samples = Summands(recorder.leaves), Samples()
 
     def before_backward(self, call: Call) -> None:
         self.ledger.settle()

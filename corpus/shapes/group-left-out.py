@@ -1,0 +1,15 @@
+# expect: undecided unstepped-parameter
+import torch
+from torch import nn
+
+torch.manual_seed(1)
+x, y = torch.randn(16, 3), torch.randn(16, 1)
+net = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+gain = nn.Parameter(torch.ones(()))
+opt = torch.optim.SGD([{"params": net[0].parameters()}, {"params": net[2].parameters(), "lr": 0.01}], lr=0.1)  #-
+opt = torch.optim.SGD([{"params": net[0].parameters()}, {"params": net[2].parameters(), "lr": 0.01}, {"params": gain}], lr=0.1)  #+
+for step in range(8):
+    opt.zero_grad()
+    (gain * net(x) - y).square().mean().backward()
+    opt.step()
+print(*(f"{value:.6f}" for value in net(x).flatten()[:4].tolist()))

@@ -1,0 +1,24 @@
+# expect: undecided cut-term
+import torch
+from torch import nn
+
+torch.manual_seed(1)
+x, y = torch.randn(16, 3), torch.randn(16, 1)
+net = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+opt = torch.optim.SGD(net.parameters(), lr=0.1)
+
+
+def loss():
+    return (net(x) - y).square().mean()
+
+
+for step in range(8):
+    points = x.clone().requires_grad_()
+    (slope,) = torch.autograd.grad(net(points).sum(), points)  #-
+    (slope,) = torch.autograd.grad(net(points).sum(), points, create_graph=True)  #+
+    total = loss()
+    total += 3 * (slope.norm(dim=1) - 1).square().mean()
+    opt.zero_grad()
+    total.backward()
+    opt.step()
+print(*(f"{value:.6f}" for value in net(x).flatten()[:4].tolist()))

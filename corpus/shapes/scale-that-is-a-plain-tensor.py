@@ -1,0 +1,26 @@
+# expect: unregistered-parameter
+import torch
+from torch import nn
+
+torch.manual_seed(1)
+x, y = torch.randn(16, 3), torch.randn(16, 1)
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Linear(3, 4)
+        self.scale = torch.ones(4, requires_grad=True)  #-
+        self.scale = nn.Parameter(torch.ones(4))  #+
+
+    def forward(self, x):
+        return (self.body(x) * self.scale).sum(1, keepdim=True)
+
+
+net = Net()
+opt = torch.optim.SGD(net.parameters(), lr=0.1)
+for step in range(8):
+    opt.zero_grad()
+    (net(x) - y).square().mean().backward()
+    opt.step()
+print(*(f"{value:.6f}" for value in net(x).flatten()[:4].tolist()))

@@ -1,0 +1,15 @@
+# expect: undecided lost-gradient
+import torch
+from torch import nn
+
+torch.manual_seed(1)
+x, y = torch.randn(16, 3), torch.randn(16, 1)
+net = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+opt = torch.optim.SGD(net.parameters(), lr=0.1)
+for epoch in range(5):
+    for rows in torch.arange(16).split(4):
+        opt.zero_grad()
+        (net(x[rows]) - y[rows]).square().mean().backward()
+        opt.step()  #+
+    opt.step()  #-
+print(*(f"{value:.6f}" for value in net(x).flatten()[:4].tolist()))
