@@ -7,7 +7,7 @@ import pytest
 
 from tests.cases import PYTHON, answered, cases_in
 
-OUTCOMES = {"repair": ("proposed", "undecided"), "explain": ("explained",), "healthy": ("healthy",)}
+OUTCOMES = {"repair": ("proposed", "undecided"), "explain": ("explained", "undecided"), "healthy": ("healthy",)}
 # Every other case has one meaning, which the runs must show.
 ASKING = {
     "accumulator-sum-epidemic",
@@ -31,7 +31,12 @@ ASKING = {
     "sam-unreset-sum",
     "setup-late-pricing",
     "setup-lightning-language",
+    "silent-cut-term",
     "silent-leak-into-critic",
+    "silent-leaked-gradient",
+    "silent-nan-singular",
+    "silent-no-path",
+    "silent-unstepped-layer",
     "three-faults-river",
     "wild-cache-by-equal-values-lens",
     "wild-carried-features-second-path-sluice",

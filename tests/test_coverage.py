@@ -78,7 +78,7 @@ def test_where_the_budget_ends_first_a_write_is_kept_for_its_later_readers(tmp_p
     ("text", "reason"),
     [
         (HEAD, "without a backward call"),
-        (training("range(5)", "pass").replace("opt.step()", "opt.step"), "entry.py:7 got gradients and never stepped"),
+        (training("range(2)", "pass").replace("opt.step()", "opt.step"), "entry.py:7 got gradients and never stepped"),
     ],
     ids=["no backward", "no step"],
 )

@@ -145,7 +145,7 @@ class Search:
 
     def _tidied(self, attempt: Attempt) -> Attempt:
         """Take out a `retain_graph=True` that nothing needs now, if the run then stays the same."""
-        if attempt.run.faults or not attempt.candidate.sources:
+        if attempt.run.faults or not attempt.candidate.sources or not self.case.conflict.concerns_retaining:
             return attempt
         tidy = needless_retains(attempt.run, code_of(attempt.program), lambda: self.case.context.survey)
         if tidy is None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from autofix.flow import signs
 from autofix.flow.evidence import Evidence
 from autofix.flow.losing import missing_gradient
-from autofix.flow.silent_cuts import dropped_result, silent_ends
+from autofix.flow.silent_cuts import doubled_twin, dropped_result, silent_ends
 from autofix.judge import compare
 from autofix.model.plan import Plan
 from autofix.model.run import Fault, Run
@@ -48,8 +48,9 @@ def suspects_of(run: Run, settled: Collection[object] = (), is_repaired: bool = 
 def _is_borne_out(evidence: Evidence) -> bool:
     fault = evidence.fault
     if fault.symptom in _CUTS:
-        is_dropped = fault.symptom == "starved" and dropped_result(evidence.tapped)
-        return bool(is_dropped or silent_ends(evidence.tapped, evidence.run, fault))
+        flow = evidence.tapped
+        is_idle = fault.weights and (dropped_result(flow) or doubled_twin(flow, evidence.run, fault))
+        return bool(is_idle or silent_ends(flow, evidence.run, fault))
     if fault.symptom == "slope":
         return bool(evidence.wrong_slopes)
     if fault.symptom == "none-grad":

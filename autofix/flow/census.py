@@ -26,12 +26,16 @@ def untrained(tally: Tally) -> Iterator[Group]:
     for weight in left_out:
         losses = [tally.losses[number] for number in weight.losses]
         users = {user for loss in losses if loss.steps > 1 for user in loss.users} & of_networks
-        if replaced := [user for user in sorted(users) if weight in successors.get(user, ())]:
+        if replaced := [user for user in sorted(users) if weight.is_successor or weight in successors.get(user, ())]:
             groups["replaced", replaced[0], ""].append(weight)
         elif users and not weight.is_set and weight.container and weight.has_trained_owner:
             groups["unregistered", _nearest(tally, weight, users), weight.attribute].append(weight)
         elif users and not weight.is_set:
             groups["unstepped", _nearest(tally, weight, users), ""].append(weight)
+    for weight in {each.name: each for each in tally.weights if _is_one_of_many(each)}.values():
+        holders = {holder for other in tally.weights if other.name == weight.name for holder in other.optimizers}
+        if users := holders & {user for number in weight.losses for user in tally.losses[number].users}:
+            groups["replaced", min(users), "again"].append(weight)
     return ((symptom, optimizer, tuple(weights)) for (symptom, optimizer, _), weights in groups.items())
 
 
@@ -39,6 +43,11 @@ def _is_left_out(weight: Weight) -> bool:
     """A plain tensor is more often data, unless a trained module keeps it and nobody differentiates by it."""
     is_weight = weight.is_parameter or (weight.has_trained_owner and not weight.is_input)
     return is_weight and weight.reached >= _ENOUGH and not weight.places and not weight.is_changed
+
+
+def _is_one_of_many(weight: Weight) -> bool:
+    """A parameter that is made anew in every iteration lives for too short a time to be seen standing still."""
+    return weight.is_successor and not weight.places and 0 < weight.reached < _ENOUGH
 
 
 def held_by(tally: Tally, optimizer: int | None) -> list[Weight]:

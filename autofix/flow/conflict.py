@@ -10,7 +10,7 @@ from autofix.model.graph import Stack
 from autofix.model.reading import Reading
 from autofix.model.run import Symptom
 
-Kind = Literal["write", "shared", "crossing", "unknown"] | Symptom
+Kind = Literal["write", "shared", "crossing", "write-in-transform", "unknown"] | Symptom
 """`shared`: within one iteration. `crossing`: a value reaches into the next. Others are named for their symptom."""
 
 
@@ -28,5 +28,7 @@ class Conflict:
     """The optimizers for which its readings say which losses they use, and the symptoms that they decide on."""
     yields_to_first: bool = False
     """The other readings are not even tried if an edit expresses the first."""
+    concerns_retaining: bool = True
+    """A `retain_graph=True` may have been put in to quiet it."""
     missing: str = ""
     """For `unknown`: what the runs did not show."""

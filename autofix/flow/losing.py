@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from autofix.flow.dataflow import Dataflow
-from autofix.flow.slices import inputs
-from autofix.model.flow import Event, Use
+from autofix.flow.slices import inputs, members
+from autofix.model.flow import Event, Use, Value
 from autofix.model.graph import Stack
 
 Cause = Literal["mode", "derivative", "operation"]
@@ -28,6 +28,11 @@ class End:
     later: tuple[Use, ...]
     """The marked expressions that its value then goes through, on the way to the loss."""
 
+    @property
+    def is_a_stop(self) -> bool:
+        """It has no other use than to stop a gradient."""
+        return self.cause == "mode" or self.use.callee == "detach"
+
 
 def ends_behind(flow: Dataflow, call: Event, is_marked: Test, stops: Test = lambda _: False) -> list[End]:
     return ends_from(flow, _differentiated(call), is_marked, stops)
@@ -35,20 +40,20 @@ def ends_behind(flow: Dataflow, call: Event, is_marked: Test, stops: Test = lamb
 
 def ends_from(flow: Dataflow, starts: Iterable[Use], is_marked: Test, stops: Test = lambda _: False) -> list[End]:
     found: list[End] = []
-    seen: set[Use] = set()
-    pending = [(use, tuple[Use, ...]()) for use in starts]
+    seen: set[tuple[Use, Value | None]] = set()
+    pending: list[tuple[Use, Value | None, tuple[Use, ...]]] = [(use, None, ()) for use in starts]
     while pending:
-        use, later = pending.pop()
-        if use in seen or stops(use):
+        use, wanted, later = pending.pop()
+        if (use, wanted) in seen or stops(use):
             continue
-        seen.add(use)
-        earlier = inputs(flow, use)
+        seen.add((use, wanted))
+        earlier = members(flow, use, wanted)
         if _SHAPE_ONLY.fullmatch(use.callee) and not use.value.is_live:
-            earlier = [other for other in earlier if not other.value.is_live]
-        if _loses_it(use, earlier):
+            earlier = [(other, member) for other, member in earlier if not other.value.is_live]
+        if not _loses_it(use, [other for other, _ in earlier]):
+            pending += [(other, member, (*later, use) if is_marked(use) else later) for other, member in earlier]
+        elif all(end.use is not use for end in found):
             found.append(End(use, _cause(use), later))
-        else:
-            pending += [(other, (*later, use) if is_marked(use) else later) for other in earlier]
     return sorted(found, key=lambda end: end.use.order)
 
 
@@ -81,6 +86,7 @@ def _loses_it(use: Use, earlier: list[Use]) -> bool:
     is_drawn = use.form == "call" and use.value.kind == "tensor" and (use.draws or use.callee == "sample")
     takes_gradient = any(other.value.is_live and (other.value.shape is not None or is_drawn) for other in earlier)
     runs_network = (is_trained or any(kind == "runs" for kind, _ in use.event.effects)) and not use.event.records
+    takes_gradient |= is_trained and use.callee == "state_dict" and not use.value.is_live
     return is_library and (takes_gradient or (runs_network and use.form == "call" and use.value.kind == "tensor"))
 
 

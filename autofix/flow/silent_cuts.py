@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection, Iterable
 
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.losing import End, ends_behind, ends_from
-from autofix.flow.slices import inputs
-from autofix.model.flow import Event, Use
+from autofix.flow.slices import inputs, members
+from autofix.model.flow import Event, Use, Value
 from autofix.model.graph import Graph, Node, Stack
 from autofix.model.run import Fault, Run
+from autofix.model.tally import Weight
 from autofix.model.training import MARKED
 
 Marks = Callable[[Use], bool]
@@ -39,12 +40,13 @@ def _is_at(use: Use, stack: Stack) -> bool:
 
 
 def _behind(flow: Dataflow, starts: Iterable[Use], passes: Marks) -> set[Use]:
-    seen, pending = set[Use](), list(starts)
+    seen: set[tuple[Use, Value | None]] = set()
+    pending: list[tuple[Use, Value | None]] = [(use, None) for use in starts]
     while pending:
-        if (use := pending.pop()) not in seen and passes(use):
-            seen.add(use)
-            pending += inputs(flow, use)
-    return seen
+        if (step := pending.pop()) not in seen and passes(step[0]):
+            seen.add(step)
+            pending += members(flow, *step)
+    return {use for use, _ in seen}
 
 
 def _runs(use: Use, optimizers: Collection[int | None] | None = None) -> bool:
@@ -59,7 +61,13 @@ def _comes_from(flow: Dataflow, end: Use, optimizers: Collection[int | None]) ->
         return use is end or use.value.is_live or not use.event.records
 
     behind = _behind(flow, [end], carries_gradient)
-    handed = (part for use in behind if use.form == "call" for part in use.parts[1:] if part.value.kind == "module")
+    handed = (
+        part
+        for use in behind
+        if use.form == "call"
+        for part in use.parts[use.callee != "state_dict" :]
+        if part.value.kind == "module"
+    )
     weights = [*handed, *(use for use in behind if use.value.kind == "tensor")]
     return any(_runs(use, optimizers) for use in behind) or any(use.value.optimizers & {*optimizers} for use in weights)
 
@@ -76,7 +84,6 @@ def _feeds_a_network(flow: Dataflow, call: Event, sample: Use) -> bool:
 
 def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked: Marks) -> list[End]:
     """Without those that only restore a value, as the maximum in a hand-written `logsumexp` does."""
-    assert fault.call is not None
     graph = flow.graphs.get(fault.backward, Graph())
     users = {user for loss in run.tally.losses if loss.first.stack == fault.stack for user in loss.users}
     training = graph.above(node for node in graph.nodes if users.intersection(node.trainers))
@@ -99,7 +106,7 @@ def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked:
         end
         for end in ends_from(flow, operands, is_marked, stops=is_trained_tensor)
         if end.use in terms
-        and end.use.event.time > fault.call.previous
+        and len({use.event.time for use in flow.repeats(end.use)}) > 1  # not a snapshot from the set-up
         and all(end.use is not other.use for other in others)
         and needed.isdisjoint(_sources(flow, end))
         and _comes_from(flow, end.use, users)
@@ -117,6 +124,24 @@ def dropped_result(flow: Dataflow) -> Use | None:
     unread = [use for use in results if len(readers[use.value.identity]) == 1 and not use.event.stores]
     repeated = (use for use in unread if all(other in unread for other in flow.repeats(use)))
     return next((use for use in repeated if len(flow.repeats(use)) > 1 and not _is_handed_on(use)), None)
+
+
+def doubled_twin(flow: Dataflow, run: Run, fault: Fault) -> tuple[Weight, Stack] | None:
+    """For a layer that never runs: a sibling of the same shapes that is called in two places, and the second."""
+    if any(("runs", MARKED) in event.effects for event in flow.events):
+        return None
+    graph = flow.graphs.get(fault.backward, Graph())
+    for idle in (weight for weight in fault.weights if weight.shape[1:] and weight.module):
+        siblings = (
+            each for each in run.tally.weights if each.module.rpartition(".")[0] == idle.module.rpartition(".")[0]
+        )
+        for twin in (each for each in siblings if each.shape == idle.shape and each.reached and each.stack):
+            readers = (node for node in graph.nodes if any(child.built == twin.stack for child in node.children))
+            calls = {node.stack[-1]: node.stack for node in sorted(readers, key=lambda node: node.serial) if node.stack}
+            is_own = twin.stack != idle.stack and len({frame.function for frame in calls}) == 1
+            if is_own and len(calls) == 2:
+                return twin, [*calls.values()][-1]
+    return None
 
 
 def _is_handed_on(result: Use) -> bool:

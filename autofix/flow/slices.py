@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from autofix.flow.dataflow import Dataflow
 from autofix.flow.routes import routes
-from autofix.model.flow import Event, Use
+from autofix.model.flow import Event, Use, Value
 from autofix.model.graph import Node
 
 
@@ -75,3 +75,15 @@ def making(flow: Dataflow, nodes: Iterable[Node]) -> set[Event]:
     edges = [(node, child) for node in inside for child in node.children if child in inside]
     crossing = [edge for edge in edges if flow.maker(edge[0]) is not flow.maker(edge[1])]
     return found | {use.event for edge in crossing for route in routes(flow, edge) for use in route}
+
+
+def members(flow: Dataflow, use: Use, wanted: Value | None) -> list[tuple[Use, Value | None]]:
+    """Its inputs. Of a container that is only passed on, they are the member that was `wanted` from it."""
+    earlier = inputs(flow, use)
+    if wanted and use.form == "display":
+        same = [
+            other for other in earlier if (other.value.kind, other.value.identity) == (wanted.kind, wanted.identity)
+        ]
+        earlier = same or earlier
+    wanted = wanted if use.value.kind == "container" else use.value
+    return [(other, wanted if other.value.kind == "container" else None) for other in earlier]

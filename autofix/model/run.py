@@ -92,7 +92,7 @@ class Fault:
     reason: str = ""
     """Which misuse it is. For unused inputs: `view`, if each is a view of a tensor that was used.
 
-    For a NaN: `skipped`, if a scaler keeps it from the weights.
+    For a NaN: `skipped`, if a scaler keeps it from the weights, or `stuck`, if its scale never comes down.
     """
     places: tuple[int, ...] = ()
     """Of the unused inputs, among all."""

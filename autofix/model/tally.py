@@ -75,6 +75,8 @@ class Weight:
     has_trained_owner: bool
     is_set: bool = False
     """Its module was loaded, or ran in evaluation mode."""
+    is_successor: bool = False
+    """During training it took the place in its module of one that an optimizer holds."""
     original: int = -1
     """If its network began with the values of one that an optimizer holds: the serial of a parameter there."""
 

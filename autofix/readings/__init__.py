@@ -38,8 +38,10 @@ def _of_an_old_graph(evidence: Evidence) -> Conflict:
     troubled = troubled_nodes(evidence.fault)
     if not evidence.run.hooked:
         raise NoEvidence("this build of torch does not show where its operations are made")
+    if not troubled and any(evidence.fault.suspects):
+        return Conflict("write-in-transform", (Reading("as-written", "edit", evidence.plan),))
     if not troubled:
-        raise NoEvidence("it happens where the graph cannot be seen, as inside `torch.func`")
+        raise NoEvidence("it happens where the graph cannot be seen, as in compiled code")
     if evidence.call.misses_input and not evidence.survey.consumers(evidence.call.index):
         return unseen.old_input(evidence)
     frontier = Frontier.into_past(evidence, troubled)

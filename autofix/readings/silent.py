@@ -7,6 +7,9 @@ from dataclasses import replace
 
 from autofix.flow.conflict import Conflict
 from autofix.flow.evidence import Evidence
+from autofix.flow.silent_cuts import silent_ends
+from autofix.model.edit import MOST_ANSWERS
+from autofix.model.graph import Frame
 from autofix.model.reading import Meaning, Reading
 from autofix.model.run import Symptom
 from autofix.readings.interventions import as_written, meant
@@ -17,7 +20,7 @@ def _edit(evidence: Evidence, meaning: Meaning = "mended", needs_edit: bool = Fa
 
 
 def _conflict(evidence: Evidence, *readings: Reading) -> Conflict:
-    return Conflict(evidence.fault.symptom, readings, stacks=(evidence.fault.stack,))
+    return Conflict(evidence.fault.symptom, readings, stacks=(evidence.fault.stack,), concerns_retaining=False)
 
 
 def _certain(evidence: Evidence) -> Conflict:
@@ -30,19 +33,22 @@ def _doubtful(evidence: Evidence) -> Conflict:
 
 
 def _cut(evidence: Evidence) -> Conflict:
-    """A stop-gradient looks the same."""
-    return _conflict(evidence, replace(_edit(evidence, "trained"), keeps_loss=True), meant(evidence))
+    """A stop-gradient looks the same. Of several, any may be the slip: one that only stops gradients is less likely."""
+    ends = silent_ends(evidence.flow, evidence.run, evidence.fault)
+    ends.sort(key=lambda end: (end.is_a_stop, -end.use.order))
+    places = [(Frame(span, ""),) for span in dict.fromkeys(end.use.span for end in ends)][: MOST_ANSWERS - 1]
+    trained = replace(_edit(evidence, "trained"), keeps_loss=True)
+    readings = [replace(trained, escape=stack, needs_edit=place > 0) for place, stack in enumerate(places)]
+    return _conflict(evidence, *(readings or [trained]), meant(evidence))
 
 
 def _no_step(evidence: Evidence) -> Conflict:
-    stepped = replace(_edit(evidence), adds_updates=True)
-    users = evidence.loss.users
-    if not users:
-        return _conflict(evidence, stepped)
-    # An optimizer that steps in two places may stand in for this one in the second.
-    places = {update.stack for update in evidence.run.updates if update.optimizer in users}
-    instead = [replace(stepped, meaning="instead", needs_edit=True)] * (len(places) > len(users))
-    return _conflict(evidence, *instead, stepped, meant(evidence))
+    """An optimizer that steps in two places may stand in for this one in the second."""
+    run, stepped = evidence.run, replace(_edit(evidence), adds_updates=True)
+    following = {update.optimizer for update in run.updates if update.backwards == evidence.call.index + 1}
+    places = {update.stack for update in run.updates if update.optimizer in following}
+    instead = [replace(stepped, meaning="instead")] * (len(places) > len(following))
+    return _conflict(evidence, *instead, stepped, *([meant(evidence)] if evidence.loss.users else []))
 
 
 def _lost(evidence: Evidence) -> Conflict:
@@ -57,6 +63,8 @@ def _lost(evidence: Evidence) -> Conflict:
 
 def _not_finite(evidence: Evidence) -> Conflict:
     """Masking an operand leaves the loss as it is. A margin does not, and its size is the author's choice."""
+    if evidence.fault.reason == "stuck":
+        return _certain(evidence)
     masked = replace(_edit(evidence, "masked", needs_edit=True), keeps_loss=True)
     others = (_edit(evidence, "margin", needs_edit=True), _edit(evidence, "at-source"))
     if evidence.births and all(birth.is_masked for birth in evidence.births):

@@ -55,6 +55,7 @@ _FAMILIES: dict[Kind, Callable[[Context, Conflict, Reading], Option]] = {
 }
 _BY_READING: dict[Kind, Callable[[Context, Reading], Option]] = {
     "write": inplace.option,
+    "write-in-transform": inplace.in_transform,
     "leaf-write": leaf_write.option,
     "non-leaf": non_leaf.option,
     "no-graph": cut_graph.option,

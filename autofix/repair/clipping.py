@@ -132,3 +132,26 @@ def _through_scaler(context: Context, stack: Stack) -> Iterator[Candidate]:
                 [(step, through), (step, update)],
                 "the step is meant to use the true gradients",
             )
+
+
+def stuck(context: Context) -> Option:
+    built, step = context.fault.suspects
+    place = context.place(built or step).whole
+    finding = Finding(
+        kind="scaled-gradient",
+        message=f"the scaler skips every step of {context.optimizer_name(context.fault.optimizer)}",
+        detail="The gradients overflow, and the scale never comes down: it starts afresh each time.",
+        culprit=place.span,
+        culprit_note="sets the scale",
+        related=context.related("step", step, "is skipped"),
+        advice="Build one scaler before the training loop, and call its `update()` after each step.",
+    )
+
+    def candidates() -> Iterator[Candidate]:
+        for loop in map(place.at, reversed(place.loops)):
+            moved = statements.move_before(place.source, [place.statement], loop.statement)
+            yield candidate(
+                f"build the scaler before {loop.where}", [(place, moved)], "one scaler is meant to serve all steps"
+            )
+
+    return Option(finding, candidates)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autofix_transforms import statements
+from autofix_transforms.analysis import names
 from autofix_transforms.build_optimizer_later import build_optimizer_later, replacement
 from autofix_transforms.zero_grad import call_method, zero_after, zero_before, zero_by_hand
 
@@ -19,6 +20,7 @@ from autofix.model.training import MANUAL
 from autofix.repair import checkpoints, cut_graph, silent_cut
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
+from autofix.repair.points import maker_of
 
 _ADDS_UP = "Every backward call adds to them, so each step also uses the gradients of the steps before it."
 _NO_SUM = "gradients are not meant to add up across steps"
@@ -101,6 +103,12 @@ def dead(context: Context, reading: Reading) -> Option:
         return _whole(reading, checkpoints.blind(context, reading))
     if context.fault.reached:
         return _whole(reading, _cleared_too_late(context, backward))
+    was_fed = any(weight.reached for weight in held_by(context.run.tally, context.fault.optimizer))
+    if was_fed and built and (rebinding := _rebinding(context, backward, built)):
+        why = "This makes a new tensor, which the loss then uses. The optimizer still holds the old one."
+        related = context.related("made", built, "holds the first one")
+        finding = _finding(context, rebinding, why, "replaces what is trained", related)
+        return Option(replace(finding, advice="Change the tensor in place, under `torch.no_grad()`."))
     # In a loss that trains other parameters, a `.detach()` is there on purpose.
     is_wasted = not context.call.feeds or not context.run.consumers(context.call.index)
     detaches_count = is_wasted and not _replacement(context, backward, built)
@@ -124,6 +132,14 @@ def _replacement(context: Context, backward: Stack, built: Stack) -> tuple[Place
         if replaced := replacement(making.source, making.statement, training):
             return making, making.at(replaced)
     return None
+
+
+def _rebinding(context: Context, backward: Stack, built: Stack) -> Place | None:
+    """A statement of the training loop that gives a new value to a name that the optimizer was built from."""
+    making, training = context.code.forked(built, backward)
+    handed = names.reads(making.source, making.statement)
+    inside = (each for loop in training.loops[-1:] for each in training.source.simple_statements(loop))
+    return next((training.at(each) for each in inside if names.binds(training.source, each) & handed), None)
 
 
 def _finding(context: Context, culprit: Place, why: str, note: str, related: tuple[Related, ...] = ()) -> Finding:
@@ -188,7 +204,7 @@ def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Opt
     if found is None and twins and twins[-1].stack and twins[-1].serial > max(weight.serial for weight in held):
         why = "The loss is computed with copies of its parameters, and their gradients never reach the originals."
         advice = "Train the optimizer's own parameters: build it from the copy, or use `torch.func.functional_call`."
-        culprit = context.place(twins[-1].stack)
+        culprit = maker_of(context, twins[-1].stack, built)
         finding = _finding(context, culprit, why, "makes the copies", context.related("made", built, note))
         return Option(replace(finding, advice=advice))
     if found is None:

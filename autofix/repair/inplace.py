@@ -81,7 +81,7 @@ def option(context: Context, reading: Reading) -> Option:
             "changed", (write.library,), "the write, in an installed package that is never edited"
         )
     finding = Finding(
-        kind=_kind(write, culprit, bool(flags), outlasts),
+        kind=_kind(culprit, bool(flags or write.module), outlasts),
         message=f"{what}{inside} overwrites a tensor that the backward pass still needs",
         detail="An earlier operation kept that tensor to compute its gradient from, and the values are now gone.",
         culprit=culprit.span,
@@ -112,9 +112,32 @@ def option(context: Context, reading: Reading) -> Option:
     return Option(finding, candidates, "Every later reader of the tensor, as written.")
 
 
-def _kind(write: Write, culprit: Place, flagged: bool, outlasts: bool) -> str:
+def in_transform(context: Context, reading: Reading) -> Option:
+    """`torch.func` allows no reference run, so no edit could be checked."""
+    saver = context.fault.suspects[-1]
+    saving = context.flow.running(saver, context.now)
+    saved = {use.value.identity for use in (saving.uses if saving else ()) if use.value.kind == "tensor"}
+    later = (event for event in context.flow.events if saving and event.order >= saving.order and event.changes & saved)
+    writer = next(map(context.place_of, later), None)
+    culprit = next(iter(writes_at(writer)), writer) if writer else context.place(saver)
+    what = f"{culprit.quote} overwrites a tensor" if writer else f"something overwrites a tensor of {culprit.quote}"
+    finding = Finding(
+        kind=_kind(culprit, flagged=False, outlasts=False),
+        message=f"{what} that the backward pass still needs",
+        detail="It happens inside a `torch.func` transform, where no repair can be checked.",
+        culprit=culprit.span,
+        culprit_note="overwrites it" if writer else "saves it",
+        related=(
+            *context.related("saved", saver if writer else (), "saves it for the backward pass"),
+            *context.fails(),
+        ),
+    )
+    return Option(finding)
+
+
+def _kind(culprit: Place, flagged: bool, outlasts: bool) -> str:
     target = written_by(culprit.source, culprit.node)
-    if flagged or write.module:
+    if flagged:
         return "inplace-flag"
     if outlasts:
         return "inplace-buffer"

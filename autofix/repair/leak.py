@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from autofix_transforms.analysis import names
+from autofix_transforms.zero_grad import zero_before
+
 from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
 from autofix.model.edit import Candidate, Option
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
+from autofix.model.training import Backward
 from autofix.model.wording import listed
 from autofix.repair.code import candidate, lines
 from autofix.repair.context import Context
@@ -27,6 +31,21 @@ def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
 def joint_answer(context: Context, closing: Reading) -> str:
     victims = listed(context.optimizer_name(optimizer) for _, optimizer in closing.leaks)
     return f"The sum of these losses is meant: {victims} should use it, as written."
+
+
+def _cleared_first(context: Context, leaking: Backward, victim: int) -> Iterator[Candidate]:
+    """Where the optimizer's own loss comes later, clearing just before that does it."""
+    survey = context.survey
+    for update in [each for each in survey.consumers(leaking.index) if each.optimizer == victim][:1]:
+        own = survey.backwards.get(min((index for index in update.sources if index > leaking.index), default=-1))
+        if own is None or own.stack == leaking.stack or sharing.freers(context):
+            return
+        call, step = context.code.forked(own.stack, update.stack)
+        if call.precedes(step) and (optimizer := names.dotted(names.receiver(step.node))):
+            changes = [(call, zero_before(call.source, call.statement, optimizer))]
+            yield candidate(
+                f"clear the gradients before {call.where}", changes, "each step is meant to use only its own loss"
+            )
 
 
 def restricted(context: Context, reading: Reading) -> Option:
@@ -48,6 +67,7 @@ def restricted(context: Context, reading: Reading) -> Option:
     }
 
     def candidates() -> Iterator[Candidate]:
+        yield from _cleared_first(context, call, victim)
         freers = {call.stack for call in sharing.freers(context)}
         changes = [restricted_to(context, call, wanted[stack], stack in freers) for stack, call in calls.items()]
         title = f"keep each loss to its own parameters with `inputs=`, on {lines(place for place, _ in changes)}"

@@ -141,7 +141,7 @@ def _stepping(context: Context) -> Iterator[Candidate]:
 
 
 def _instead(context: Context) -> Iterator[Candidate]:
-    for update in context.run.consumers(context.call.index)[:1]:
+    for update in [each for each in context.run.updates if each.backwards == context.call.index + 1][-1:]:
         depth = fork_depth(context.fault.stack, update.stack)
         step, name = context.code.place(update.stack[depth]), context.optimizer_at(depth)
         other = next(

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+
+from autofix_transforms.analysis import forms
 
 from autofix.model.edit import Option
+from autofix.model.graph import Stack
 from autofix.model.reading import Reading
-from autofix.model.report import Finding
+from autofix.model.report import Finding, Span
 from autofix.repair.context import Context
 
 REASONS: Mapping[str, tuple[str, str]] = {
@@ -148,6 +152,15 @@ REASONS: Mapping[str, tuple[str, str]] = {
 """By the tracer's reason: the cause, and what to do."""
 
 
+def _span(context: Context, stack: Stack) -> Span:
+    """A function's own position is that of its first decorator."""
+    if stack[-1].precise or stack == context.fault.stack:
+        return stack[-1].span
+    place = context.code.place(replace(stack[-1], precise=True))
+    defined = (each for each in place.source.ancestry(place.node) if forms.is_function(each))
+    return next((place.at(each.name).span for each in defined if each.name.value == "backward"), stack[-1].span)
+
+
 def option(context: Context, reading: Reading) -> Option:
     fault = context.fault
     cause, advice = REASONS[fault.reason]
@@ -157,7 +170,7 @@ def option(context: Context, reading: Reading) -> Option:
         kind="misuse",
         message=cause,
         detail=f"torch says: {error}.",
-        culprit=culprit[-1].span,
+        culprit=_span(context, culprit),
         culprit_note="fails here" if culprit == fault.stack else "the cause",
         related=() if culprit == fault.stack else context.fails(),
         advice=advice,
@@ -172,7 +185,7 @@ def wrong_backward(context: Context, reading: Reading) -> Option:
         kind="wrong-backward",
         message=f"the `backward` of `{slope.name}` disagrees with its `forward`, for input {slope.place + 1}",
         detail=f"In a random direction, the slope of `forward` is {slope.measured:.4g}, and it gives {claimed}.",
-        culprit=slope.defined_at[-1].span,
+        culprit=_span(context, slope.defined_at),
         culprit_note="is not the derivative",
         related=context.related("used", slope.stack, "measured at this call"),
     )

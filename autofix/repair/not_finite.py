@@ -15,6 +15,7 @@ from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.tally import Birth
 from autofix.model.wording import listed
+from autofix.repair.clipping import stuck
 from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
 
@@ -25,12 +26,14 @@ _MARGINS = ("1e-8", "1e-4")
 
 
 def option(context: Context, reading: Reading) -> Option:
+    if context.fault.reason == "stuck":
+        return stuck(context)
     births = [birth for birth in context.births if birth.stack]
     if not births:
         return Option(_unborn(context))
     finding, place = _finding(context, births[0]), context.place(births[0].stack).value
-    if reading.meaning == "masked":
-        masked = replace(
+    if reading.meaning == "masked" or (births[0].is_masked and births[0].is_inherited):
+        finding = replace(
             finding,
             kind="masked-nan",
             detail=f"{finding.detail} The loss leaves those elements out, but 0 times NaN is still NaN.",
@@ -39,7 +42,8 @@ def option(context: Context, reading: Reading) -> Option:
                 *context.related("used", next(iter(births[0].mask_stacks), ()), "masks them too late"),
             ),
         )
-        return Option(masked, lambda: _masked(context, births))
+    if reading.meaning == "masked":
+        return Option(finding, lambda: _masked(context, births))
     question = f"May the operand of {place.quote} ({place.where}) come to that value?"
     if reading.meaning == "margin":
         return Option(finding, lambda: _with_margin(context, births), "Yes: keep it a small margin away.", question)
@@ -131,6 +135,6 @@ def _margin(context: Context, birth: Birth, margin: str) -> Change | None:
     if birth.operation in _AT_ONE and abs(abs(birth.operands[0]) - 1) < _NEAR:
         margin = margin.replace("e-8", "e-6")  # single precision has no number closer to 1
         return first, edits.append(first.source, first.node, f".clamp(-1 + {margin}, 1 - {margin})")
-    if birth.operation in ("div", "true_divide") and 0 in birth.operands[1:2]:
+    if birth.operation in ("div", "true_divide") and birth.operands[-1] == 0:
         return last, add_margin(last.source, last.node, margin)
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from autofix_transforms.analysis import forms
 
-from autofix.model.graph import Stack
+from autofix.model.graph import Stack, fork_depth
 from autofix.repair.code import Place
 from autofix.repair.context import Context
 
@@ -43,3 +43,11 @@ def training_places(context: Context, steps: bool = True) -> list[Place]:
 
 def trains(context: Context, statement: Place) -> bool:
     return any(map(statement.holds, training_places(context)))
+
+
+def maker_of(context: Context, made: Stack, beside: Stack) -> Place:
+    """The call that builds or copies a whole network, rather than the line of one of its layers."""
+    depth = len(made) - 1
+    while depth > (fork_depth(made, beside) if beside else 0) and made[depth].function in ("__init__", "<listcomp>"):
+        depth -= 1
+    return context.code.place(made[depth])

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.losing import End
-from autofix.flow.silent_cuts import dropped_result, silent_ends
+from autofix.flow.silent_cuts import doubled_twin, dropped_result, silent_ends
 from autofix.model.edit import Candidate, Option
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
-from autofix.repair.code import Place, candidate, lines
+from autofix.repair.code import candidate, lines
 from autofix.repair.context import Context
 from autofix.repair.operations import reconnect
 
@@ -23,11 +22,17 @@ def ends_of(context: Context) -> list[End]:
 
 def option(context: Context, reading: Reading) -> Option:
     ends, fault = ends_of(context), context.fault
-    if not ends and fault.weights and (result := dropped_result(context.flow)):
-        return _dropped(context, reading, context.place_of(result))
+    if not ends and fault.weights and (idle := _dropped(context) or _passed_over(context)):
+        question = f"Should {context.weight_names(fault.weights)} be part of the loss?"
+        return (
+            context.as_meant(idle, "No.", question)
+            if reading.meaning == "meant"
+            else Option(idle, tuple, "Yes.", question)
+        )
     if not ends:
         raise NoEvidence("a second run did not show where the gradient ends")
-    culprit, value = reconnect.culprit_of(context, ends[-1]), context.place_of(ends[-1].use)
+    own = [end for end in ends if reading.escape and end.use.span == reading.escape[0].span] or ends[-1:]
+    culprit, value = reconnect.culprit_of(context, own[-1]), context.place_of(own[-1].use)
     if fault.symptom == "constant-term":
         kind, message = "cut-term", "a term of the loss is a constant: it shows in the value, and trains nothing"
         related = context.related("used", fault.suspects[-1], "adds it to the loss")
@@ -35,42 +40,48 @@ def option(context: Context, reading: Reading) -> Option:
         starved = context.weight_names(fault.weights) if fault.weights else "the network that it is computed from"
         kind, message = "cut-graph", f"no gradient goes through {value.quote} to {starved}"
         related = context.related("used", fault.call.stack if fault.call else (), "the loss depends on it")
-    finding = Finding(
-        kind, message, reconnect.cause_of(context, ends[-1]), culprit.span, "the graph ends here", related
-    )
+    finding = Finding(kind, message, reconnect.cause_of(context, own[-1]), culprit.span, "the graph ends here", related)
 
     def candidates() -> Iterator[Candidate]:
         assumes = f"the loss is meant to train through {value.quote}"
-        # Of several constants in one term, a target stays one.
-        for chosen in [ends[-1:], ends, *([end] for end in ends[-2::-1])]:
-            same = [end for end in ends if any(end.use.span == other.use.span for other in chosen)]
-            if changes := reconnect.changes(context, same):
-                found = candidate(f"keep the graph on {lines(place for place, _ in changes)}", changes, assumes)
-                blamed = reconnect.culprit_of(context, chosen[-1]).span
-                yield replace(
-                    found, finding=replace(finding, culprit=blamed, detail=reconnect.cause_of(context, chosen[-1]))
-                )
+        # One cut may lie behind another.
+        for chosen in [own, [*own, *(end for end in ends if not end.is_a_stop)]]:
+            changes = reconnect.changes(context, chosen)
+            yield candidate(f"keep the graph on {lines(place for place, _ in changes)}", changes, assumes)
 
     question = f"Should the loss train through {value.quote} ({value.where})?"
+    if len({end.use.span for end in ends}) > 1:
+        every = lines(context.place_of(end.use) for end in ends)
+        question = f"Values lose their graph on {every}. Should the loss train through one?"
     if reading.meaning == "meant":
         return context.as_meant(finding, "No: it is a constant on purpose.", question)
-    return Option(finding, candidates, "Yes: the gradient should flow there.", question)
+    return Option(finding, candidates, f"Yes, through {value.quote}.", question)
 
 
-def _dropped(context: Context, reading: Reading, result: Place) -> Option:
-    finding = Finding(
+def _dropped(context: Context) -> Finding | None:
+    result = dropped_result(context.flow)
+    if result is None:
+        return None
+    return Finding(
         kind="cut-graph",
         message=f"{context.weight_names(context.fault.weights)} runs and gets no gradient",
-        detail=f"Nothing reads the result of {result.quote}, so the loss does not depend on it.",
+        detail=f"Nothing reads the result of {context.place_of(result).quote}, so the loss does not depend on it.",
         culprit=result.span,
         culprit_note="is thrown away",
         advice="Hand that result to the next layer or, if it is not needed, delete the call.",
     )
-    question = f"Should the result of {result.quote} be used?"
-    return (
-        context.as_meant(finding, "No.", question)
-        if reading.meaning == "meant"
-        else Option(finding, tuple, "Yes.", question)
+
+
+def _passed_over(context: Context) -> Finding | None:
+    found, idle = doubled_twin(context.flow, context.run, context.fault), context.fault.weights
+    return found and Finding(
+        kind="cut-graph",
+        message=f"{context.weight_names(idle)} never runs, and gets no gradient",
+        detail=f"Its sibling `{found[0].module}` has the same shape, and is called twice.",
+        culprit=found[1][-1].span,
+        culprit_note="the second call",
+        related=context.related("made", idle[0].stack, "is never called"),
+        advice="Call the idle layer there or, if the weights are meant to be shared, delete it.",
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from autofix_transforms import edits
 from autofix_transforms.analysis import forms, names
@@ -19,7 +20,7 @@ from autofix.model.tally import Name
 from autofix.model.wording import listed
 from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
-from autofix.repair.points import beside
+from autofix.repair.points import beside, maker_of, trains
 
 _NEVER_MOVES = "Gradients reach it in every update, and it keeps its first values."
 
@@ -54,6 +55,9 @@ def unstepped(context: Context, reading: Reading) -> Option:
         yield from _added(context, assumes)
         yield from _built_later(context, assumes)
 
+    if weights[0].stack and not weights[0].module:  # no module holds it, so the optimizer's line may be blameless
+        related = (Related("made", finding.culprit, finding.culprit_note),)
+        finding = replace(finding, culprit=weights[0].stack[-1].span, culprit_note="makes it", related=related)
     question = f"Should {subject} be trained?"
     if reading.meaning == "meant":
         return context.as_meant(finding, "No: it is fixed on purpose.", question)
@@ -107,7 +111,8 @@ def _order(context: Context) -> tuple[Place, Place] | None:
 
 
 def _built_later(context: Context, assumes: str) -> Iterator[Candidate]:
-    if order := _order(context):
+    order = _order(context)
+    if order and not trains(context, order[1]):
         building, making = order
         moved: Change = building, build_optimizer_later(building.source, building.statement, making.statement)
         yield candidate(f"build the optimizer after {making.where}", [moved], assumes)
@@ -116,7 +121,7 @@ def _built_later(context: Context, assumes: str) -> Iterator[Candidate]:
 def replaced(context: Context, reading: Reading) -> Option:
     weights, built = context.fault.weights, _built(context)
     subject, name = context.weight_names(weights), context.optimizer_name(context.fault.optimizer)
-    making = context.code.forked(weights[-1].stack, built)[0] if weights[-1].stack else context.place(built)
+    making = maker_of(context, weights[-1].stack, built) if weights[-1].stack else context.place(built)
     finding = Finding(
         kind="replaced-parameter",
         message=f"{subject} is put in after {name} was built",
@@ -124,6 +129,7 @@ def replaced(context: Context, reading: Reading) -> Option:
         culprit=making.span,
         culprit_note="makes new parameters",
         related=context.related("made", built, "holds the old ones"),
+        advice="Change a parameter in place, under `torch.no_grad()`, or build the optimizer again afterwards.",
     )
     return Option(finding, lambda: _built_later(context, "the optimizer is meant for the model that the loop trains"))
 

@@ -11,11 +11,13 @@ from autofix_transforms.as_property import as_property, into_method
 from autofix_transforms.build_optimizer_later import build_optimizer_later
 from autofix_transforms.copy import clone_before, clone_value
 from autofix_transforms.cut import detach_after, detach_value
+from autofix_transforms.differentiate_base import differentiate_base
 from autofix_transforms.drop_memo import drop_memo
 from autofix_transforms.flip_flag import flip_flag
 from autofix_transforms.grad_mode import enable_grad, remove_switch
 from autofix_transforms.keep_graph import keep_graph
 from autofix_transforms.make_leaf import flag_last, make_leaf
+from autofix_transforms.mask import add_margin, mask_operand
 from autofix_transforms.move import move_behind, step_after_loop
 from autofix_transforms.no_grad import no_grad
 from autofix_transforms.out_of_place import copy_out, out_of_place, return_result
@@ -23,11 +25,12 @@ from autofix_transforms.pass_to_checkpoint import pass_to_checkpoint
 from autofix_transforms.rebuild_list import rebuild_list
 from autofix_transforms.recompute import drop_variable, loop_over, recompute
 from autofix_transforms.reduce_loss import reduce_loss
+from autofix_transforms.register import add_parameters, convert_inside, wrap_in
 from autofix_transforms.restart import reset_after, start_in_loop
 from autofix_transforms.set_argument import release_graph, restrict_backward, retain_graph
 from autofix_transforms.slice_views import slice_views
 from autofix_transforms.statements import written
-from autofix_transforms.zero_grad import call_zero_grad, zero_after, zero_before
+from autofix_transforms.zero_grad import call_method, zero_after, zero_before
 
 
 class Finder:
@@ -120,6 +123,30 @@ REWRITES = {
         lambda source, find: detach_after(source, find.statement("step()"), {"s": ("tuple",)}, "detach"),
         "for x in xs:\n    s = f(s)\n    step()",
         "for x in xs:\n    s = f(s)\n    step()\n    s = tuple(each.detach() for each in s)",
+    ),
+    "registered": example(
+        of(wrap_in, "[a, b]", "ModuleList"), "import torch\nx = [a, b]", "import torch\nx = torch.nn.ModuleList([a, b])"
+    ),
+    "converted-inside": example(
+        of(convert_inside, "P(a + b)"), "w = P(a + b).to(d).half()", "w = P((a + b).to(d).half())"
+    ),
+    "added-to-a-generator": example(
+        of(add_parameters, "a.p()", ["b.p()", "w"]), "SGD(a.p(), 1)", "SGD([*a.p(), *b.p(), w], 1)"
+    ),
+    "added-to-a-sum": example(
+        of(add_parameters, "a + b", ["c.p()", "w"]), "SGD(a + b)", "SGD(a + b + list(c.p()) + [w])"
+    ),
+    "added-to-a-chain": example(of(add_parameters, "chain(a, b)", ["w"]), "SGD(chain(a, b))", "SGD(chain(a, b, [w]))"),
+    "masked": example(
+        of(mask_operand, "(a - b)", "ok", "1.0"),
+        "import torch\n(a - b).log()",
+        "import torch\ntorch.where(ok, a - b, 1.0).log()",
+    ),
+    "margin": example(of(add_margin, "size", "1e-8"), "a / size", "a / (size + 1e-8)"),
+    "by-the-base": example(
+        of(differentiate_base, "grad(y, (a, b))", "x", ["[0]", "[1]"]),
+        "y = f(x)\nda, db = grad(y, (a, b))",
+        "y = f(x)\nslope = grad(y, x)[0]\nda, db = slope[0], slope[1]",
     ),
     "leaf": example(of(make_leaf, "w / 8", "detach"), "v = w / 8", "v = (w / 8).detach().requires_grad_()"),
     "no-grad": example(
@@ -252,7 +279,9 @@ REWRITES = {
     ),
     "zero-before": example(of(zero_before, "a = 1", "o"), "a = 1", "o.zero_grad()\na = 1"),
     "zero-after": example(of(zero_after, "a = 1", "o"), "a = 1", "a = 1\no.zero_grad()"),
-    "zero-called": example(lambda source, _: call_zero_grad(source, source.module), "o.zero_grad", "o.zero_grad()"),
+    "zero-called": example(
+        lambda source, _: call_method(source, source.module, "zero_grad"), "o.zero_grad", "o.zero_grad()"
+    ),
     "optimizer-later": example(
         lambda source, find: build_optimizer_later(source, find.statement("Opt("), find.statement("load()")),
         "o = Opt(m.parameters())\ns = Decay(o)\nm = load()",

@@ -87,9 +87,12 @@ class Silent:
         ):
             return
         cleared = trainer in last.fed and trainer.lost_last
-        elsewhere = not last.fed or shapes <= {leaf.rank[0] for leaf in last.loose if leaf.rank and not leaf.trainers}
+        is_succeeded = shapes <= {leaf.rank[0] for leaf in last.loose if leaf.rank and not leaf.trainers}
+        elsewhere = not last.fed or is_succeeded
         wasted = last.site not in self._useful
-        trainer.idle_steps += cleared or ((elsewhere or wasted) and not trainer.ever_fed)
+        trainer.idle_steps += (
+            cleared or ((elsewhere or wasted) and not trainer.ever_fed) or (is_succeeded and not last.fed)
+        )
         # That gradient may have been meant for another optimizer alone, or this may be a warm-up.
         doubtful = self._last_was_used if cleared else not elsewhere
         if trainer.idle_steps < _IDLE_STEPS or trainer in self._suspects or (doubtful and trainer.ever_fed):

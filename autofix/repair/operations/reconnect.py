@@ -8,7 +8,7 @@ from autofix_transforms import edits
 from autofix_transforms.analysis import names
 from autofix_transforms.grad_mode import remove_switch, switches_around
 from autofix_transforms.keep_graph import cut_operand, keep_graph
-from autofix_transforms.set_argument import create_graph
+from autofix_transforms.set_argument import create_graph, set_flag
 
 from autofix.flow.losing import End
 from autofix.model.flow import Event, Use
@@ -55,7 +55,7 @@ def cause_of(context: Context, end: End) -> str:
         return f"{value} gives a derivative without a graph, since it lacks `create_graph=True`."
     if end.use.callee == "sample":
         return f"{value} draws without a graph. `rsample()` would keep it."
-    is_copy = cut_operand(context.place_of(end.use).node) is not None
+    is_copy = end.use.callee == "state_dict" or cut_operand(context.place_of(end.use).node) is not None
     return f"{value} keeps the value and drops its graph." if is_copy else f"{value} has no slope."
 
 
@@ -68,6 +68,8 @@ def changes(context: Context, ends: Iterable[End]) -> list[Change]:
             found[switch] = switch, remove_switch(switch.source, switch.node)
         elif end.cause == "derivative":
             found[place] = place, create_graph(place.source, place.node)
+        elif end.use.callee == "state_dict":
+            found[place] = place, set_flag(place.source, place.node, "keep_vars", True)
         elif end.use.callee == "sample" and names.receiver(place.node):
             found[place] = place, edits.rename(place.source, place.node, "rsample")
         elif end.cause == "operation" and cut_operand(place.node):

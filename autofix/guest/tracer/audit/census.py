@@ -39,7 +39,9 @@ class Census:
     def look(self) -> None:
         leaves, modules = self._recorder.leaves, self._recorder.modules.live()
         self._weights = {
-            leaf: weight for leaf, weight in self._weights.items() if leaf.tensor() is not None or leaf.reached > 2
+            leaf: weight
+            for leaf, weight in self._weights.items()
+            if leaf.tensor() is not None or leaf.reached > 2 or weight.get("is_successor")
         }
         homes = {id(tensor): module for module in modules for tensor in _own(module)}
         strays = {id(tensor): (owner, name, way) for owner in modules for name, way, tensor in _unregistered(owner)}
@@ -55,6 +57,13 @@ class Census:
             if tensor is not None and not weight.get("was_reached"):
                 weight.update(was_reached=leaf.reached > 0, is_set=bool(home) and _is_set(home))
         self._mark_copies()
+        gone = {
+            weight["name"]: leaf
+            for leaf, weight in self._weights.items()
+            if leaf.trainers and id(leaf.tensor()) not in homes
+        }
+        for leaf in (leaf for leaf in new if not leaf.trainers and id(leaf.tensor()) in homes):
+            self._weights[leaf]["is_successor"] = self._weights[leaf]["name"] in gone
         self._parallel = [
             site_at(made_at(module)) for module in modules if isinstance(module, nn.parallel.DistributedDataParallel)
         ]
@@ -66,7 +75,7 @@ class Census:
         held = (self._recorder.leaves.find(each) for each in (owner.parameters() if owner is not None else ()))
         return {
             "serial": serial,
-            "name": names.get(id(tensor), "a parameter"),
+            "name": names.get(id(tensor), "Parameter"),
             "module": names.get(id(home), ""),
             "stack": site or (site_at(made_at(home or owner)) if home or owner else None),
             "shape": [] if is_lazy else list(tensor.shape),
@@ -114,7 +123,7 @@ class Census:
                 named.setdefault(id(module), path)
                 for name, tensor in vars(module).get("_parameters", {}).items():
                     named.setdefault(id(tensor), f"{path}.{name}")
-        return {**names, **named}
+        return {key: name for key, name in {**names, **named}.items() if key != id(None)}
 
     def describe(self) -> dict[str, Any]:
         weights = [

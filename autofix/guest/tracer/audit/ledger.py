@@ -30,7 +30,7 @@ class Book:
         self.last = self.last_used = self.last_spell = -1
         self.feeds: set[int] = set()
         self.users: set[int] = set()
-        self.is_suspect = self.is_read = False
+        self.is_read = False
         self.cleared_at: Site | None = None
         self.functions: set[Site] = set()
 
@@ -42,7 +42,7 @@ class Ledger:
         self._trainers: dict[Trainer, dict[str, Any]] = {}
         self._cleared: list[tuple[Delivery, Site | None]] = []
         self._reads = Patches()
-        self._watched_from = self._last_read = -1
+        self._last_read = -1
         self._last_step = 0
         self._has_hooks = False
         for owner in (torch.optim.Optimizer, torch.nn.Module):
@@ -64,7 +64,9 @@ class Ledger:
     def is_stalled(self) -> bool:
         """Whether a run that waits for a number of updates would wait in vain."""
         is_idle = self._updates.backwards - self._last_step > _MOST_WITHOUT_A_STEP and self._updates.made > 0
-        return is_idle or any(book.lost > max(_MOST_LOST, book.calls // 3) for book in self._books.values())
+        return is_idle or any(
+            book.lost > max(_MOST_LOST, book.calls // 3) and not book.is_read for book in self._books.values()
+        )
 
     def spend(self, trainer: Trainer, site: Site) -> None:
         self._entry(trainer)["step_at"], self._last_step = site, self._updates.backwards
@@ -109,12 +111,9 @@ class Ledger:
                 for trainer, entry in self._trainers.items()
                 if trainer.number < _MOST_OPTIMIZERS or trainer in live
             }
-        self._watch_reads(any(book.is_suspect and not book.is_read for book in self._books.values()))
+        self._watch_reads(any(book.lost and not book.is_read for book in self._books.values()))
 
     def _lose(self, book: Book, delivery: Delivery, site: Site | None) -> None:
-        book.is_suspect = True
-        if not self._reads or delivery.backward < self._watched_from:
-            return
         book.is_read |= self._last_read >= delivery.backward
         book.lost, book.cleared_at = book.lost + delivery.count, site or book.cleared_at
         book.spells += book.last_spell != self._last_step
@@ -125,7 +124,6 @@ class Ledger:
         if not wanted:
             self._reads.undo()
         elif not self._reads:
-            self._watched_from = self._updates.backwards
             plain: Any = torch.Tensor.grad
 
             def read(tensor: Any) -> Any:

@@ -35,6 +35,9 @@ class Scaling:
         self.scale_read = -1
         """The backward calls made when the script last asked for the scale."""
         scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
+        self._built: Site | None = None
+        self._first_scale = 0.0
+        wrap(scaler, "__init__", self._constructed)
         for name in ("scale", "unscale_", "step", "get_scale"):
             wrap(scaler, name, getattr(self, "_" + name))
 
@@ -48,6 +51,10 @@ class Scaling:
     @property
     def scale(self) -> float:
         return float(self._scaler._scale)
+
+    def _constructed(self, init: Any, *args: Any, **kwargs: Any) -> None:
+        self._built = here()
+        init(*args, **kwargs)
 
     def _scale(self, real: Any, scaler: Any, *args: Any, **kwargs: Any) -> Any:
         if scaler.is_enabled():
@@ -102,11 +109,13 @@ class Scaling:
         trainer.spend()
         if self._uncleared.get(trainer, 0) >= _UNCLEARED:
             self._finite.report("unzeroed", site, optimizer=trainer.number, suspects=sources)
-        elif self._skips[trainer] >= _SKIPS and self.scale < _LEAST_SCALE:
+        if self._skips[trainer] == 1:
+            self._first_scale = self.scale
+        reason = "stuck" if self.scale >= self._first_scale else "skipped" if self.scale < _LEAST_SCALE else ""
+        if self._skips[trainer] >= _SKIPS and reason:
             last = self._updates.backwards - 1
-            self._finite.report(
-                "not-finite", sources[-1], optimizer=trainer.number, backward=last, since=last, reason="skipped"
-            )
+            details = {"optimizer": trainer.number, "backward": last, "since": last, "suspects": [self._built, site]}
+            self._finite.report("not-finite", sources[-1], reason=reason, **details)
 
     def describe(self) -> list[dict[str, Any]]:
         return list(self._steps.values())

@@ -184,7 +184,7 @@ class Taps:
         self._bound.update({store: event.number for store in event.stores if store[1]})
         event.changes = [identity for identity, attribute in event.stores if not attribute]
         for identity, (held, before, storage) in event.watched.items():
-            value = held() if storage else held
+            value = held() if isinstance(held, weakref.ref) else held
             if value is not None and _state(value) != before:
                 event.changes.append(identity)
                 event.writes += [storage] if storage else []
@@ -201,7 +201,7 @@ class Taps:
         if use.get("is_live"):
             self._with_gradients.add(event.statement)
         if identity not in event.watched and not is_new:
-            if use.get("storage") and not value.is_inference():
+            if use["kind"] == "tensor" and not value.is_inference():
                 event.watched[identity] = weakref.ref(value), _state(value), use["storage"]
             elif issubclass(type(value), MUTABLE):
                 event.watched[identity] = value, _state(value), 0
