@@ -1,4 +1,4 @@
-"""The speed benchmark's workloads. Each fails at a chosen step, and ends five steps later."""
+"""The speed benchmark's workloads. Each fails at a chosen step, unless its fault is `none`, and ends five steps later."""
 import argparse
 import re
 from pathlib import Path
@@ -41,7 +41,7 @@ MODELS = {
 }
 parser = argparse.ArgumentParser()
 parser.add_argument("model", choices=MODELS)
-parser.add_argument("fault", choices=["in-place", "stale-graph"])
+parser.add_argument("fault", choices=["in-place", "stale-graph", "none"])
 parser.add_argument("fails_at", type=int)
 parser.add_argument("--batch", type=int)
 parser.add_argument("--anomaly", action="store_true")
