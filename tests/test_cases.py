@@ -48,6 +48,8 @@ UNCONFIRMED = {
     "joint-actions/fresh-joint-action",
     "non-scalar-weighted/weighted-mean",
     "sharpness-second-pass/second-forward",
+    "silent-inner-loop-copy/first-order",
+    "silent-inner-loop-copy/functional-inner-loop",
     "skip-flag-superres/raw-skip",
     "thread-hoisted-scale/scale-only-the-start",
     "thread-vae-gan-steps/fresh-forward-new-samples",

@@ -35,7 +35,7 @@ def with_options(tmp_path):
         ("code-chosen-by-argmax", "cut-graph", "argmax(1)", "to `net.body`"),
         ("rounded-features", "cut-graph", ".round()", "`net.body` is always zero"),
         ("layer-whose-result-is-dropped", "cut-graph", "second =", "`net.middle` runs and gets no gradient"),
-        ("one-of-two-heads-called-twice", "cut-graph", "width = self.mean", "`net.width` never runs"),
+        ("one-of-two-heads-called-twice", "cut-graph", "width = self.mean", "`net.width` is never used"),
         ("parameter-made-anew-in-each-step", "replaced-parameter", "nn.Parameter(", "`net.0.weight`"),
         ("picture-bound-anew-in-each-step", "dead-optimizer", "x = x.detach()", "still holds the old one"),
         ("backward-that-lacks-a-factor", "wrong-backward", "def backward", "`Cube`"),

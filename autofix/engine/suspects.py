@@ -18,7 +18,7 @@ Rerun = Callable[[Plan], Run]
 
 _MATERIAL = 1e-2
 _EFFECTS = ("not-finite", "kept")
-_CUTS = ("starved", "constant-term", "sampled")
+_CUTS = ("starved", "constant-term", "sampled", "constant-derivative")
 
 
 def faults_of(

@@ -86,6 +86,8 @@ def unreached(tally: Tally) -> Iterator[Group]:
                 weight for weight in idle if not (weight.reached or weight.is_stepped or weight.end or weight.is_set)
             ],
         }
+        if abandoned := [weight for weight in held_by(tally, optimizer.number) if weight.has_heir]:
+            yield "starved", optimizer.number, tuple(abandoned)
         yield from ((symptom, optimizer.number, tuple(weights)) for symptom, weights in groups.items() if weights)
 
 

@@ -86,7 +86,9 @@ def _loses_it(use: Use, earlier: list[Use]) -> bool:
     is_drawn = use.form == "call" and use.value.kind == "tensor" and (use.draws or use.callee == "sample")
     takes_gradient = any(other.value.is_live and (other.value.shape is not None or is_drawn) for other in earlier)
     runs_network = (is_trained or any(kind == "runs" for kind, _ in use.event.effects)) and not use.event.records
-    takes_gradient |= is_trained and use.callee == "state_dict" and not use.value.is_live
+    takes_gradient |= (
+        is_trained and use.callee in ("state_dict", "checkpoint", "checkpoint_sequential") and not use.value.is_live
+    )
     return is_library and (takes_gradient or (runs_network and use.form == "call" and use.value.kind == "tensor"))
 
 

@@ -10,7 +10,7 @@ from autofix.flow import census
 from autofix.model.graph import Graph
 from autofix.model.run import Fault, Run, Symptom
 from autofix.model.tally import Clip, Constant, Loss, Optimizer
-from autofix.model.training import MANUAL, Backward
+from autofix.model.training import MANUAL, Backward, Update
 
 _ENOUGH = 3
 """Times that something must happen to be the rule, and no slip of the first iteration."""
@@ -29,23 +29,26 @@ def fault_at(run: Run, symptom: Symptom, call: Backward, **details: Any) -> Faul
 def in_the_ledger(run: Run) -> Iterator[Fault]:
     tally, idle = run.tally, set[int]()
     for optimizer in tally.optimizers:
-        if loss := _never_applied(run, optimizer):
+        if unapplied := _never_applied(run, optimizer):
             idle.add(optimizer.number)
-            yield fault_at(run, "no-step", loss.first, optimizer=optimizer.number)
+            yield fault_at(run, "no-step", unapplied.first, optimizer=optimizer.number)
     for loss in tally.losses:
         steppers = [each for each in tally.optimizers if each.number in (loss.users or loss.feeds) and each.step_at]
         if steppers and idle.isdisjoint(loss.feeds) and _is_lost(run, loss):
-            suspects = (loss.cleared_at, steppers[0].step_at)
-            yield fault_at(run, "lost", loss.first, optimizer=steppers[0].number, suspects=suspects)
+            owner = max(steppers, key=lambda each: each.number in loss.cleared_for)
+            yield fault_at(run, "lost", loss.first, optimizer=owner.number, suspects=(loss.cleared_at, owner.step_at))
+        elif found := _left_over(run, loss):
+            own, update = found
+            yield fault_at(run, "left-over", loss.first, optimizer=update.optimizer, suspects=(own.stack, update.stack))
     for clip in tally.clips:
         symptom: Symptom | None = "idle-clip" if _is_idle(run, clip) else "scaled" if clip.scaled > 1 else None
-        if symptom and (loss := _feeding(run, clip.optimizers)):
+        if symptom and (clipped := _feeding(run, clip.optimizers)):
             yield fault_at(
-                run, symptom, loss.first, optimizer=next(iter(clip.optimizers), None), suspects=(clip.stack,)
+                run, symptom, clipped.first, optimizer=next(iter(clip.optimizers), None), suspects=(clip.stack,)
             )
     for step in tally.scaled_steps:
-        if loss := _feeding(run, (step.optimizer,)):
-            yield fault_at(run, "scaled", loss.first, optimizer=step.optimizer, suspects=(step.stack,))
+        if scaled := _feeding(run, (step.optimizer,)):
+            yield fault_at(run, "scaled", scaled.first, optimizer=step.optimizer, suspects=(step.stack,))
 
 
 def _never_applied(run: Run, optimizer: Optimizer) -> Loss | None:
@@ -69,15 +72,26 @@ def _is_lost(run: Run, loss: Loss) -> bool:
     return loss.steps == 1 or (loss.spells > 1 and 2 * loss.last > run.backward_count)
 
 
+def _left_over(run: Run, loss: Loss) -> tuple[Backward, Update] | None:
+    """Its gradients are read and cleared, but for the last of a series. A step uses that, with a later loss."""
+    if not (loss.is_read and loss.lost >= _ENOUGH and loss.steps):
+        return None
+    for update in run.updates:
+        calls = [run.backwards[index] for index in sorted(update.sources) if index in run.backwards]
+        if calls and calls[0].stack == loss.first.stack:
+            return (calls[1], update) if len(calls) > 1 else None
+    return None
+
+
 def _is_idle(run: Run, clip: Clip) -> bool:
-    if clip.used or clip.calls < _ENOUGH or clip.limit >= _NO_LIMIT or MANUAL in clip.optimizers:
+    if clip.used or clip.calls < _ENOUGH or clip.limit >= _NO_LIMIT:
         return False
     return not clip.size or any(run.counts.get(optimizer, 0) > 1 for optimizer in clip.optimizers)
 
 
 def _feeding(run: Run, optimizers: tuple[int, ...]) -> Loss | None:
-    used = (loss for loss in run.tally.losses if loss.users and (not optimizers or loss.users & {*optimizers}))
-    return next(used, None)
+    users = ((loss, loss.users or loss.feeds & {MANUAL}) for loss in run.tally.losses)
+    return next((loss for loss, own in users if own and (not optimizers or own & {*optimizers})), None)
 
 
 def in_the_census(run: Run) -> Iterator[Fault]:
@@ -88,11 +102,17 @@ def in_the_census(run: Run) -> Iterator[Fault]:
     for symptom, optimizer, weights in census.unreached(run.tally):
         losses = [loss for loss in run.tally.losses if optimizer in loss.users]
         for loss in losses[: _MOST_LOSSES if symptom == "starved" else 1]:
-            yield fault_at(run, symptom, loss.first, optimizer=optimizer, weights=weights)
+            call = loss.second if loss.second and weights[0].has_heir else loss.first
+            yield fault_at(run, symptom, call, optimizer=optimizer, weights=weights)
 
 
 def in_the_losses(run: Run) -> Iterator[Fault]:
-    kinds: dict[Symptom, tuple[Constant, ...]] = {"constant-term": run.tally.summands, "sampled": run.tally.samples}
+    kinds: dict[Symptom, tuple[Constant, ...]] = {
+        "constant-term": run.tally.summands,
+        "sampled": run.tally.samples,
+        "constant-derivative": run.tally.derivatives,
+        "flat-draw": run.tally.normals,
+    }
     for symptom, constants in kinds.items():
         for loss in (loss for loss in run.tally.losses if loss.users):
             own = [constant for constant in constants if constant.call.stack == loss.first.stack]

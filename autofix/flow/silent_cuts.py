@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
@@ -27,6 +28,11 @@ def silent_ends(flow: Dataflow, run: Run, fault: Fault, is_marked: Marks = lambd
     if fault.symptom == "sampled":
         drawn = [end for end in ends if any(_is_at(end.use, stack) for stack in fault.suspects)]
         return [end for end in drawn if _feeds_a_network(flow, event, end.use)]
+    if fault.symptom == "constant-derivative":
+        direct = ends_behind(flow, event, is_marked, stops=_ends_a_formula)
+        return [
+            end for end in direct if end.cause == "derivative" and any(_is_at(end.use, each) for each in fault.suspects)
+        ]
     if fault.symptom == "constant-term":
         return _of_summands(flow, run, fault, event, is_marked)
     wanted = {MARKED} if fault.weights else {fault.optimizer}
@@ -37,6 +43,11 @@ def _is_at(use: Use, stack: Stack) -> bool:
     span = stack[-1].span
     is_there = (use.span.end_line, use.span.end_column) == (span.end_line, span.end_column)
     return use.span.file == span.file and (is_there or (not stack[-1].precise and use.span.line == span.line))
+
+
+def _ends_a_formula(use: Use) -> bool:
+    """A derivative that goes into a network, or that the script stops, is a direction and no part of an equation."""
+    return _runs(use) or use.callee in ("sign", "detach") or use.name == "data" or not use.event.records
 
 
 def _behind(flow: Dataflow, starts: Iterable[Use], passes: Marks) -> set[Use]:
@@ -58,14 +69,15 @@ def _comes_from(flow: Dataflow, end: Use, optimizers: Collection[int | None]) ->
     """Whether a gradient from there would reach parameters of these optimizers."""
 
     def carries_gradient(use: Use) -> bool:
-        return use is end or use.value.is_live or not use.event.records
+        is_passage = use.value.kind in ("other", "none")  # such as `zip` and `append`
+        return use is end or use.value.is_live or is_passage or not use.event.records
 
     behind = _behind(flow, [end], carries_gradient)
     handed = (
         part
         for use in behind
         if use.form == "call"
-        for part in use.parts[use.callee != "state_dict" :]
+        for part in use.parts[use is not end :]
         if part.value.kind == "module"
     )
     weights = [*handed, *(use for use in behind if use.value.kind == "tensor")]
@@ -127,21 +139,24 @@ def dropped_result(flow: Dataflow) -> Use | None:
 
 
 def doubled_twin(flow: Dataflow, run: Run, fault: Fault) -> tuple[Weight, Stack] | None:
-    """For a layer that never runs: a sibling of the same shapes that is called in two places, and the second."""
-    if any(("runs", MARKED) in event.effects for event in flow.events):
-        return None
+    """For a layer or parameter that is never read: a sibling of its shape that is read twice, and the second place."""
+    has_run = any(("runs", MARKED) in event.effects for event in flow.events)
     graph = flow.graphs.get(fault.backward, Graph())
-    for idle in (weight for weight in fault.weights if weight.shape[1:] and weight.module):
-        siblings = (
-            each for each in run.tally.weights if each.module.rpartition(".")[0] == idle.module.rpartition(".")[0]
-        )
-        for twin in (each for each in siblings if each.shape == idle.shape and each.reached and each.stack):
-            readers = (node for node in graph.nodes if any(child.built == twin.stack for child in node.children))
-            calls = {node.stack[-1]: node.stack for node in sorted(readers, key=lambda node: node.serial) if node.stack}
-            is_own = twin.stack != idle.stack and len({frame.function for frame in calls}) == 1
-            if is_own and len(calls) == 2:
-                return twin, [*calls.values()][-1]
+    for idle, twin in itertools.product(fault.weights, run.tally.weights):
+        if idle.shape == twin.shape and twin.reached and twin.serial >= 0 and _are_siblings(idle, twin, has_run):
+            readers = (node for node in graph.nodes if any(child.born == twin.serial for child in node.children))
+            reads = {node.stack[-1]: node.stack for node in sorted(readers, key=lambda node: node.serial) if node.stack}
+            if len(reads) == 2 and len({frame.function for frame in reads}) == 1:
+                return twin, [*reads.values()][-1]
     return None
+
+
+def _are_siblings(idle: Weight, twin: Weight, has_run: bool) -> bool:
+    """Two parameters of one module, or the matrices of two layers of one module."""
+    if idle.module == twin.module:
+        return bool(idle.module) and idle.stack != twin.stack
+    is_beside = idle.module.rpartition(".")[0] == twin.module.rpartition(".")[0]
+    return is_beside and len(idle.shape) > 1 and not has_run
 
 
 def _is_handed_on(result: Use) -> bool:

@@ -23,11 +23,13 @@ _SIGNS: dict[Symptom, str] = {
     "idle-clip": "no step would use the clipped gradients",
     "scaled": "the gradients would still be scaled there",
     "constant-term": "the term would still be a constant",
-    "sampled": "the sample would still be a constant",
+    "constant-derivative": "the derivative would still be a constant",
+    "left-over": "a step would still use the gradient that is left over",
+    **dict.fromkeys(("sampled", "flat-draw"), "the sample would still be a constant"),
     **dict.fromkeys(("unregistered", "replaced", "unstepped"), "no optimizer would hold those parameters"),
     **dict.fromkeys(("blind", "flat", "starved"), "those parameters would still get no gradient"),
 }
-_MOVES = ("lost", "idle-clip", "scaled")
+_MOVES = ("lost", "left-over", "idle-clip", "scaled")
 _IN_BACKWARD = ("overwritten", "freed")
 
 
@@ -91,6 +93,8 @@ def still_shows(before: Fault, original: Run, run: Run) -> str | None:
     if extent(run, symptom) >= extent(original, symptom):
         is_later = symptom == "none-grad" and run.hints[0].stack[-1].span.line > before.stack[-1].span.line + 1
         return None if is_later else _SIGNS[symptom]
+    if symptom == "lost" and _uses(run) > _uses(original) + 1:
+        return "steps would also use the gradients of other losses"
     known = {fault.symptom for fault in original.faults}
     for after in (fault for fault in run.faults if fault.symptom not in known):
         # Training that now works can meet a further silent fault. A statement that is moved can make one.
@@ -98,6 +102,10 @@ def still_shows(before: Fault, original: Run, run: Run) -> str | None:
         if is_made and after.symptom != "not-finite" and symptom != "none-grad":
             return describe(after)
     return None
+
+
+def _uses(run: Run) -> int:
+    return sum(len(loss.users) for loss in run.tally.losses)
 
 
 def _lines(stacks: list[list[tuple[int, int]]]) -> list[list[int]]:

@@ -54,6 +54,8 @@ class Node:
     trainers: tuple[int, ...] = ()
     """For a leaf: the optimizers that hold it."""
     children: tuple[Node, ...] = field(default=(), repr=False)
+    born: int = -1
+    """For a parameter: its serial in the tally."""
     module: str = ""
     """For a parameter: the class of its module."""
     built: Stack = ()

@@ -55,6 +55,9 @@ Symptom = Literal[
     "starved",
     "constant-term",
     "sampled",
+    "constant-derivative",
+    "flat-draw",
+    "left-over",
     "slope",
 ]
 SILENT: tuple[Symptom, ...] = ("dead", "stale", "unzeroed", "not-finite", "kept")
@@ -93,6 +96,7 @@ class Fault:
     """Which misuse it is. For unused inputs: `view`, if each is a view of a tensor that was used.
 
     For a NaN: `skipped`, if a scaler keeps it from the weights, or `stuck`, if its scale never comes down.
+    For gradients that are used again: `closure`, if that is within one step.
     """
     places: tuple[int, ...] = ()
     """Of the unused inputs, among all."""

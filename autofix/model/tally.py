@@ -14,6 +14,7 @@ class Loss:
     """The backward calls from one place."""
 
     first: Backward
+    second: Backward | None
     calls: int
     last: int
     steps: int
@@ -25,6 +26,8 @@ class Loss:
     is_read: bool
     """The script looks at such a gradient itself."""
     cleared_at: Stack
+    cleared_for: frozenset[int]
+    """The optimizers that had no gradient before the first call."""
     feeds: frozenset[int]
     users: frozenset[int]
     function_stacks: tuple[Stack, ...]
@@ -75,6 +78,8 @@ class Weight:
     has_trained_owner: bool
     is_set: bool = False
     """Its module was loaded, or ran in evaluation mode."""
+    has_heir: bool = False
+    """Gradients reached it only before the first step, and now reach a leaf of its shape that no optimizer holds."""
     is_successor: bool = False
     """During training it took the place in its module of one that an optimizer holds."""
     original: int = -1
@@ -134,6 +139,10 @@ class Tally:
     scaled_steps: tuple[ScaledStep, ...] = ()
     summands: tuple[Constant, ...] = ()
     samples: tuple[Constant, ...] = ()
+    derivatives: tuple[Constant, ...] = ()
+    """Of a trained network by an input, without a graph."""
+    normals: tuple[Constant, ...] = ()
+    """Draws by `torch.normal` that a network reads."""
     has_hooks: bool = False
     """A hook may read a gradient on its way."""
     hiding: int | None = None

@@ -104,8 +104,8 @@ def _is_shared_cut(evidence: Evidence) -> bool:
 
 def _unzeroed(evidence: Evidence) -> Conflict:
     fault = evidence.fault
-    if fault.optimizer == MANUAL:
-        return _conflict(evidence, _by_edit(evidence, "own-loss", 1))
+    if fault.optimizer == MANUAL or fault.reason == "closure":
+        return _conflict(evidence, _by_edit(evidence, "own-loss", -1 if fault.reason else 1))
     updates = [update for update in evidence.run.updates if update.optimizer == fault.optimizer]
     # Beside another loss, even the first step can have used a gradient that was not meant for it.
     until = updates[0].backwards if updates and len(fault.counts) == 1 else -1

@@ -28,13 +28,13 @@ def _certain(evidence: Evidence) -> Conflict:
 
 
 def _doubtful(evidence: Evidence) -> Conflict:
-    """A frozen network looks the same."""
+    """A frozen network, or a sum of two losses, looks the same."""
     return _conflict(evidence, _edit(evidence), meant(evidence))
 
 
 def _cut(evidence: Evidence) -> Conflict:
     """A stop-gradient looks the same. Of several, any may be the slip: one that only stops gradients is less likely."""
-    ends = silent_ends(evidence.flow, evidence.run, evidence.fault)
+    ends = [] if evidence.fault.symptom == "flat-draw" else silent_ends(evidence.flow, evidence.run, evidence.fault)
     ends.sort(key=lambda end: (end.is_a_stop, -end.use.order))
     places = [(Frame(span, ""),) for span in dict.fromkeys(end.use.span for end in ends)][: MOST_ANSWERS - 1]
     trained = replace(_edit(evidence, "trained"), keeps_loss=True)
@@ -76,9 +76,10 @@ CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {
     "no-step": _no_step,
     "lost": _lost,
     "not-finite": _not_finite,
-    "unstepped": _doubtful,
+    **dict.fromkeys(("unstepped", "left-over"), _doubtful),
+    "flat-draw": _cut,
     "deepcopy": lambda evidence: _conflict(evidence, as_written(evidence)),
-    **dict.fromkeys(("starved", "constant-term", "sampled"), _cut),
+    **dict.fromkeys(("starved", "constant-term", "sampled", "constant-derivative"), _cut),
     **dict.fromkeys(("idle-clip", "scaled", "unregistered", "replaced", "blind", "flat", "slope"), _certain),
     **dict.fromkeys(("unused-input", "inference", "none-grad", "unreduced", "ready-twice", "reentrant"), _certain),
     "misuse": _certain,

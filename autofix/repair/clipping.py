@@ -68,9 +68,12 @@ def _with_its_condition(clip: Place) -> Place:
 
 
 def _moved(context: Context, stack: Stack, step: Stack) -> Iterator[Candidate]:
-    clip, stepping = context.code.forked(stack, step)
+    clip, stepping = context.code.forked(stack, step or context.fault.stack)
     moved = _with_its_condition(clip)
-    if clip.scope is stepping.scope:
+    if not step:  # the update is written by hand
+        rewrite = statements.move_after(clip.source, [moved.statement], stepping.statement)
+        yield candidate(f"clip right after {stepping.where}", [(clip, rewrite)], "the update is meant to be clipped")
+    elif clip.scope is stepping.scope:
         rewrite = statements.move_before(clip.source, [moved.statement], stepping.statement)
         yield candidate(
             f"clip just before the step on {stepping.where}", [(clip, rewrite)], "the step is meant to be clipped"

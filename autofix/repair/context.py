@@ -68,8 +68,10 @@ class Context(Evidence):
 
     def optimizer_at(self, depth: int, number: int | None = None) -> str | None:
         """What a running function calls that optimizer, by default the fault's."""
-        wanted = self.fault.optimizer if number is None else number
-        return next((each.text for each in self.variables("optimizer", depth=depth) if each.optimizer == wanted), None)
+        wanted, stack = self.fault.optimizer if number is None else number, self.fault.stack
+        sees_globals = stack[0].function == "<module>" and stack[0].span.file == stack[depth].span.file
+        known = [*self.variables("optimizer", depth=depth), *self.variables("optimizer", depth=0) * sees_globals]
+        return next((variable.text for variable in known if variable.optimizer == wanted), None)
 
     def weight_names(self, weights: Iterable[Weight]) -> str:
         texts = [f"`{name}`" for name in grouped_names(self.run.tally, weights)]

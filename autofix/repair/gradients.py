@@ -20,7 +20,7 @@ from autofix.model.training import MANUAL
 from autofix.repair import checkpoints, cut_graph, silent_cut
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
-from autofix.repair.points import maker_of
+from autofix.repair.points import maker_of, trains_between
 
 _ADDS_UP = "Every backward call adds to them, so each step also uses the gradients of the steps before it."
 _NO_SUM = "gradients are not meant to add up across steps"
@@ -32,9 +32,10 @@ def unzeroed(context: Context, reading: Reading) -> Option:
         return _unzeroed_by_hand(context)
     step = context.code.place(fault.stack[-1])
     updates = [update for update in context.run.updates if update.optimizer == fault.optimizer]
+    uses = "evaluations" if fault.reason == "closure" else "steps"
     finding = Finding(
         kind="missing-zero-grad",
-        message=f"the gradients of {context.optimizer_name(fault.optimizer)} are not cleared between its steps",
+        message=f"the gradients of {context.optimizer_name(fault.optimizer)} are not cleared between its {uses}",
         detail=_ADDS_UP,
         culprit=step.span,
         culprit_note="uses old gradients again",
@@ -43,6 +44,12 @@ def unzeroed(context: Context, reading: Reading) -> Option:
     assumes = _NO_SUM
 
     def before_its_loss() -> Iterator[Candidate]:
+        if fault.reason == "closure" and (name := context.optimizer_at(len(fault.stack) - 1)):
+            yield candidate(
+                f"clear the gradients before {step.where}",
+                [(step, zero_before(step.source, step.statement, name))],
+                assumes,
+            )
         yield candidate("call `zero_grad`", [(step, call_method(step.source, step.scope, "zero_grad"))], assumes)
         made = (update.sources for update in reversed(updates) if update.backwards <= fault.backward)
         sources = next(made, {fault.backward - 1: 1})  # a scaler may have skipped every step
@@ -213,6 +220,9 @@ def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Opt
     making, replaced = found
     why = "The model is replaced after the optimizer is built, so the loss uses none of its parameters."
     finding = _finding(context, making, why, note, (Related("changed", replaced.span, "replaces the model"),))
+
+    if trains_between(context, making, replaced):
+        return Option(replace(finding, advice="Build a new optimizer for the new model: this one has trained the old."))
 
     def candidates() -> Iterator[Candidate]:
         rewrite = build_optimizer_later(making.source, making.statement, replaced.statement)

@@ -11,6 +11,7 @@ from autofix_transforms.zero_grad import zero_before
 from autofix.flow import ledger, sharing
 from autofix.flow.conflict import Conflict
 from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.training import Backward
@@ -40,12 +41,16 @@ def _cleared_first(context: Context, leaking: Backward, victim: int) -> Iterator
         own = survey.backwards.get(min((index for index in update.sources if index > leaking.index), default=-1))
         if own is None or own.stack == leaking.stack or sharing.freers(context):
             return
-        call, step = context.code.forked(own.stack, update.stack)
-        if call.precedes(step) and (optimizer := names.dotted(names.receiver(step.node))):
-            changes = [(call, zero_before(call.source, call.statement, optimizer))]
-            yield candidate(
-                f"clear the gradients before {call.where}", changes, "each step is meant to use only its own loss"
-            )
+        yield from _clearing(context, own.stack, update.stack)
+
+
+def _clearing(context: Context, own: Stack, stepping: Stack) -> Iterator[Candidate]:
+    call, step = context.code.forked(own, stepping)
+    if call.precedes(step) and (optimizer := names.dotted(names.receiver(step.node))):
+        changes = [(call, zero_before(call.source, call.statement, optimizer))]
+        yield candidate(
+            f"clear the gradients before {call.where}", changes, "each step is meant to use only its own loss"
+        )
 
 
 def restricted(context: Context, reading: Reading) -> Option:
@@ -86,3 +91,21 @@ def restricted(context: Context, reading: Reading) -> Option:
     )
     question = f"The loss on {place.where} also reaches {name}. Which losses should that optimizer use?"
     return Option(finding, candidates, f"Each to its own: {listed(owners)}.", question)
+
+
+def left_over(context: Context, reading: Reading) -> Option:
+    (own, step), place = context.fault.suspects, context.place(context.fault.stack)
+    name = context.optimizer_name(context.fault.optimizer)
+    finding = Finding(
+        kind="leaked-gradient",
+        message=f"the last gradient of {place.quote} is left behind, and a step of {name} uses it",
+        detail="Its other gradients are only read and then cleared. This one is added to that of the next loss.",
+        culprit=place.span,
+        culprit_note="is not cleared",
+        related=(*context.related("used", own, "adds to it"), *context.related("step", step, "uses both")),
+    )
+
+    question = f"Should {name} use that gradient?"
+    if reading.meaning == "meant":
+        return context.as_meant(finding, "Yes, as written.", question)
+    return Option(finding, lambda: _clearing(context, own, step), "No: it is only there to be read.", question)

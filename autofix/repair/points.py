@@ -51,3 +51,8 @@ def maker_of(context: Context, made: Stack, beside: Stack) -> Place:
     while depth > (fork_depth(made, beside) if beside else 0) and made[depth].function in ("__init__", "<listcomp>"):
         depth -= 1
     return context.code.place(made[depth])
+
+
+def trains_between(context: Context, first: Place, last: Place) -> bool:
+    """Whether a statement from the one up to the other, in their block, makes a backward call or a step."""
+    return any(trains(context, each) for each in first.siblings if first.precedes(each) and not last.precedes(each))

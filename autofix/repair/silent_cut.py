@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from autofix_transforms.keep_graph import reparameterise
+
 from autofix.flow.evidence import NoEvidence
 from autofix.flow.losing import End
 from autofix.flow.silent_cuts import doubled_twin, dropped_result, silent_ends
@@ -36,6 +38,9 @@ def option(context: Context, reading: Reading) -> Option:
     if fault.symptom == "constant-term":
         kind, message = "cut-term", "a term of the loss is a constant: it shows in the value, and trains nothing"
         related = context.related("used", fault.suspects[-1], "adds it to the loss")
+    elif fault.symptom == "constant-derivative":
+        kind, message = "cut-term", "a derivative in the loss is a constant, so the network is not trained through it"
+        related = context.related("used", fault.stack, "the loss depends on it")
     else:
         starved = context.weight_names(fault.weights) if fault.weights else "the network that it is computed from"
         kind, message = "cut-graph", f"no gradient goes through {value.quote} to {starved}"
@@ -76,12 +81,12 @@ def _passed_over(context: Context) -> Finding | None:
     found, idle = doubled_twin(context.flow, context.run, context.fault), context.fault.weights
     return found and Finding(
         kind="cut-graph",
-        message=f"{context.weight_names(idle)} never runs, and gets no gradient",
-        detail=f"Its sibling `{found[0].module}` has the same shape, and is called twice.",
+        message=f"{context.weight_names(idle)} is never used, and gets no gradient",
+        detail=f"Its sibling `{found[0].name}` has the same shape, and is used twice.",
         culprit=found[1][-1].span,
-        culprit_note="the second call",
-        related=context.related("made", idle[0].stack, "is never called"),
-        advice="Call the idle layer there or, if the weights are meant to be shared, delete it.",
+        culprit_note="the second use",
+        related=context.related("made", idle[0].stack, "is never used"),
+        advice="Use the idle one there or, if the weights are meant to be shared, delete it.",
     )
 
 
@@ -97,3 +102,23 @@ def flat(context: Context, reading: Reading) -> Option:
         advice="Use a smooth function there, or pass the gradient straight through: `x + (f(x) - x).detach()`.",
     )
     return Option(finding)
+
+
+def flat_draw(context: Context, reading: Reading) -> Option:
+    place = context.place(context.fault.suspects[0]).value
+    finding = Finding(
+        kind="cut-graph",
+        message=f"no gradient goes through {place.quote} to its mean and its deviation",
+        detail="Autograd gives such a draw a slope of zero, so the network that reads it trains nothing before it.",
+        culprit=place.span,
+        culprit_note="is flat",
+        advice="Draw `mean + deviation * torch.randn_like(mean)`.",
+    )
+    question = f"Should the loss train through {place.quote} ({place.where})?"
+    if reading.meaning == "meant":
+        return context.as_meant(finding, "No: it is a constant on purpose.", question)
+    changes = [(place, reparameterise(place.source, place.node))]
+    edit = candidate(
+        f"scale and shift the noise on {place.where}", changes, "the loss is meant to train through the draw"
+    )
+    return Option(finding, lambda: [edit], "Yes, as in the reparameterisation trick.", question)

@@ -20,7 +20,7 @@ from autofix.model.tally import Name
 from autofix.model.wording import listed
 from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
-from autofix.repair.points import beside, maker_of, trains
+from autofix.repair.points import beside, maker_of, trains_between
 
 _NEVER_MOVES = "Gradients reach it in every update, and it keeps its first values."
 
@@ -112,7 +112,7 @@ def _order(context: Context) -> tuple[Place, Place] | None:
 
 def _built_later(context: Context, assumes: str) -> Iterator[Candidate]:
     order = _order(context)
-    if order and not trains(context, order[1]):
+    if order and not trains_between(context, *order):
         building, making = order
         moved: Change = building, build_optimizer_later(building.source, building.statement, making.statement)
         yield candidate(f"build the optimizer after {making.where}", [moved], assumes)

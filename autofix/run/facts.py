@@ -59,7 +59,8 @@ def _converter() -> cattrs.Converter:
     converter = cattrs.Converter(detailed_validation=False)
     hooks: dict[Any, Callable[[Any, Any], Any]] = {
         # What the reader has looked up or built already.
-        **dict.fromkeys((Stack, tuple[Stack, ...], Frame | None, Graph, Backward | None), lambda value, _: value),
+        **dict.fromkeys((Stack, tuple[Stack, ...], Frame | None, Graph), lambda value, _: value),
+        Backward | None: lambda call, _: converter.structure(call, Backward) if isinstance(call, dict) else call,
         # JSON has no numbers as keys, so the tracer writes pairs.
         Mapping[int, int]: lambda pairs, _: dict(pairs),
         Mapping[int, frozenset[str]]: lambda pairs, _: {number: frozenset(names) for number, names in pairs},

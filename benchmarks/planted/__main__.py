@@ -20,7 +20,8 @@ from benchmarks.planted.results import headline, keep_alarm, keep_miss, table
 from benchmarks.planted.runner import Runner
 from benchmarks.planted.trial import Trial, attempt, is_clean, open_tool
 
-PLANTED_KINDS = [kind for kind in KINDS if kind not in ("unknown", "leaked-gradient")]
+PLANTED_KINDS = list(KINDS[: KINDS.index("leaked-gradient")])
+"""The later kinds have no pattern."""
 GOAL = 0.95
 
 

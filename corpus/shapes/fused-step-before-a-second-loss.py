@@ -1,4 +1,4 @@
-# expect: undecided early-step
+# expect: early-step
 import torch
 from torch import nn
 

@@ -18,7 +18,6 @@ def train_once():
     loss().backward()
     nn.utils.clip_grad_norm_(net.parameters(), LIMIT)
     opt.step()  #+
-    return opt
 
 
 for step in range(8):

@@ -13,8 +13,11 @@ def loss():
 
 
 for step in range(8):
-    decay = torch.tensor([p.norm() for p in net.parameters()]).sum()  #-
-    decay = torch.stack([p.norm() for p in net.parameters()]).sum()  #+
+    norms = []
+    for weight in net.parameters():
+        norms.append(weight.norm())
+    decay = torch.tensor(norms).sum()  #-
+    decay = torch.stack(norms).sum()  #+
     opt.zero_grad()
     sum([loss(), 0.1 * decay]).backward()
     opt.step()

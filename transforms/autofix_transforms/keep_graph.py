@@ -47,3 +47,16 @@ def stay_in_torch(source: Source, call: cst.CSTNode) -> edits.Rewrite:
         return [edits.Edit(source.outer(call.func.value)[1], source.end(call), "")]
     torch, importing = statements.torch_name(source)
     return [*importing, *edits.replace(source, call.func.value, torch)]
+
+
+def reparameterise(source: Source, call: cst.CSTNode) -> edits.Rewrite:
+    """`normal(mean, std)` becomes `mean + std * randn_like(mean)`."""
+    arguments = call.args if isinstance(call, cst.Call) else ()
+    given = [argument.value for argument in sorted(arguments, key=lambda each: names.dotted(each.keyword) == "std")]
+    if len(given) != 2 or not names.dotted(given[0]):
+        return Declined("it is not a draw around a named mean")
+    torch, importing = statements.torch_name(source)
+    mean, deviation = map(source.code, given)
+    text = f"{mean} + {deviation if edits.is_atom(given[1]) else f'({deviation})'} * {torch}.randn_like({mean})"
+    is_alone = isinstance(source.parent(call), (cst.Assign, cst.Return, cst.Arg))
+    return [*importing, *edits.replace(source, call, text if is_alone else f"({text})")]

@@ -47,7 +47,7 @@ class Call:
         self.divisors: list[tuple[int, bool]] = []
         self.forwards = 0
         self.oldest = Clock.now
-        self.spans_a_step = False
+        self.spans_a_step = self.creates_graph = False
         self.misses_input = False
         """Through an old graph it reaches an input that another of the same shape has succeeded."""
 
@@ -118,6 +118,7 @@ class Boundary:
             trainer.drop_managed()
             trainer.drop_cleared()
         call = Call(recorder.updates.backwards, here(), given.get("accumulate_grad", True), given["keep_graph"])
+        call.creates_graph = given["create_graph"]
         if recorder.audit:
             recorder.audit.before_backward(call)
         return call

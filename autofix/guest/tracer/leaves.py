@@ -36,6 +36,8 @@ class Leaf:
         self.updated = -1
         self.reached = 0
         """By this many backward calls."""
+        self.last_reached = -1
+        """The updates made when the latest of them came."""
         self.losses: set[int] = set()
         self.is_moved = self.is_input = False
         """A step has found a gradient other than zero; `autograd.grad` has been asked for its gradient."""

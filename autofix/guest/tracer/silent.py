@@ -39,9 +39,19 @@ class Silent:
         if not call.accumulates:
             return
         self._last, self._last_was_used = call, False
+        updates = self._recorder.updates
+        if updates.stepping and updates.closure_began is not None:
+            self._after_closure_call(updates.stepping, call, updates.backwards - updates.closure_began)
         if "kept" not in self._reported and any(self._piles_up(graph.origins[node]) for node in terms(graph)):
             self._recorder.faults.write_graph(graph, call)
             self._report("kept", call.site, backward=call.index)
+
+    def _after_closure_call(self, trainer: Trainer, call: Call, own_calls: int) -> None:
+        """The optimizer has used the gradient of each earlier call of its closure."""
+        held = sum(delivery.count for delivery in trainer.deliveries if delivery.site is call.site)
+        if held >= own_calls + _REUSES and "unzeroed" not in self._reported:
+            self._recorder.faults.write_graph(Graph([]))
+            self._report("unzeroed", call.site, optimizer=trainer.number, suspects=[call.site], reason="closure")
 
     def _piles_up(self, origin: Origin) -> bool:
         alive, key = self._losses.setdefault(origin.site, {}), self._recorder.updates.total

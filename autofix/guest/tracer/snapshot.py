@@ -29,7 +29,8 @@ def snapshot(graph: Graph, frames: list[FrameType], recorder: Recorder, probe: b
             leaf = leaves.of(graph.leaves[node])
             trainers = [trainer.number for trainer in leaf.trainers]
             built = homes.get(id(graph.leaves[node]))
-            nodes.append({"name": "Leaf", "trainers": trainers, "time": leaf.updated, "built": built})
+            serial = recorder.modules.birth_of(graph.leaves[node])[0]
+            nodes.append({"name": "Leaf", "born": serial, "trainers": trainers, "time": leaf.updated, "built": built})
             continue
         origin = graph.origins[node]
         nodes.append(

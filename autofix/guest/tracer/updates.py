@@ -37,6 +37,8 @@ class Updates:
         self.last_time = -1
         self.backwards = 0
         self.stepping: Trainer | None = None
+        self.closure_began: int | None = None
+        """In a step's second or later call of its closure: the backward calls made before."""
         self.strictly_still = StrictlyStill(leaves) if plan.strictly_still else None
         self._waiting: dict[Trainer, tuple[Any, list[float] | None]] = {}
         wrap(Optimizer, "__init__", self._constructed)
@@ -53,8 +55,10 @@ class Updates:
         groups = optimizer.param_groups
         if sum(len(group["params"]) for group in groups) != len(trainer.leaves):
             tensors = [tensor for group in groups for tensor in group["params"]]
-            # By age, so that runs can be compared however their scripts list the parameters.
-            tensors.sort(key=lambda tensor: self._recorder.modules.birth_of(tensor)[0])
+            # By age, so that runs can be compared however their scripts list them. A later group comes last.
+            places = {id(leaf.tensor()): place for place, leaf in enumerate(trainer.leaves)}
+            birth_of = self._recorder.modules.birth_of
+            tensors.sort(key=lambda tensor: (places.get(id(tensor), len(places)), birth_of(tensor)[0]))
             trainer.leaves = list(map(self._leaves.of, tensors))
             for place, leaf in enumerate(trainer.leaves):
                 leaf.trainers[trainer] = place
@@ -96,7 +100,7 @@ class Updates:
                 with torch.enable_grad():
                     result = closure() if callable(closure) else None
         finally:
-            self.stepping = None
+            self.stepping = self.closure_began = None
         if callable(closure):
             self._recorder.before_step(trainer, site)
         for leaf in trainer.leaves:
@@ -161,6 +165,7 @@ class Updates:
         began = Clock.now
 
         def watched(*args: Any, **kwargs: Any) -> Any:
+            self.closure_began = self.backwards if Clock.now > began else None
             if Clock.now > began:
                 self.last_time = Clock.now - 1
                 for leaf in trainer.leaves:

@@ -12,6 +12,7 @@ from autofix_transforms.set_argument import create_graph, set_flag
 
 from autofix.flow.losing import End
 from autofix.model.flow import Event, Use
+from autofix.model.graph import lines_of
 from autofix.repair.code import Change, Place
 from autofix.repair.context import Context
 
@@ -41,7 +42,18 @@ def switch_of(context: Context, event: Event) -> Place | None:
     return None
 
 
+def _checkpoint_of(context: Context, end: End) -> Place | None:
+    """A reentrant checkpoint runs its function without gradients."""
+    running = lines_of(end.use.event.stack) if end.cause == "mode" or end.use.callee.startswith("checkpoint") else ()
+    around = (
+        stack for stack in context.run.tally.checkpoint_stacks if stack and lines_of(stack) == running[: len(stack)]
+    )
+    return next((context.place(stack).value for stack in around), None)
+
+
 def culprit_of(context: Context, end: End) -> Place:
+    if checkpoint := _checkpoint_of(context, end):
+        return checkpoint
     switch = switch_of(context, end.use.event) if end.cause == "mode" else None
     return switch.header if switch else context.place_of(end.use)
 
@@ -49,6 +61,8 @@ def culprit_of(context: Context, end: End) -> Place:
 def cause_of(context: Context, end: End) -> str:
     """A sentence about it."""
     value = context.place_of(end.use).quote
+    if _checkpoint_of(context, end):
+        return "A reentrant checkpoint records nothing unless one of its inputs requires a gradient."
     if end.cause == "mode":
         return f"{value} is computed with gradients switched off."
     if end.cause == "derivative":
@@ -64,7 +78,9 @@ def changes(context: Context, ends: Iterable[End]) -> list[Change]:
     found: dict[Place, Change] = {}
     for end in ends:
         place = context.place_of(end.use)
-        if end.cause == "mode" and (switch := switch_of(context, end.use.event)):
+        if call := _checkpoint_of(context, end):
+            found[call] = call, set_flag(call.source, call.node, "use_reentrant", False)
+        elif end.cause == "mode" and (switch := switch_of(context, end.use.event)):
             found[switch] = switch, remove_switch(switch.source, switch.node)
         elif end.cause == "derivative":
             found[place] = place, create_graph(place.source, place.node)

@@ -32,11 +32,11 @@ class Census:
 
     def count(self, call: Call, loss: int) -> None:
         for leaf in itertools.chain(*call.fed.values(), call.loose):
-            leaf.reached += 1
+            leaf.reached, leaf.last_reached = leaf.reached + 1, self._recorder.updates.total
             if call.accumulates:
                 leaf.losses.add(loss)
 
-    def look(self) -> None:
+    def look(self, call: Call | None = None) -> None:
         leaves, modules = self._recorder.leaves, self._recorder.modules.live()
         self._weights = {
             leaf: weight
@@ -57,6 +57,8 @@ class Census:
             if tensor is not None and not weight.get("was_reached"):
                 weight.update(was_reached=leaf.reached > 0, is_set=bool(home) and _is_set(home))
         self._mark_copies()
+        if call and call.accumulates:
+            self._mark_heirs(call)
         gone = {
             weight["name"]: leaf
             for leaf, weight in self._weights.items()
@@ -85,6 +87,13 @@ class Census:
             "container": way,
             "has_trained_owner": any(leaf and leaf.trainers for leaf in held),
         }
+
+    def _mark_heirs(self, call: Call) -> None:
+        shapes = {leaf.rank[0] for leaf in call.loose if leaf.rank and not leaf.trainers}
+        held = (leaf for trainer in call.fed if trainer.steps > 2 for leaf in trainer.leaves)
+        for leaf in filter(self._weights.__contains__, held):
+            weight = self._weights[leaf]
+            weight["has_heir"] = leaf.last_reached == 0 and tuple(weight["shape"]) in shapes
 
     def _mark_copies(self) -> None:
         """A network that starts as the twin of another is its target, its teacher or its successor."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.nn.utils import clip_grad
 
-from ..leaves import Delivery, Trainer
+from ..leaves import Delivery, Trainer, fingerprint, has_gradient
 from ..patching import wrap
 from ..sites import Site, here
 from .scaling import Scaling
@@ -30,8 +30,13 @@ class Clipping:
         tensors = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
         result = real(tensors, *args, **kwargs)
         limit = float(args[0] if args else kwargs.get("max_norm", kwargs.get("clip_value", 0)))
-        leaves = (self._recorder.leaves.find(tensor) for tensor in tensors)
-        self._note(here(), limit, {trainer for leaf in leaves if leaf for trainer in leaf.trainers}, len(tensors))
+        leaves = list(filter(None, map(self._recorder.leaves.find, tensors)))
+        self._note(here(), limit, {trainer for leaf in leaves for trainer in leaf.trainers}, len(tensors))
+        # An update by hand shows only in the weights: they must still be as the backward call left them.
+        for leaf in [leaf for leaf in leaves if self._recorder.updates.manual in leaf.trainers][:1]:
+            self._clips[here()]["used"] += (
+                has_gradient(leaf.tensor()) and fingerprint(leaf.tensor()) == leaf.fingerprint
+            )
         return result
 
     def _note(self, site: Site, limit: float, trainers: set[Trainer], size: int) -> None:

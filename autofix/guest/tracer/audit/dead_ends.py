@@ -15,7 +15,7 @@ from ..sites import Site, here
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
-_FLAT = re.compile(r"(Round|Sign|Floor|Ceil|Trunc|Gt|Ge|Lt|Le|Eq|Ne)Backward")
+_FLAT = re.compile(r"(Round|Sign|Floor|Ceil|Trunc|Normal|Bernoulli|Poisson|Gt|Ge|Lt|Le|Eq|Ne)Backward")
 _CALLS_WATCHED = 256
 
 

@@ -26,6 +26,8 @@ class Book:
     def __init__(self, number: int, site: Site) -> None:
         self.number, self.site = number, site
         self.first: dict[str, Any] = {}
+        self.second: dict[str, Any] | None = None
+        self.cleared_for: list[int] = []
         self.calls = self.steps = self.lost = self.spells = 0
         self.last = self.last_used = self.last_spell = -1
         self.feeds: set[int] = set()
@@ -40,7 +42,7 @@ class Ledger:
         self._recorder, self._updates = recorder, recorder.updates
         self._books: dict[Site, Book] = {}
         self._trainers: dict[Trainer, dict[str, Any]] = {}
-        self._cleared: list[tuple[Delivery, Site | None]] = []
+        self._cleared: list[tuple[Delivery, Site | None, int]] = []
         self._reads = Patches()
         self._last_read = -1
         self._last_step = 0
@@ -54,7 +56,12 @@ class Ledger:
 
     def enter(self, call: Call) -> Book:
         book = self.book_of(call)
-        book.calls, book.last, book.first = book.calls + 1, call.index, book.first or describe(call)
+        book.calls, book.last = book.calls + 1, call.index
+        if book.calls == 1:
+            book.first = describe(call)
+            book.cleared_for = [trainer.number for trainer in call.fed if len(trainer.deliveries) == 1]
+        elif book.calls == 2:
+            book.second = describe(call)
         book.feeds.update(trainer.number for trainer in call.fed)
         book.is_read |= MANUAL in book.feeds or self._updates.stepping is not None
         for trainer in call.fed:
@@ -92,14 +99,16 @@ class Ledger:
         for trainer in self._trainers:
             if trainer.number != MANUAL and any(not delivery.spent for delivery in trainer.deliveries):
                 trainer.drop_cleared()
-            self._cleared += [(delivery, site) for delivery in trainer.dropped]
+            self._cleared += [(delivery, site, trainer.number) for delivery in trainer.dropped]
             trainer.dropped = []
 
     def settle(self) -> None:
         """Before a backward call. Until then, the script could still read what the last one left in an input."""
         self._note_cleared(None)
         waiting = {each.site for trainer in self._trainers for each in trainer.deliveries if not each.spent}
-        for delivery, site in {delivery.backward: (delivery, site) for delivery, site in self._cleared}.values():
+        # Of the optimizers that lose one gradient, that for which the way was cleared was meant to have it.
+        self._cleared.sort(key=lambda each: each[2] in getattr(self._books.get(each[0].site), "cleared_for", ()))
+        for delivery, site, _ in {each[0].backward: each for each in self._cleared}.values():
             book = self._books.get(delivery.site)
             if book and book.last_used < delivery.backward and delivery.site not in waiting:
                 self._lose(book, delivery, site)
@@ -140,7 +149,7 @@ class Ledger:
     def describe(self) -> dict[str, Any]:
         modules = self._recorder.modules.live()
         self._has_hooks |= any(vars(module).get("_backward_hooks") for module in modules)
-        names = ("first", "calls", "last", "steps", "lost", "spells", "is_read", "cleared_at")
+        names = ("first", "second", "cleared_for", "calls", "last", "steps", "lost", "spells", "is_read", "cleared_at")
         losses = [
             {
                 **{name: getattr(book, name) for name in names},

@@ -40,7 +40,7 @@ class Audit:
         self._scaling = Scaling(recorder, self.ledger, self.finite)
         self._clipping = Clipping(recorder, self._scaling)
         self._dead_ends = DeadEnds(recorder)
-        self._summands, self._samples = Summands(recorder.leaves), Samples()
+        self._summands, self._samples = Summands(recorder.leaves), Samples(recorder.leaves)
 
     def before_backward(self, call: Call) -> None:
         self.ledger.settle()
@@ -54,7 +54,10 @@ class Audit:
             top = linear_top(graph)
             self._summands.through(call, graph, top)
             self._samples.through(call, graph, top)
+        if not call.accumulates and not call.creates_graph:
+            self._samples.differentiated(call, graph)
         if _is_due(book.calls + 1):
+            self._samples.look_for_normals(call, graph)
             self._dead_ends.through(graph)
             book.functions.update(custom_functions(graph))
 
@@ -62,7 +65,7 @@ class Audit:
         book = self.ledger.enter(call)
         self.census.count(call, book.number)
         if _is_due(book.calls):
-            self.census.look()
+            self.census.look(call)
         if call.accumulates and not self._scaling.is_scaled(call.site):
             self.finite.after_backward(call, loss)
         if call.index + 1 >= _FIRST_WRITTEN and _is_due(call.index + 1):
@@ -84,7 +87,7 @@ class Audit:
             "clips": self._clipping.describe(),
             "scaled_steps": self._scaling.describe(),
             "summands": self._summands.describe(),
-            "samples": self._samples.describe(),
+            **self._samples.describe(),
             "hiding": self.hiding.first,
             "checkpoint_stacks": list(self._dead_ends.checkpoints),
         }

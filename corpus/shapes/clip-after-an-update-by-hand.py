@@ -1,0 +1,23 @@
+# expect: idle-clip
+import torch
+from torch import nn
+
+torch.manual_seed(1)
+x, y = torch.randn(16, 3), torch.randn(16, 1)
+LIMIT = 0.05
+net = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+
+
+def loss():
+    return (net(x) - y).square().mean()
+
+
+for step in range(8):
+    net.zero_grad()
+    loss().backward()
+    nn.utils.clip_grad_norm_(net.parameters(), LIMIT)  #+
+    with torch.no_grad():
+        for weight in net.parameters():
+            weight -= 0.1 * weight.grad
+    nn.utils.clip_grad_norm_(net.parameters(), LIMIT)  #-
+print(*(f"{value:.6f}" for value in net(x).flatten()[:4].tolist()))
