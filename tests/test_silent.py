@@ -155,3 +155,24 @@ def test_the_overview_has_the_true_sizes_and_marks_the_update_of_a_nan(with_opti
     assert sizes[:2] == ((1, 3.0), (2, 3.0))
     assert not math.isfinite(sizes[2][1])
     assert [mark.update for mark in overview.marks] == [3]
+
+
+def test_a_check_that_breaks_off_neither_stops_the_script_nor_calls_it_healthy(bench):
+    odd = (
+        "class Odd(nn.Linear):\n    training = property(lambda self: 1 / 0, lambda self, mode: None)\nodd = Odd(1, 1)\n"
+    )
+    text = loop("opt.zero_grad(); net(torch.ones(3)).backward(); opt.step()").replace("for step", odd + "for step")
+    report = bench.write(text).propose()
+    assert report.outcome == "not-reproduced"
+    assert "ZeroDivisionError" in report.notes[0]
+
+
+@pytest.mark.setups
+def test_the_checks_leave_a_compiled_graph_whole(bench):
+    compiled = """\
+@torch.compile(fullgraph=True, backend="aot_eager")
+def loss_of(y):
+    return y.data.mean() * torch.distributions.Normal(y, 1.0, validate_args=False).log_prob(y + 1).mean() + 1
+"""
+    body = "opt.zero_grad(); (loss_of(net(torch.ones(2, 3))) + 0.5).backward(); opt.step()"
+    assert bench.write(loop(body).replace("for step", compiled + "for step")).propose().outcome == "healthy"

@@ -42,6 +42,8 @@ def _unchecked(run: Run) -> str | None:
         made = [stack[-1].span for stack in run.never_stepped if stack]
         place = f" made at {made[0].file.name}:{made[0].line}" if made else ""
         return f"The optimizer{place} got gradients and never stepped, so none of its updates was checked."
+    if run.tally.failure:
+        return f"The checks for silent faults broke off ({run.tally.failure}). Please report this as a bug in autofix."
     if not run.counts and any(optimizer.step_at for optimizer in run.tally.optimizers):
         return "The scaler skipped every step, so no update was checked. Let the script run for longer."
     return None

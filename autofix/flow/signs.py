@@ -27,10 +27,10 @@ def fault_at(run: Run, symptom: Symptom, call: Backward, **details: Any) -> Faul
 
 
 def in_the_ledger(run: Run) -> Iterator[Fault]:
-    tally, idle = run.tally, set[int]()
+    tally = run.tally
+    idle = {optimizer.number for optimizer in tally.optimizers if not optimizer.step_at}
     for optimizer in tally.optimizers:
         if unapplied := _never_applied(run, optimizer):
-            idle.add(optimizer.number)
             yield fault_at(run, "no-step", unapplied.first, optimizer=optimizer.number)
     for loss in tally.losses:
         steppers = [each for each in tally.optimizers if each.number in (loss.users or loss.feeds) and each.step_at]

@@ -151,6 +151,8 @@ class Tally:
     """The reentrant ones."""
     parallel_stacks: tuple[Stack, ...] = ()
     """Where `DistributedDataParallel` is built."""
+    failure: str = ""
+    """The error that kept the tracer from counting."""
 
     def optimizer(self, number: int | None) -> Optimizer | None:
         return next((optimizer for optimizer in self.optimizers if optimizer.number == number), None)

@@ -14,12 +14,16 @@ def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
     """Replace `owner.name` by a function that calls `around(original, *args, **kwargs)`."""
     original = getattr(owner, name)
 
+    def handler() -> Callable[..., Any]:
+        """torch.compile inspects the wrapper's closure, and can fail on a bound method there."""
+        return around
+
     @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         # torch.compile cannot follow the tracer's bookkeeping, and would break its graph there.
         if is_compiling():
             return original(*args, **kwargs)
-        return around(original, *args, **kwargs)
+        return handler()(original, *args, **kwargs)
 
     setattr(owner, name, wrapper)
 

@@ -192,9 +192,7 @@ class Recorder:
             self._taps.finish()
         self.facts.release()
         if self.audit:
-            if reason == "fault":
-                self.audit.census.look()
-            self.audit.write()
+            self.audit.finish(is_cut_short=reason == "fault")
         seconds, processor = time.monotonic() - self._started[0], _processor_seconds() - self._started[1]
         fields = {
             "reason": reason,

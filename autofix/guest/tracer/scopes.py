@@ -28,7 +28,7 @@ def write(recorder: Recorder, trainer: Trainer) -> None:
             "is_module": isinstance(value, nn.Module),
             "serials": [
                 recorder.modules.birth_of(tensor)[0]
-                for tensor in (value.parameters() if isinstance(value, nn.Module) else [value])
+                for tensor in (nn.Module.parameters(value) if isinstance(value, nn.Module) else [value])
             ],
         }
         for depth, frame in enumerate(user_frames(sys._getframe()))

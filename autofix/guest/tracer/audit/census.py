@@ -14,6 +14,7 @@ from ..boundary import Call
 from ..leaves import MANUAL, Leaf, fingerprint
 from ..modules import is_loaded, made_at
 from ..sites import site_at, user_frames
+from .guard import guarded
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
@@ -36,6 +37,7 @@ class Census:
             if call.accumulates:
                 leaf.losses.add(loss)
 
+    @guarded
     def look(self, call: Call | None = None) -> None:
         leaves, modules = self._recorder.leaves, self._recorder.modules.live()
         self._weights = {
@@ -55,7 +57,7 @@ class Census:
             tensor, home = leaf.tensor(), homes.get(id(leaf.tensor()))
             weight["is_trainable"] |= tensor is not None and tensor.requires_grad
             if tensor is not None and not weight.get("was_reached"):
-                weight.update(was_reached=leaf.reached > 0, is_set=bool(home) and _is_set(home))
+                weight.update(was_reached=leaf.reached > 0, is_set=home is not None and _is_set(home))
         self._mark_copies()
         if call and call.accumulates:
             self._mark_heirs(call)
@@ -74,12 +76,13 @@ class Census:
         serial, site = self._recorder.modules.birth_of(tensor)
         is_lazy = isinstance(tensor, nn.parameter.UninitializedParameter)
         owner, attribute, way = strays.get(id(tensor), (None, "", ""))
-        held = (self._recorder.leaves.find(each) for each in (owner.parameters() if owner is not None else ()))
+        held = (self._recorder.leaves.find(each) for each in (nn.Module.parameters(owner) if owner is not None else ()))
+        holder = owner if home is None else home
         return {
             "serial": serial,
             "name": names.get(id(tensor), "Parameter"),
             "module": names.get(id(home), ""),
-            "stack": site or (site_at(made_at(home or owner)) if home or owner else None),
+            "stack": site or (None if holder is None else site_at(made_at(holder))),
             "shape": [] if is_lazy else list(tensor.shape),
             "is_trainable": False,
             "is_parameter": isinstance(tensor, nn.Parameter),
@@ -177,13 +180,13 @@ def _unregistered(module: Any) -> Iterator[tuple[str, str, Any]]:
         for name, value in variables.plain_fields(module).items()
         for tensor in _leaves_in(value, 2)
     ]
-    registered = set(map(id, module.parameters())) if found else set()
+    registered = set(map(id, nn.Module.parameters(module))) if found else set()
     return (entry for entry in found if id(entry[2]) not in registered)
 
 
 def _leaves_in(value: Any, depth: int) -> Iterator[Any]:
     if issubclass(type(value), nn.Module):
-        yield from value.parameters()
+        yield from nn.Module.parameters(value)
     elif issubclass(type(value), torch.Tensor) and value.requires_grad and value.is_leaf:
         yield value
     elif depth and (container := variables.container_kind(value)):

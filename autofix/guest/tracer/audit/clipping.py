@@ -10,6 +10,7 @@ from torch.nn.utils import clip_grad
 from ..leaves import Delivery, Trainer, fingerprint, has_gradient
 from ..patching import wrap
 from ..sites import Site, here
+from .guard import guarded
 from .scaling import Scaling
 
 if TYPE_CHECKING:
@@ -29,17 +30,18 @@ class Clipping:
     def _clip(self, real: Any, parameters: Any, *args: Any, **kwargs: Any) -> Any:
         tensors = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
         result = real(tensors, *args, **kwargs)
-        limit = float(args[0] if args else kwargs.get("max_norm", kwargs.get("clip_value", 0)))
-        leaves = list(filter(None, map(self._recorder.leaves.find, tensors)))
-        self._note(here(), limit, {trainer for leaf in leaves for trainer in leaf.trainers}, len(tensors))
-        # An update by hand shows only in the weights: they must still be as the backward call left them.
-        for leaf in [leaf for leaf in leaves if self._recorder.updates.manual in leaf.trainers][:1]:
-            self._clips[here()]["used"] += (
-                has_gradient(leaf.tensor()) and fingerprint(leaf.tensor()) == leaf.fingerprint
-            )
+        self._clipped(tensors, args[0] if args else kwargs.get("max_norm", kwargs.get("clip_value", 0)))
         return result
 
-    def _note(self, site: Site, limit: float, trainers: set[Trainer], size: int) -> None:
+    @guarded
+    def _clipped(self, tensors: list[Any], limit: Any) -> None:
+        leaves = list(filter(None, map(self._recorder.leaves.find, tensors)))
+        clip = self._note(here(), float(limit), {trainer for leaf in leaves for trainer in leaf.trainers}, len(tensors))
+        # An update by hand shows only in the weights: they must still be as the backward call left them.
+        for leaf in [leaf for leaf in leaves if self._recorder.updates.manual in leaf.trainers][:1]:
+            clip["used"] += has_gradient(leaf.tensor()) and fingerprint(leaf.tensor()) == leaf.fingerprint
+
+    def _note(self, site: Site, limit: float, trainers: set[Trainer], size: int) -> dict[str, Any]:
         backwards = self._recorder.updates.backwards
         blank = {"stack": site, "calls": 0, "used": 0, "beside": 0, "scaled": 0, "optimizers": [], "scale": 1.0}
         clip: dict[str, Any] = self._clips.setdefault(site, blank)
@@ -53,6 +55,7 @@ class Clipping:
             clip["scale"] = scale = self._scaling.scale
             is_allowed_for = self._scaling.scale_read >= backwards - 1 and limit > scale / 1000
             clip["scaled"] += not is_allowed_for
+        return clip
 
     def after_step(self, trainer: Trainer) -> None:
         if self._latest and self._latest[1] == self._recorder.updates.backwards:

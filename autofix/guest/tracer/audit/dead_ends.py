@@ -42,12 +42,15 @@ class DeadEnds:
         self.checkpoints[site] += 1
 
         def note(module: Any, _: Any) -> None:
-            for tensor in module.parameters():
+            for tensor in torch.nn.Module.parameters(module):
                 if tensor.requires_grad:
                     self._leaves.of(tensor).end = "checkpoint", site
 
         # A module's `forward` that is handed over directly runs no hook.
-        if isinstance(owner := getattr(args[0], "__self__", None), torch.nn.Module) and args[0].__name__ == "forward":
+        if (
+            isinstance(owner := getattr(args[0], "__self__", None), torch.nn.Module)
+            and getattr(args[0], "__name__", "") == "forward"
+        ):
             note(owner, None)
         hook = torch.nn.modules.module.register_module_forward_pre_hook(note)
         try:

@@ -11,6 +11,7 @@ from ..boundary import Call, describe
 from ..leaves import MANUAL, Delivery, Trainer
 from ..patching import Patches, wrap
 from ..sites import Site, here, is_foreign_to_torch
+from .guard import guarded
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
@@ -89,11 +90,15 @@ class Ledger:
 
     def _zero_grad(self, real: Any, owner: Any, *args: Any, **kwargs: Any) -> Any:
         result = real(owner, *args, **kwargs)
+        self._zeroed(owner)
+        return result
+
+    @guarded
+    def _zeroed(self, owner: Any) -> None:
         if self._updates.knows(owner):
             entry = self._entry(self._updates.trainer_of(owner))
             entry.update(clears=entry["clears"] + 1, cleared_at=here())
         self._note_cleared(here())
-        return result
 
     def _note_cleared(self, site: Site | None) -> None:
         for trainer in self._trainers:

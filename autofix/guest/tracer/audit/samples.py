@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from collections import deque
 from typing import Any, Iterator
 
@@ -12,16 +13,19 @@ from torch.distributions import Distribution
 from ..boundary import Call, describe
 from ..graph import Graph, name_of
 from ..leaves import Leaves
-from ..nodes import origin_of
+from ..nodes import Clock, origin_of
 from ..patching import wrap
 from ..sites import Site, here, is_users
+from .guard import guarded
 
 _MOST_PENDING = 64
+_OLDEST = 8
+"""Clock ticks between a draw and the loss that it enters."""
 
 
 class _Draw:
     def __init__(self, distribution: Any) -> None:
-        self.site, self.identity = here(), id(distribution)
+        self.site, self.time, self.distribution = here(), Clock.now, weakref.ref(distribution)
         self.sources = {origin_of(node).serial for node in _nodes_of(distribution)}
         self.scores: set[int] = set()
 
@@ -44,15 +48,23 @@ class Samples:
 
     def _sample(self, real: Any, distribution: Any, *args: Any, **kwargs: Any) -> Any:
         if distribution.has_rsample and torch.is_grad_enabled() and is_users[sys._getframe(2).f_code.co_filename]:
-            self._pending.append(_Draw(distribution))
+            self._drawn(distribution)
         return real(distribution, *args, **kwargs)
+
+    @guarded
+    def _drawn(self, distribution: Any) -> None:
+        self._pending.append(_Draw(distribution))
 
     def _log_prob(self, real: Any, distribution: Any, *args: Any, **kwargs: Any) -> Any:
         result = real(distribution, *args, **kwargs)
-        for draw in self._pending:
-            if draw.identity == id(distribution) and result.grad_fn is not None:
-                draw.scores.add(origin_of(result.grad_fn).serial)
+        self._evaluated(distribution, result)
         return result
+
+    @guarded
+    def _evaluated(self, distribution: Any, result: Any) -> None:
+        for draw in list(self._pending):
+            if draw.distribution() is distribution and result.grad_fn is not None:
+                draw.scores.add(origin_of(result.grad_fn).serial)
 
     def differentiated(self, call: Call, graph: Graph) -> None:
         """An `autograd.grad` without `create_graph`. By the weights, it is an update or a measurement."""
@@ -76,6 +88,8 @@ class Samples:
     def through(self, call: Call, graph: Graph, top: list[Any]) -> None:
         for site, found in self._derivatives.items():
             self._derivatives[site] = found or {"stack": site, "call": describe(call)}
+        while self._pending and self._pending[0].time < Clock.now - _OLDEST:
+            self._pending.popleft()
         draws = [draw for draw in self._pending if draw.sources and draw.site not in self._scored]
         serials = {origin.serial for origin in graph.origins.values()} if draws else set()
         weighted = serials - {graph.origins[node].serial for node in top}

@@ -11,6 +11,7 @@ from ..leaves import Trainer
 from ..patching import wrap
 from ..sites import Site, here
 from .finite import Finite, gradient_norms, is_finite
+from .guard import guarded
 from .ledger import Ledger
 
 if TYPE_CHECKING:
@@ -97,12 +98,17 @@ class Scaling:
         finally:
             self._is_stepping = False
         for trainer in trainers:
-            self._unscaled.discard(trainer)
-            found = scaler._per_optimizer_states[id(optimizer)]["found_inf_per_device"].values()
-            self._skips[trainer] = self._skips.get(trainer, 0) + 1 if any(map(bool, found)) else 0
-            if self._skips[trainer] and sources:
-                self._skipped(trainer, here(), sources)
+            self._stepped(scaler, optimizer, trainer, sources)
         return result
+
+    @guarded
+    def _stepped(self, scaler: Any, optimizer: Any, trainer: Trainer, sources: list[Site]) -> None:
+        self._scaler = scaler
+        self._unscaled.discard(trainer)
+        found = scaler._per_optimizer_states[id(optimizer)]["found_inf_per_device"].values()
+        self._skips[trainer] = self._skips.get(trainer, 0) + 1 if any(map(bool, found)) else 0
+        if self._skips[trainer] and sources:
+            self._skipped(trainer, here(), sources)
 
     def _skipped(self, trainer: Trainer, site: Site, sources: list[Site]) -> None:
         self._ledger.spend(trainer, site)

@@ -13,6 +13,7 @@ from .clipping import Clipping
 from .dead_ends import DeadEnds
 from .finite import Finite
 from .functions import custom_functions
+from .guard import Guard, guarded
 from .hiding import Hiding
 from .ledger import Ledger
 from .samples import Samples
@@ -42,10 +43,12 @@ class Audit:
         self._dead_ends = DeadEnds(recorder)
         self._summands, self._samples = Summands(recorder.leaves), Samples(recorder.leaves)
 
+    @guarded
     def before_backward(self, call: Call) -> None:
         self.ledger.settle()
         self._scaling.before_backward(call)
 
+    @guarded
     def through(self, call: Call, graph: Graph) -> None:
         """Before the engine frees the graph."""
         book = self.ledger.book_of(call)
@@ -61,6 +64,7 @@ class Audit:
             self._dead_ends.through(graph)
             book.functions.update(custom_functions(graph))
 
+    @guarded
     def after_backward(self, call: Call, loss: Any) -> None:
         book = self.ledger.enter(call)
         self.census.count(call, book.number)
@@ -69,18 +73,28 @@ class Audit:
         if call.accumulates and not self._scaling.is_scaled(call.site):
             self.finite.after_backward(call, loss)
         if call.index + 1 >= _FIRST_WRITTEN and _is_due(call.index + 1):
-            self.write()
+            self._write()
 
+    @guarded
     def before_step(self, trainer: Trainer, site: Site) -> None:
         self.finite.measure(trainer)
         self._scaling.before_step(trainer, site)
 
+    @guarded
     def after_step(self, trainer: Trainer, site: Site) -> None:
         self.ledger.spend(trainer, site)
         self._clipping.after_step(trainer)
         self.finite.after_step(trainer, site)
 
-    def write(self) -> None:
+    def finish(self, is_cut_short: bool) -> None:
+        if is_cut_short:
+            self.census.look()
+        self._write()
+        if Guard.failure:
+            self._recorder.facts.write("tally", {"failure": Guard.failure})
+
+    @guarded
+    def _write(self) -> None:
         fields = {
             **self.ledger.describe(),
             **self.census.describe(),
