@@ -16,7 +16,7 @@ from autofix.model.tally import Tally, Weight
 from autofix.model.text import source_lines
 from autofix.model.training import MANUAL
 
-_MOST_MODULES = 32
+_MOST_MODULES = 12
 _DEEPEST = 6
 
 

@@ -21,11 +21,11 @@ def lost(context: Context, reading: Reading) -> Option:
     loss, (cleared, step) = context.loss, context.fault.suspects
     call, name = context.place(context.fault.stack), context.optimizer_name(context.fault.optimizer)
     culprit = context.place(cleared) if cleared else call
-    share = f"only {loss.steps:,} of its {loss.calls:,} calls" if loss.steps else f"none of its {loss.calls:,} calls"
+    share = f"only {loss.calls - loss.lost:,}" if loss.steps else "none"
     finding = Finding(
         kind="lost-gradient",
         message=f"the gradient of {call.quote} is cleared before a step has used it",
-        detail=f"Nothing reads it either. A step of {name} follows {share} with the gradient still there.",
+        detail=f"Of its {loss.calls:,} calls, {name} uses {share}. Nothing else reads that gradient.",
         culprit=culprit.span,
         culprit_note="throws it away" if cleared else "its gradient is thrown away",
         related=(
