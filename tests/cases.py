@@ -77,7 +77,7 @@ SHAPES = [Shape(path) for path in sorted((CORPUS / "shapes").glob("*.py"))]
 def answered(session, picks=()):
     """The report that proposes a repair, or one for each way to answer the questions."""
     report = session.propose(dict(picks))
-    if report.outcome == "proposed":
+    if report.outcome == "proposed" or (picks and report.outcome == "healthy"):
         yield report
     for answer in range(len(report.findings[-1].repairs) if report.outcome == "undecided" else 0):
         yield from answered(session, (*picks, (len(report.findings) - 1, answer)))

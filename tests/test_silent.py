@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from autofix.model.report import FileChange
 from tests.cases import CORPUS, Bench, Shape
 from tests.test_engine import HEAD
 
@@ -176,3 +177,27 @@ def loss_of(y):
 """
     body = "opt.zero_grad(); (loss_of(net(torch.ones(2, 3))) + 0.5).backward(); opt.step()"
     assert bench.write(loop(body).replace("for step", compiled + "for step")).propose().outcome == "healthy"
+
+
+@pytest.mark.setups
+def test_a_cut_inside_compiled_code_is_found(bench):
+    text = shape("body-under-no-grad").replace("net = Net()", 'net = torch.compile(Net(), backend="aot_eager")')
+    text = text.replace(
+        "with torch.no_grad():\n            features = self.body(x)", "features = self.body(x).detach()"
+    )
+    (finding,) = bench.write(text).propose().findings
+    assert "`self.body(x).detach()`" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("slope", "grade"), [("3 * gradient * ctx.saved_tensors[0] ** 2", "sound"), ("gradient", "refused")]
+)
+def test_a_new_backward_is_verified_by_differences(slope, grade, bench):
+    text = shape("backward-that-lacks-a-factor")
+    patched = text.replace("gradient * ctx.saved_tensors[0] ** 2", slope)
+    change = FileChange(bench.folder / "entry.py", text.encode(), patched.encode())
+    assert bench.write(text).verify([change]).grade == grade
+
+
+def test_a_misspelt_comment_is_pointed_out(bench):
+    assert "`idle-clipp`" in bench.write(two_faults("  # autofix: ignore[idle-clipp]")).propose().notes[-1]

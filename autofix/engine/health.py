@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from autofix.engine.coverage import checked, remarks
 from autofix.model.job import Layer
 from autofix.model.report import Report
 from autofix.model.run import Run
 
 
-def report_without_fault(run: Run, layer: Layer, timeout: float | None = None) -> Report:
+def report_without_fault(
+    run: Run, layer: Layer, timeout: float | None = None, silenced: Collection[str] = ()
+) -> Report:
     """`timeout` is the run's limit, where that is known."""
     blocked = (run.blocked,) if run.blocked else ()
     if run.ending == "crashed":
@@ -21,12 +25,16 @@ def report_without_fault(run: Run, layer: Layer, timeout: float | None = None) -
         return Report("not-reproduced", layer, notes=(reason,))
     extent = f"The script ran to its end: {sum(run.counts.values()):,} updates and no fault."
     if run.ending == "steps":
-        extent = f"No fault in the first {max(run.counts.values())} updates."
-    return Report("healthy", layer, notes=(extent, *remarks(run.tally)), checked=checked(run))
+        extent = (
+            f"No fault in the first {max(run.counts.values())} updates{' of any optimizer' * (len(run.counts) > 1)}."
+        )
+    return Report("healthy", layer, notes=(extent, *remarks(run.tally)), checked=checked(run, silenced))
 
 
 def _unchecked(run: Run) -> str | None:
     """Why a run that ended well does not show that the script is healthy."""
+    if run.ending == "fault":
+        return "The run ended at a fault that is silenced: the script fails there, or its gradients are not finite."
     if run.ending not in ("finished", "steps"):
         return "The run was stopped before the script's end."
     if not run.backward_count:

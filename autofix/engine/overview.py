@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from autofix.flow.census import prefixes
+from autofix.flow.census import grouped_names, prefixes
 from autofix.model.graph import Stack, lines_of
 from autofix.model.overview import Link, Loss, Mark, Module, Optimizer, Overview, State
 from autofix.model.report import Span
@@ -25,7 +25,7 @@ def overview_of(run: Run, faults: Sequence[Fault], read: Callable[[Path], bytes]
     tally, names = run.tally, dict(run.tally.names)
     losses = [number for number, loss in enumerate(tally.losses) if loss.first.stack]
     optimizers = [optimizer.number for optimizer in tally.optimizers]
-    groups = _grouped(tally)
+    groups = _grouped(tally) if losses else []
     links = (
         Link(place, None if loss is None else losses.index(loss), None if user is None else optimizers.index(user))
         for place, (_, weights) in enumerate(groups)
@@ -61,12 +61,14 @@ def overview_of(run: Run, faults: Sequence[Fault], read: Callable[[Path], bytes]
     )
 
 
-def state_of(weight: Weight) -> State:
-    if MANUAL in weight.optimizers or (weight.is_changed and not weight.places):
+def state_of(tally: Tally, weight: Weight) -> State:
+    if MANUAL in weight.optimizers or (weight.is_changed and not weight.is_stepped):
         return "by-hand"
     if weight.is_stepped:
         return "trained"
-    return "no-step" if weight.reached else "no-gradient" if weight.is_trainable else "frozen"
+    if weight.reached and not any(each.steps for each in tally.optimizers if each.number in weight.optimizers):
+        return "no-step"
+    return "no-gradient" if weight.is_trainable and weight.places else "frozen"
 
 
 def _span(stack: Stack) -> Span | None:
@@ -87,7 +89,18 @@ def _links(tally: Tally, weight: Weight) -> list[tuple[int | None, int | None]]:
     for number in sorted(weight.losses):
         users = [optimizer for optimizer in held if optimizer in tally.losses[number].users]
         found += [(number, user) for user in users] or [(number, None)]
-    return found + [(None, optimizer) for optimizer in held if all(user != optimizer for _, user in found)]
+    return found or [(None, optimizer) for optimizer in held]
+
+
+def weights_of(tally: Tally) -> list[Weight]:
+    """Without the inputs that a script moves by hand, as an attack does."""
+    has_optimizer = bool(tally.optimizers)
+    return [each for each in tally.weights if each.is_parameter or each.optimizers != {MANUAL} or not has_optimizer]
+
+
+def _part_name(tally: Tally, weights: list[Weight]) -> str:
+    first, *others = grouped_names(tally, weights)
+    return f"{first} and {len(others)} more" if others else first
 
 
 def _grouped(tally: Tally) -> list[tuple[str, list[Weight]]]:
@@ -95,10 +108,13 @@ def _grouped(tally: Tally) -> list[tuple[str, list[Weight]]]:
 
     def at(depth: int) -> list[tuple[str, list[Weight]]]:
         groups: defaultdict[tuple[str, object], list[Weight]] = defaultdict(list)
-        for weight in tally.weights:
+        for weight in weights_of(tally):
             name = prefixes(weight.module or weight.name)[:depth]
-            groups[name[-1] if name else weight.name, (state_of(weight), tuple(_links(tally, weight)))].append(weight)
-        return [(name, weights) for (name, _), weights in groups.items()]
+            groups[name[-1] if name else weight.name, (state_of(tally, weight), tuple(_links(tally, weight)))].append(
+                weight
+            )
+        counts = Counter(name for name, _ in groups)
+        return [(name if counts[name] == 1 else _part_name(tally, own), own) for (name, _), own in groups.items()]
 
     return next((groups for depth in range(_DEEPEST, 1, -1) if len(groups := at(depth)) <= _MOST_MODULES), at(1))
 
@@ -112,6 +128,6 @@ def _module(run: Run, name: str, weights: list[Weight]) -> Module:
         name=name,
         span=_span(weights[0].stack),
         elements=sum(math.prod(weight.shape) for weight in weights),
-        state=state_of(weights[0]),
+        state=state_of(run.tally, weights[0]),
         sizes=tuple((update, math.hypot(*norms)) for update, norms in enumerate(given, 1) if norms),
     )

@@ -12,6 +12,7 @@ from autofix.engine.search import Attempt, Search
 from autofix.engine.silencing import is_silenced
 from autofix.engine.suspects import faults_of
 from autofix.judge import judge
+from autofix.kinds.advice import ADVICE
 from autofix.model.job import InputError, Options
 from autofix.model.lines import rebase
 from autofix.model.program import Program
@@ -123,9 +124,14 @@ class Rounds:
                 decision = decide(case, searching)
             # Leaving it as it is makes an answer only where earlier repairs wait for one.
             if decision.asks and not earlier and all(each.reading.meaning == "meant" for each in decision.written):
-                decision = Decision(first, (), False, decision.refused)
+                decision = Decision(replace(first, finding=_with_way_out(first.finding)), (), False, decision.refused)
             self._decisions[case] = decision
         return self._decisions[case]
+
+
+def _with_way_out(finding: Finding) -> Finding:
+    advice = finding.advice or ADVICE[finding.kind]
+    return replace(finding, advice=f"{advice} If it is meant, add `# autofix: ignore[{finding.kind}]` to that line.")
 
 
 def _checked_again(link: Link, rest: list[Link]) -> Link:

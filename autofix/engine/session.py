@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING
 
 from autofix.engine.health import report_without_fault
 from autofix.engine.overview import overview_of
+from autofix.engine.silencing import kinds_named
 from autofix.model.job import InputError, Job, Options
 from autofix.model.overview import Overview
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
-from autofix.model.report import FileChange, Finding, Report, Verdict
+from autofix.model.report import KINDS, FileChange, Finding, Outcome, Report, Verdict
 from autofix.model.run import Run
 from autofix.model.wording import LineNamer, listed, namer_for
 from autofix.run.runner import Runner
@@ -73,28 +74,37 @@ class Session:
 
         if not chain:
             report = self._without_fault(self._trace())
-            return replace(report, notes=(*report.notes, *self._silenced()))
+            return replace(report, notes=(*report.notes, *self._on_silencing(())))
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
         if not findings[-1].repairs:
             findings = (*findings[:-1], *self._into_packages(chain[-1], findings[-1]))
         last = chain[-1].attempt
+        changes = tuple(final_program(chain).changes_from(self._program))
+        settled: Outcome = "proposed" if changes else "healthy"  # the answers may leave everything as it is
         return Report(
-            outcome="undecided" if chain[-1].is_open else "proposed" if is_complete(chain) else "explained",
+            outcome="undecided" if chain[-1].is_open else settled if is_complete(chain) else "explained",
             sandbox=self._sandbox.layer,
             findings=findings,
-            changes=tuple(final_program(chain).changes_from(self._program)),
-            notes=(*(_after_repair(last.run) if last else ()), *self._silenced()),
+            changes=changes,
+            notes=(*(_after_repair(last.run) if last else ()), *self._on_silencing(findings)),
             sources=sources_of(findings, self._program),
         )
 
     def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
         return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
 
-    def _silenced(self) -> tuple[str, ...]:
-        kinds = sorted(self._rounds.silenced.values() if self._rounds else ())
-        return (f"Silenced by your settings or comments: {listed(kinds)}.",) if kinds else ()
+    @property
+    def _silenced(self) -> list[str]:
+        return sorted(self._rounds.silenced.values() if self._rounds else ())
+
+    def _on_silencing(self, findings: Sequence[Finding]) -> Iterator[str]:
+        if self._silenced:
+            yield f"Silenced by your settings or comments: {listed(self._silenced)}."
+        named = {kind for finding in findings for kind in kinds_named(finding, self._program.read)}
+        for word in sorted(named - set(KINDS)):
+            yield f"A comment ignores `{word}`, which is no kind of fault. `autofix explain` lists them."
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         chain, layer = self._mend({}), self._sandbox.layer
@@ -140,7 +150,7 @@ class Session:
     def _without_fault(self, run: Run) -> Report:
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
-        return report_without_fault(run, self._sandbox.layer, self._options.timeout)
+        return report_without_fault(run, self._sandbox.layer, self._options.timeout, self._silenced)
 
 
 def _script_of(job: Job) -> Path | None:

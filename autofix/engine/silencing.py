@@ -17,6 +17,10 @@ def is_silenced(finding: Finding, options: Options, read: Callable[[Path], bytes
     """By the settings, or by a comment on any line that the finding marks."""
     if finding.kind in options.ignore or (options.select and finding.kind not in options.select):
         return True
+    return finding.kind in kinds_named(finding, read)
+
+
+def kinds_named(finding: Finding, read: Callable[[Path], bytes]) -> set[str]:
     lines = (
         line
         for span in finding.spans
@@ -24,4 +28,4 @@ def is_silenced(finding: Finding, options: Options, read: Callable[[Path], bytes
         for line in source_lines(read(span.file), name=str(span.file))[span.line - 1 : span.end_line]
     )
     named = (kind for line in lines for found in _COMMENT.findall(line) for kind in re.findall(r"[\w-]+", found))
-    return finding.kind in {kind.lower().replace("_", "-") for kind in named}
+    return {kind.lower().replace("_", "-") for kind in named}

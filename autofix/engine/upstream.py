@@ -21,12 +21,20 @@ from autofix.model.report import Finding, Related, Span, Upstream
 from autofix.model.run import Fault, Write
 from autofix.run.runner import EVERY_PACKAGE, Runner
 
+_FOLLOWED = (
+    *("overwritten", "freed", "stale", "kept", "no-graph", "unmarked", "numpy", "non-leaf", "non-scalar"),
+    *("leaf-write", "view-write", "out-write"),
+)
+"""The others lie in how the script uses its optimizers and torch, even where a trainer makes the calls for it."""
+
 
 def followed(
     link: Link, finding: Finding, runner: Runner, options: Options, progress: Callable[[str], None]
 ) -> tuple[Finding, ...]:
     """What to report in place of `finding`, which has no repair. One fault of a package may hide the next."""
     program, plan = link.case.program, Plan(steps=link.case.strict_plan.steps)
+    if link.case.fault.symptom not in _FOLLOWED:
+        return (finding,)
     failing = link.case.context.failing_event if link.case.fault.symptom == "numpy" else None
     if failing and any(use.value.is_live for use in failing.uses):
         return (finding,)  # the script itself hands the package a tensor

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
@@ -9,11 +10,13 @@ from autofix.engine.deciding import Behaviour
 from autofix.engine.rounds import Link
 from autofix.flow.frontier import overlaps_by_design
 from autofix.judge import Judgement, hidden_write, judge, still_shows
+from autofix.judge.numbers import TOLERANCE
 from autofix.judge.progress import describe
 from autofix.judge.stillness import is_blind
 from autofix.model.program import Program
 from autofix.model.report import worst
-from autofix.model.run import SILENT
+from autofix.model.run import SILENT, Run
+from autofix.model.tally import Slope
 
 _MOST_CHAINS = 9
 
@@ -32,6 +35,8 @@ def grade_patch(patched: Program, mend: Mend) -> tuple[Judgement, str]:
     is_meant = any(reading.meaning == "meant" for reading in first.conflict.readings)
     if not is_meant and (reason := still_shows(first.fault, first.run, trial.strict)):
         return Judgement("refused", reason=reason), ""
+    if first.fault.symptom == "slope":
+        return _by_slopes(first.context.wrong_slopes[0], trial.edited(first.context.slopes_plan, 0), trial.strict), ""
     misses: list[Judgement] = []
     for *earlier, last in chains:
         for behaviour in sorted(last.decision.behaviours, key=lambda each: each.reading.check != "reference"):
@@ -42,6 +47,17 @@ def grade_patch(patched: Program, mend: Mend) -> tuple[Judgement, str]:
     if reason := hidden_write(trial):
         return Judgement("refused", reason=reason), ""
     return _nearest(misses), ""
+
+
+def _by_slopes(wrong: Slope, probed: Run, strict: Run) -> Judgement:
+    slopes = [slope for slope in probed.slopes if slope.name == wrong.name]
+    if strict.ending == "crashed" or not all(slope.agrees for slope in slopes):
+        why = strict.error_line if strict.ending == "crashed" else "`backward` would still disagree with `forward`"
+        return Judgement("refused", reason=why)
+    same = (slope for slope in slopes if slope.place == wrong.place)
+    if not any(math.isclose(slope.measured, wrong.measured, rel_tol=TOLERANCE) for slope in same):
+        return Judgement("unchecked", reason=f"the `forward` of `{wrong.name}` is gone, or computes something else")
+    return Judgement("sound", (f"the `backward` of `{wrong.name}` agrees with differences of its `forward`",))
 
 
 def _chains(mend: Mend, picks: dict[int, int]) -> Iterator[list[Link]]:

@@ -83,7 +83,7 @@ def unreached(tally: Tally) -> Iterator[Group]:
             "blind": [weight for weight in idle if weight.end == "checkpoint" and not weight.is_stepped],
             "flat": [weight for weight in idle if weight.end == "flat"],
             "starved": [
-                weight for weight in idle if not (weight.reached or weight.is_stepped or weight.end or weight.is_set)
+                weight for weight in idle if not (weight.is_stepped or weight.is_changed or weight.end or weight.is_set)
             ],
         }
         if abandoned := [weight for weight in held_by(tally, optimizer.number) if weight.has_heir]:

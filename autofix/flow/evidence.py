@@ -57,6 +57,9 @@ class Evidence:
             snapshots=tuple(earlier_calls[-_MOST_SNAPSHOTS:]),
             marked=tuple(place for weight in fault.weights for place in weight.places),
             scopes=fault.symptom in ("unstepped", "replaced"),
+            # A compiled graph has an edge to every parameter that it reads, also where no gradient goes.
+            eager=fault.symptom == "starved"
+            and any(weight.reached and not weight.is_stepped for weight in fault.weights),
             exposed=self.run.is_exposed,
             repeats=_GRAPHS_AHEAD if fault.symptom in ("overwritten", "freed", "stale") else 0,
         )
@@ -110,17 +113,14 @@ class Evidence:
     def births(self) -> tuple[Birth, ...]:
         return self.rerun(Plan(lenient=True, fault=self.fault.backward + 1, births=self.fault.since)).births
 
+    @property
+    def slopes_plan(self) -> Plan:
+        return Plan(lenient=True, fault=self.fault.backward, slopes=True)
+
     @cached_property
     def wrong_slopes(self) -> list[Slope]:
-        """A function that passes its input on unchanged is there to change the gradient."""
-        slopes = self.rerun(Plan(lenient=True, fault=self.fault.backward, slopes=True)).slopes
-        return [
-            slope
-            for slope in slopes
-            if slope.defined_at in self.fault.suspects
-            and not slope.is_identity
-            and abs((slope.claimed or 0) - slope.measured) > _NOISE * max(slope.scale, abs(slope.measured))
-        ]
+        slopes = self.rerun(self.slopes_plan).slopes
+        return [slope for slope in slopes if slope.defined_at in self.fault.suspects and slope.is_wrong]
 
     @property
     def loss(self) -> Loss:

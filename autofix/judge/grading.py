@@ -77,7 +77,7 @@ def _how_far(trial: Trial) -> str:
     # The last update by hand has no backward call after it to show it.
     total, before = sum(run.counts.values()) * (MANUAL not in run.counts), sum(fault.counts.values())
     done = counted(total, "update") if total else counted(run.backward_count, "backward call")
-    if total and fault.message:
+    if total and fault.message and not run.is_exposed:
         when = "before the first" if not before else "after the last" if before == total else f"after {before:,}"
         done += f", where it had failed {when}"
     if run.ending == "finished":

@@ -44,7 +44,7 @@ class Labels:
 
     def parting(self, found: Difference) -> str:
         if found.what == "parameters":
-            return f"at {self.update(found.update)}, which trains other parameters"
+            return f"at {self.update(found.update)}: only one of them has those parameters in it"
         parameter = self.parameter(found.update.optimizer, found.place)
         what = {"gradient": f"the gradient of {parameter}", "rate": "the learning rate"}.get(found.what, parameter)
         amount = f"by a factor of {found.factor:.3g}" if found.factor else _share(found.size)

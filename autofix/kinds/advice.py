@@ -45,7 +45,7 @@ ADVICE: Mapping[str, str] = {
     "attached-copy": "Store the tensor with `.detach()`, or copy the model's `state_dict()` instead.",
     "masked-nan": "Replace the masked elements by a harmless value before that operation, not only after it.",
     "nan-gradient": "Keep the operand away from those values, where it is made or with a `clamp`.",
-    "wrong-backward": "Correct `backward`, and confirm it with `torch.autograd.gradcheck` in double precision.",
+    "wrong-backward": "Correct `backward`. If it is a surrogate on purpose, add `# autofix: ignore[wrong-backward]`.",
     "misuse": "Follow the error's own message, at the line that is marked.",
     "unknown": "Run it with a fixed seed and without `torch.compile` or TorchScript, so that the cause can be traced.",
 }

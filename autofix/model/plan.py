@@ -88,6 +88,8 @@ class Plan:
     """Hold the `backward` of each custom function against its `forward`."""
     births: int | None = None
     """From this backward call on, follow every NaN and infinity."""
+    eager: bool = False
+    """Run compiled code as it is written, so that the taps see inside."""
     exposed: bool = False
     """Let autograd see writes through `.data`, by a fused step and inside a checkpoint."""
 

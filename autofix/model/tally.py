@@ -8,6 +8,8 @@ from typing import Literal
 from autofix.model.graph import Path, Stack
 from autofix.model.training import Backward
 
+_SLOPE_TOLERANCE = 1e-2
+
 
 @dataclass(frozen=True)
 class Loss:
@@ -192,6 +194,17 @@ class Slope:
     claimed: float | None
     scale: float
     is_identity: bool
+    """`forward` passes its input on, so it is there to change the gradient."""
+    is_straight: bool
+    """`backward` passes the gradient on, as a straight-through estimator does."""
+
+    @property
+    def agrees(self) -> bool:
+        return abs((self.claimed or 0) - self.measured) <= _SLOPE_TOLERANCE * max(self.scale, abs(self.measured))
+
+    @property
+    def is_wrong(self) -> bool:
+        return not (self.agrees or self.is_identity or self.is_straight)
 
 
 @dataclass(frozen=True)

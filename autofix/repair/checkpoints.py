@@ -85,7 +85,7 @@ def unreduced(context: Context, reading: Reading) -> Option:
 
     def candidates() -> Iterator[Candidate]:
         changes = [(call, set_flag(call.source, call.node, "find_unused_parameters", True)) for call in calls]
-        assumes = "those parameters are meant to stay out of the loss"
+        assumes = "those parameters are meant to go without a gradient there"
         yield candidate(f"pass `find_unused_parameters=True` on {lines(calls)}", changes, assumes)
 
     return Option(finding, candidates)

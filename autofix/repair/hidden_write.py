@@ -26,8 +26,8 @@ def reworded(option: Option) -> Option:
     return Option(
         silent(option.finding),
         lambda: (replace(each, finding=each.finding and silent(each.finding)) for each in option.candidates()),
-        option.answer or "Those of the forward pass.",
-        option.question or _QUESTION,
+        "Those of the forward pass." if option.finding.kind.startswith("inplace-") else option.answer,
+        _QUESTION if option.finding.kind.startswith("inplace-") else option.question,
     )
 
 

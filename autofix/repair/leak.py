@@ -26,7 +26,8 @@ def option(context: Context, conflict: Conflict, reading: Reading) -> Option:
         return restricted(context, reading)
     closing = conflict.readings[0]
     unchanged = Candidate("leave it as it is", {}, "the step is meant to use both losses")
-    return Option(restricted(context, closing).finding, lambda: [unchanged], joint_answer(context, closing))
+    meant = context.as_meant(restricted(context, closing).finding, joint_answer(context, closing), "")
+    return replace(meant, candidates=lambda: [unchanged])
 
 
 def joint_answer(context: Context, closing: Reading) -> str:

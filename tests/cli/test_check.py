@@ -32,6 +32,7 @@ def test_settings_silence_kinds(autofix, project):
     done = autofix("check", "--format", "json", "train.py")
     report = json.loads(done.stdout)
     assert (done.returncode, bool(report["checked"])) == (0, True)
+    assert not any("clipping" in line for line in report["checked"])
     assert "idle-clip and unstepped-parameter" in report["notes"][-1]
 
 
@@ -47,3 +48,15 @@ def test_a_trace_shows_a_silent_fault(autofix):
     assert autofix("trace", "-o", "job.trace", "train.py").returncode == 0
     (finding,) = json.loads(autofix("propose", "--format", "json", "--trace", "job.trace").stdout)["findings"]
     assert (finding["kind"], finding["repairs"][0]["grade"]) == ("idle-clip", "unchecked")
+
+
+def test_a_flag_wins_over_a_setting(autofix, project):
+    (project / "pyproject.toml").write_text('[tool.autofix]\nignore = ["idle-clip"]\n')
+    assert autofix("check", "--select", "idle-clip", "train.py").returncode == 1
+    assert autofix("check", "--select", "idle-clip", "--ignore", "idle-clip", "train.py").returncode == 2
+
+
+def test_the_answer_that_changes_nothing_writes_nothing(autofix):
+    done = autofix("apply", "--yes", "--ignore", "idle-clip", "--pick", "1:2", "train.py")
+    assert (done.returncode, "Nothing was written" in done.stderr) == (0, True)
+    assert autofix("undo").returncode == 2

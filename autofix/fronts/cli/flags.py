@@ -39,7 +39,7 @@ def _check_picks(picks: list[str] | None) -> list[str] | None:
 
 
 def _check_kinds(typed: list[str] | None) -> list[str]:
-    kinds = [kind.strip() for word in typed or () for kind in word.split(",") if kind.strip()]
+    kinds = [kind.strip() for word in typed or () for kind in word.split(",")]
     for kind in kinds:
         try:
             page_path(kind)
@@ -109,6 +109,11 @@ class RunFlags:
 
     def options(self, cwd: Path, steps: int | None = None, sizes: bool = False) -> Options:
         select, ignore = frozenset(self.select or ()), frozenset(self.ignore or ())
+        # A flag wins over a setting.
+        if (source := self.context.get_parameter_source("select")) and source.name == "COMMANDLINE":
+            ignore -= select if "ignore" in self.access(cwd).settings else frozenset()
+        if select and select <= ignore:
+            raise InputError("Every kind that is selected is also ignored, so nothing would be reported.")
         return Options(self.timeout, self.budget, steps, self.detach_style, self.access(cwd), select, ignore, sizes)
 
     def access(self, cwd: Path) -> Access:

@@ -32,6 +32,6 @@ def propose_with_page(flags: RunFlags, typed_picks: Sequence[str], steps: int | 
 def _check_writable(file: Path) -> None:
     """Before the script runs. With the file name forgotten, the script's own would stand in its place."""
     if file.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report takes a file whose name ends in .html, not {file}.")
+        raise InputError(f"--report takes a file whose name ends in .html, not {str(file)!r}.")
     if os.path.isdir(file) or not os.access(file if os.path.exists(file) else file.parent, os.W_OK):
         raise InputError(f"Cannot write {file}: it must be a file in a folder that you can write to.")

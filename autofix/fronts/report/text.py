@@ -20,7 +20,9 @@ def show_report(page: Page, report: Report, root: Path) -> None:
     for number in range(1, len(report.findings) + 1):
         _show_finding(page, report, number, root)
     if report.outcome == "healthy":
-        page.say("No autograd fault found.", "bold green")
+        page.say(
+            "As you answered, nothing needs to change." if report.findings else "No autograd fault found.", "bold green"
+        )
         _show_grounds(page, report.checked, "")
     elif report.outcome in FAILURES:
         page.say(FAILURES[report.outcome], "bold yellow")

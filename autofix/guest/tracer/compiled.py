@@ -12,9 +12,11 @@ from .patching import wrap
 from .sites import is_tracers
 
 
-def install() -> None:
+def install(eager: bool) -> None:
     if hasattr(torch, "compile"):
         wrap(torch, "compile", _compile)
+    if eager and hasattr(getattr(torch, "compiler", None), "set_stance"):
+        torch.compiler.set_stance("force_eager")
 
 
 def _compile(real: Any, *args: Any, **kwargs: Any) -> Any:

@@ -22,7 +22,7 @@ def fingerprint(tensor: Any) -> float | None:
     try:
         tensor = tensor.detach()
         # The plain sum would miss updates that cancel out, as those under a softmax do.
-        return float(tensor.abs().sum() + tensor.reshape(-1)[:1].real.sum())
+        return float(tensor.abs().sum() + tensor.reshape(-1)[:1].real.sum() / 2)
     except (AttributeError, RuntimeError, TypeError, ValueError):
         return None
 

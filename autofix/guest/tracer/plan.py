@@ -62,6 +62,7 @@ class Plan:
         self.sizes: bool = fields.get("sizes", False)
         self.scopes: bool = fields.get("scopes", False)
         self.exposed: bool = fields.get("exposed", False)
+        self.eager: bool = fields.get("eager", False)
         self.slopes: bool = fields.get("slopes", False)
         self.births: int | None = fields.get("births")
         self.changed_at = 0

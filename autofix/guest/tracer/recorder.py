@@ -59,7 +59,7 @@ class Recorder:
         self._measured_at = 0
         self._ended = False
         self._started = time.monotonic(), _processor_seconds()
-        compiled.install()
+        compiled.install(self.plan.eager)
         if self.plan.still:
             still.switch_dropout_off()
         self._outputs = Outputs() if self.plan.outputs and self.plan.measure else None

@@ -82,8 +82,8 @@ def _variables(
             fields: dict[str, Any] = {}
             if issubclass(type(value), torch.Tensor):
                 fields = _describe_tensor(value, numbers, leaf_numbers, leaves)
-            elif updates.knows(value):
-                fields = {"role": "optimizer", "optimizer": updates.trainer_of(value).number}
+            elif (optimizer := updates.unwrapped(value)) is not None:
+                fields = {"role": "optimizer", "optimizer": updates.trainer_of(optimizer).number}
             elif issubclass(type(value), nn.Module):
                 held = [leaves.find(tensor) for tensor in value.parameters()]
                 owners = {trainer.number for leaf in held if leaf for trainer in leaf.trainers}

@@ -67,6 +67,11 @@ class Updates:
     def knows(self, candidate: Any) -> bool:
         return isinstance(candidate, Optimizer) and candidate in self._live
 
+    def unwrapped(self, candidate: Any) -> Any:
+        """The optimizer that it is, or that it stands in for, as a trainer's wrapper does."""
+        fields = vars(candidate) if isinstance(candidate, Optimizer) else {}
+        return next(filter(self.knows, (candidate, fields.get("optimizer"), fields.get("_optimizer"))), None)
+
     def _constructed(self, init: Any, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         init(optimizer, *args, **kwargs)
         self._recorder.after_construction(self.trainer_of(optimizer))

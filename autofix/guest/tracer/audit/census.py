@@ -30,6 +30,8 @@ class Census:
         """Described while they live: a script's model is often gone by the time that it ends."""
         self._optimizer_names: dict[int, str] = {}
         self._parallel: list[Any] = []
+        self._first_marks: dict[Leaf, float | None] = {}
+        """Of those that an optimizer holds and has not moved."""
 
     def count(self, call: Call, loss: int) -> None:
         for leaf in itertools.chain(*call.fed.values(), call.loose):
@@ -56,6 +58,9 @@ class Census:
         for leaf, weight in self._weights.items():
             tensor, home = leaf.tensor(), homes.get(id(leaf.tensor()))
             weight["is_trainable"] |= tensor is not None and tensor.requires_grad
+            if leaf.trainers and leaf.updated < 0 and tensor is not None and tensor.requires_grad:
+                mark = fingerprint(tensor)
+                weight["is_changed"] |= self._first_marks.setdefault(leaf, mark) != mark
             if tensor is not None and not weight.get("was_reached"):
                 weight.update(was_reached=leaf.reached > 0, is_set=home is not None and _is_set(home))
         self._mark_copies()
@@ -85,6 +90,7 @@ class Census:
             "stack": site or (None if holder is None else site_at(made_at(holder))),
             "shape": [] if is_lazy else list(tensor.shape),
             "is_trainable": False,
+            "is_changed": False,
             "is_parameter": isinstance(tensor, nn.Parameter),
             "attribute": attribute,
             "container": way,
@@ -146,7 +152,7 @@ class Census:
                 "losses": list(leaf.losses),
                 "is_stepped": leaf.updated >= 0,
                 "is_moved": leaf.is_moved,
-                "is_changed": bool(leaf.rank) and leaf.rank[1] != leaf.fingerprint,
+                "is_changed": weight["is_changed"] or (bool(leaf.rank) and leaf.rank[1] != leaf.fingerprint),
                 "is_input": leaf.is_input,
                 "end": leaf.end[0],
                 "ends_at": leaf.end[1],

@@ -26,6 +26,8 @@ class Clipping:
         for name in ("clip_grad_norm_", "clip_grad_value_"):
             wrap(clip_grad, name, self._clip)
             setattr(torch.nn.utils, name, getattr(clip_grad, name))
+        if hasattr(torch.nn.utils, "clip_grads_with_norm_"):
+            wrap(torch.nn.utils, "clip_grads_with_norm_", self._clip)
 
     def _clip(self, real: Any, parameters: Any, *args: Any, **kwargs: Any) -> Any:
         tensors = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)

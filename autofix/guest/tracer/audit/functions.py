@@ -78,10 +78,12 @@ def _slopes(function: Any, args: Any, place: int) -> dict[str, Any] | None:
     engine: Any = torch._C._ImperativeEngine()  # not the tracer's, which would count the call
     (gradient,) = engine.run_backward((at(leaf),), (weights,), False, False, (leaf,), True, accumulate_grad=False)
     moving = weights > 0
+    passed = gradient.reshape(-1) if gradient is not None and gradient.numel() == fine.numel() else None
     return {
         "measured": float(weights[moving] @ fine[moving]),
         "claimed": None if gradient is None else float((gradient * direction).sum()),
         "scale": float((weights[moving] * fine[moving]).norm()),
+        "is_straight": passed is not None and bool(passed.any()) and bool(((passed == weights) | (passed == 0)).all()),
         "is_identity": fine.numel() == start.numel()
         and torch.allclose(fine[moving], direction.reshape(-1)[moving], 1e-3),
     }

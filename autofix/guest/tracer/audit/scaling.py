@@ -71,9 +71,8 @@ class Scaling:
         return real(scaler, optimizer)
 
     def _trainers_of(self, optimizer: Any) -> list[Trainer]:
-        """Also through a wrapper that only holds the optimizer."""
-        known = [each for each in (optimizer, getattr(optimizer, "optimizer", None)) if self._updates.knows(each)]
-        return [self._updates.trainer_of(each) for each in known[:1]]
+        inner = self._updates.unwrapped(optimizer)
+        return [] if inner is None else [self._updates.trainer_of(inner)]
 
     def before_backward(self, call: Call) -> None:
         if self._is_pending and call.accumulates:
