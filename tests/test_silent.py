@@ -40,6 +40,10 @@ def with_options(tmp_path):
         ("parameter-made-anew-in-each-step", "replaced-parameter", "nn.Parameter(", "`net.0.weight`"),
         ("picture-bound-anew-in-each-step", "dead-optimizer", "x = x.detach()", "still holds the old one"),
         ("backward-that-lacks-a-factor", "wrong-backward", "def backward", "`Cube`"),
+        ("block-called-in-place-of-the-next", "cut-graph", "self.first(once)", "`net.second` is never used"),
+        ("second-loss-without-a-backward-call", "dead-optimizer", "    opt.step()", "no backward call has ever"),
+        ("gain-bound-anew-beside-a-network", "cut-graph", "gain.detach()", "to `gain`"),
+        ("optimizer-kept-for-a-second-model", "dead-optimizer", "opt = ", "The model is replaced"),
         ("crash-on-a-nan", "nan-gradient", ".sqrt()", "`sqrt` meets values such as -"),
     ],
 )
@@ -173,7 +177,8 @@ def test_the_checks_leave_a_compiled_graph_whole(bench):
     compiled = """\
 @torch.compile(fullgraph=True, backend="aot_eager")
 def loss_of(y):
-    return y.data.mean() * torch.distributions.Normal(y, 1.0, validate_args=False).log_prob(y + 1).mean() + 1
+    factor = y.data.mean().clamp_(-1, 1)
+    return factor * torch.distributions.Normal(y, 1.0, validate_args=False).log_prob(y + 1).mean() + 1
 """
     body = "opt.zero_grad(); (loss_of(net(torch.ones(2, 3))) + 0.5).backward(); opt.step()"
     assert bench.write(loop(body).replace("for step", compiled + "for step")).propose().outcome == "healthy"

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from autofix.flow import signs
 from autofix.flow.evidence import Evidence
+from autofix.flow.idle_layers import doubled_twin, dropped_result
 from autofix.flow.losing import missing_gradient
-from autofix.flow.silent_cuts import doubled_twin, dropped_result, silent_ends
+from autofix.flow.silent_cuts import silent_ends
 from autofix.judge import compare
 from autofix.model.plan import Plan
 from autofix.model.run import Fault, Run
@@ -16,7 +17,7 @@ from autofix.readings import unseen_faults
 
 Rerun = Callable[[Plan], Run]
 
-_MATERIAL = 1e-2
+_NOISE = 1e-2
 _EFFECTS = ("not-finite", "kept")
 _CUTS = ("starved", "constant-term", "sampled", "constant-derivative")
 
@@ -72,6 +73,14 @@ def _hidden_write(call: int, rerun: Rerun) -> tuple[Run, Fault] | None:
     exposed = rerun(replace(plan, exposed=True))
     if exposed.fault is None or exposed.fault.symptom != "overwritten":
         return None
-    meant = rerun(replace(plan, exposed=True, lenient=True))
-    difference = compare(meant, rerun(plan), call, noise=_MATERIAL / 10, states=False).difference
-    return (exposed, exposed.fault) if difference and difference.what == "gradient" else None
+    meant, plain = rerun(replace(plan, exposed=True, lenient=True)), rerun(plan)
+    if not _differ(meant, plain, call):
+        return None
+    # A script that does not repeat itself exactly must differ by more than that.
+    is_noisy = _differ(plain, rerun(replace(plan, reach=1)), call)
+    return (exposed, exposed.fault) if _differ(meant, plain, call, _NOISE * is_noisy) else None
+
+
+def _differ(ours: Run, theirs: Run, call: int, noise: float = 0.0) -> bool:
+    difference = compare(ours, theirs, call, noise=noise, states=False).difference
+    return difference is not None and difference.what == "gradient"

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from autofix.model.run import Symptom
 from autofix.model.tally import Tally, Weight
+from autofix.model.training import MANUAL
 
 _ENOUGH = 3
 
@@ -25,7 +26,8 @@ def untrained(tally: Tally) -> Iterator[Group]:
     of_networks = {optimizer for weight in tally.weights if weight.is_parameter for optimizer in weight.optimizers}
     for weight in left_out:
         losses = [tally.losses[number] for number in weight.losses]
-        users = {user for loss in losses if loss.steps > 1 for user in loss.users} & of_networks
+        users = {user for loss in losses if loss.steps > 1 for user in loss.users}
+        users = (users or {MANUAL for loss in losses if MANUAL in loss.feeds}) & of_networks
         if replaced := [user for user in sorted(users) if weight.is_successor or weight in successors.get(user, ())]:
             groups["replaced", replaced[0], ""].append(weight)
         elif users and not weight.is_set and weight.container and weight.has_trained_owner:

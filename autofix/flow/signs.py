@@ -104,6 +104,17 @@ def in_the_census(run: Run) -> Iterator[Fault]:
         for loss in losses[: _MOST_LOSSES if symptom == "starved" else 1]:
             call = loss.second if loss.second and weights[0].has_heir else loss.first
             yield fault_at(run, symptom, call, optimizer=optimizer, weights=weights)
+    yield from _unfed(run)
+
+
+def _unfed(run: Run) -> Iterator[Fault]:
+    """Optimizers that step and have never had a gradient, while the losses go to others."""
+    dead = {fault.optimizer for fault in run.faults if fault.symptom == "dead"}
+    for optimizer in (each for each in run.tally.optimizers if each.steps >= _ENOUGH and each.number not in dead):
+        held = [weight for weight in census.held_by(run.tally, optimizer.number) if weight.is_trainable]
+        if held and run.tally.losses and not any(each.is_stepped or each.is_changed or each.reached for each in held):
+            suspects = (optimizer.step_at, optimizer.stack)
+            yield fault_at(run, "unfed", run.tally.losses[0].first, optimizer=optimizer.number, suspects=suspects)
 
 
 def in_the_losses(run: Run) -> Iterator[Fault]:

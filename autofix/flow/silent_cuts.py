@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 
 from autofix.flow.dataflow import Dataflow
@@ -12,7 +10,6 @@ from autofix.flow.slices import inputs, members
 from autofix.model.flow import Event, Use, Value
 from autofix.model.graph import Graph, Node, Stack
 from autofix.model.run import Fault, Run
-from autofix.model.tally import Weight
 from autofix.model.training import MARKED
 
 Marks = Callable[[Use], bool]
@@ -47,7 +44,7 @@ def _is_at(use: Use, stack: Stack) -> bool:
 
 def _ends_a_formula(use: Use) -> bool:
     """A derivative that goes into a network, or that the script stops, is a direction and no part of an equation."""
-    return _runs(use) or use.callee in ("sign", "detach") or use.name == "data" or not use.event.records
+    return runs(use) or use.callee in ("sign", "detach") or use.name == "data" or not use.event.records
 
 
 def _behind(flow: Dataflow, starts: Iterable[Use], passes: Marks) -> set[Use]:
@@ -60,7 +57,7 @@ def _behind(flow: Dataflow, starts: Iterable[Use], passes: Marks) -> set[Use]:
     return {use for use, _ in seen}
 
 
-def _runs(use: Use, optimizers: Collection[int | None] | None = None) -> bool:
+def runs(use: Use, optimizers: Collection[int | None] | None = None) -> bool:
     ran = {number for kind, number in use.event.effects if kind == "runs"}
     return use.form == "call" and bool(ran if optimizers is None else ran.intersection(optimizers))
 
@@ -81,7 +78,7 @@ def _comes_from(flow: Dataflow, end: Use, optimizers: Collection[int | None]) ->
         if part.value.kind == "module"
     )
     weights = [*handed, *(use for use in behind if use.value.kind == "tensor")]
-    return any(_runs(use, optimizers) for use in behind) or any(use.value.optimizers & {*optimizers} for use in weights)
+    return any(runs(use, optimizers) for use in behind) or any(use.value.optimizers & {*optimizers} for use in weights)
 
 
 def _feeds_a_network(flow: Dataflow, call: Event, sample: Use) -> bool:
@@ -90,7 +87,7 @@ def _feeds_a_network(flow: Dataflow, call: Event, sample: Use) -> bool:
     def is_constant_tensor(use: Use) -> bool:
         return use.value.shape is not None and use.event.time == sample.event.time
 
-    networks = [use for use in _behind(flow, call.uses, lambda use: True) if _runs(use) and use.value.is_live]
+    networks = [use for use in _behind(flow, call.uses, lambda use: True) if runs(use) and use.value.is_live]
     return sample in _behind(flow, (part for use in networks for part in use.parts), is_constant_tensor)
 
 
@@ -122,48 +119,6 @@ def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked:
         and all(end.use is not other.use for other in others)
         and needed.isdisjoint(_sources(flow, end))
         and _comes_from(flow, end.use, users)
-    ]
-
-
-def dropped_result(flow: Dataflow) -> Use | None:
-    """A call of a marked module whose result nothing ever reads."""
-    readers = defaultdict(set)
-    for use in flow.uses:
-        readers[use.value.identity].add(use.event)
-    results = [use for use in flow.uses if not use.around and use.value.nodes and use.value.kind == "tensor"]
-    results = [use for use in results if any(_runs(part, {MARKED}) for part in use.with_parts())]
-    # The last iteration that was tapped may end before its reader.
-    unread = [use for use in results if len(readers[use.value.identity]) == 1 and not use.event.stores]
-    repeated = (use for use in unread if all(other in unread for other in flow.repeats(use)))
-    return next((use for use in repeated if len(flow.repeats(use)) > 1 and not _is_handed_on(use)), None)
-
-
-def doubled_twin(flow: Dataflow, run: Run, fault: Fault) -> tuple[Weight, Stack] | None:
-    """For a layer or parameter that is never read: a sibling of its shape that is read twice, and the second place."""
-    has_run = any(("runs", MARKED) in event.effects for event in flow.events)
-    graph = flow.graphs.get(fault.backward, Graph())
-    for idle, twin in itertools.product(fault.weights, run.tally.weights):
-        if idle.shape == twin.shape and twin.reached and twin.serial >= 0 and _are_siblings(idle, twin, has_run):
-            readers = (node for node in graph.nodes if any(child.born == twin.serial for child in node.children))
-            reads = {node.stack[-1]: node.stack for node in sorted(readers, key=lambda node: node.serial) if node.stack}
-            if len(reads) == 2 and len({frame.function for frame in reads}) == 1:
-                return twin, [*reads.values()][-1]
-    return None
-
-
-def _are_siblings(idle: Weight, twin: Weight, has_run: bool) -> bool:
-    """Two parameters of one module, or the matrices of two layers of one module."""
-    if idle.module == twin.module:
-        return bool(idle.module) and idle.stack != twin.stack
-    is_beside = idle.module.rpartition(".")[0] == twin.module.rpartition(".")[0]
-    return is_beside and len(idle.shape) > 1 and not has_run
-
-
-def _is_handed_on(result: Use) -> bool:
-    """A function's last statement may give its value to a library, or to a caller that wraps it."""
-    siblings = result.event.parent.children if result.event.parent else []
-    return not result.event.binds and [each for each in siblings if each.call == result.event.call][-1:] == [
-        result.event
     ]
 
 

@@ -24,6 +24,7 @@ _SIGNS: dict[Symptom, str] = {
     "scaled": "the gradients would still be scaled there",
     "constant-term": "the term would still be a constant",
     "constant-derivative": "the derivative would still be a constant",
+    "unfed": "the optimizer would still train nothing",
     "left-over": "a step would still use the gradient that is left over",
     **dict.fromkeys(("sampled", "flat-draw"), "the sample would still be a constant"),
     **dict.fromkeys(("unregistered", "replaced", "unstepped"), "no optimizer would hold those parameters"),

@@ -58,6 +58,7 @@ Symptom = Literal[
     "constant-derivative",
     "flat-draw",
     "left-over",
+    "unfed",
     "slope",
 ]
 SILENT: tuple[Symptom, ...] = ("dead", "stale", "unzeroed", "not-finite", "kept")

@@ -125,7 +125,7 @@ class Constant:
     term_stacks: tuple[Stack, ...] = ()
     """Where the terms were made that the loss is a weighted sum of."""
     varies: bool = True
-    """Its value changes from call to call."""
+    """It is a tensor, or a number that changes from call to call."""
     feeds: tuple[frozenset[int], ...] = ()
     """For each operand there that does have a graph: the optimizers that it reaches."""
 

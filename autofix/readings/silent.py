@@ -76,7 +76,7 @@ CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {
     "no-step": _no_step,
     "lost": _lost,
     "not-finite": _not_finite,
-    **dict.fromkeys(("unstepped", "left-over"), _doubtful),
+    **dict.fromkeys(("unstepped", "left-over", "unfed"), _doubtful),
     "flat-draw": _cut,
     "deepcopy": lambda evidence: _conflict(evidence, as_written(evidence)),
     **dict.fromkeys(("starved", "constant-term", "sampled", "constant-derivative"), _cut),

@@ -63,6 +63,7 @@ _BY_READING: dict[Kind, Callable[[Context, Reading], Option]] = {
     "non-scalar": simple.non_scalar,
     "unzeroed": gradients.unzeroed,
     "dead": gradients.dead,
+    "unfed": gradients.unfed,
     "lost": lost_gradient.lost,
     "no-step": lost_gradient.no_step,
     "idle-clip": clipping.idle,

@@ -62,9 +62,11 @@ def _as_list(clip: Place) -> Iterator[Candidate]:
 
 
 def _with_its_condition(clip: Place) -> Place:
-    """The statement, or the `if` that holds nothing else."""
+    """The statement, with the `if`s and the loop over parameters that hold nothing else."""
     outer = clip.source.parent(clip.source.block(clip.statement))
-    return clip.at(outer) if len(clip.siblings) == 1 and forms.is_if(outer) and not outer.orelse else clip.whole
+    if len(clip.siblings) == 1 and (forms.is_if(outer) or forms.is_for(outer)) and not outer.orelse:
+        return _with_its_condition(clip.at(outer))
+    return clip.whole
 
 
 def _moved(context: Context, stack: Stack, step: Stack) -> Iterator[Candidate]:
@@ -111,7 +113,7 @@ def _unscaled(context: Context, stack: Stack) -> Iterator[Candidate]:
         line = statements.written(f"{step.at(scaler).text}.unscale_({step.at(optimizers[0]).text})")
         yield candidate(
             f"unscale before {clip.where}",
-            [(clip, statements.insert_before(clip.source, clip.statement, line))],
+            [(clip, statements.insert_before(clip.source, anchor.statement, line))],
             assumes,
         )
 
@@ -142,7 +144,7 @@ def stuck(context: Context) -> Option:
     place = context.place(built or step).whole
     finding = Finding(
         kind="scaled-gradient",
-        message=f"the scaler skips every step of {context.optimizer_name(context.fault.optimizer)}",
+        message=f"the scaler keeps skipping the steps of {context.optimizer_name(context.fault.optimizer)}",
         detail="The gradients overflow, and the scale never comes down: it starts afresh each time.",
         culprit=place.span,
         culprit_note="sets the scale",

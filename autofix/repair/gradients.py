@@ -20,6 +20,7 @@ from autofix.model.training import MANUAL
 from autofix.repair import checkpoints, cut_graph, silent_cut
 from autofix.repair.code import Place, candidate
 from autofix.repair.context import Context
+from autofix.repair.operations import reconnect
 from autofix.repair.points import maker_of, trains_between
 
 _ADDS_UP = "Every backward call adds to them, so each step also uses the gradients of the steps before it."
@@ -112,15 +113,19 @@ def dead(context: Context, reading: Reading) -> Option:
         return _whole(reading, _cleared_too_late(context, backward))
     was_fed = any(weight.reached for weight in held_by(context.run.tally, context.fault.optimizer))
     if was_fed and built and (rebinding := _rebinding(context, backward, built)):
-        why = "This makes a new tensor, which the loss then uses. The optimizer still holds the old one."
+        why = "The name gets a new object here, which the loss then uses. The optimizer still holds the old one."
         related = context.related("made", built, "holds the first one")
         finding = _finding(context, rebinding, why, "replaces what is trained", related)
-        return Option(replace(finding, advice="Change the tensor in place, under `torch.no_grad()`."))
+        return Option(
+            replace(finding, advice="Change the old one in place, under `torch.no_grad()`, or build a new optimizer.")
+        )
     # In a loss that trains other parameters, a `.detach()` is there on purpose.
     is_wasted = not context.call.feeds or not context.run.consumers(context.call.index)
     detaches_count = is_wasted and not _replacement(context, backward, built)
-    cut = cut_graph.find(context, reading, backward, detaches_count)
-    if cut is None and detaches_count and silent_cut.ends_of(context):
+    ends = silent_cut.ends_of(context) if detaches_count else []
+    has_no_slope = bool(ends) and not reconnect.changes(context, ends[-1:])
+    cut = None if has_no_slope else cut_graph.find(context, reading, backward, detaches_count)
+    if cut is None and ends:
         cut = _whole(reading, silent_cut.option(context, reading))
     return cut or _whole(reading, _detached_from_model(context, backward, built))
 
@@ -209,10 +214,10 @@ def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Opt
     shapes = {weight.shape for weight in held}
     twins = [each for each in context.run.tally.weights if each.reached and not each.places and each.shape in shapes]
     if found is None and twins and twins[-1].stack and twins[-1].serial > max(weight.serial for weight in held):
-        why = "The loss is computed with copies of its parameters, and their gradients never reach the originals."
-        advice = "Train the optimizer's own parameters: build it from the copy, or use `torch.func.functional_call`."
+        why = "The loss is computed with other parameters of the same shapes, such as copies, which it does not hold."
+        advice = "Build the optimizer from those or, to train through a copy, use `torch.func.functional_call`."
         culprit = maker_of(context, twins[-1].stack, built)
-        finding = _finding(context, culprit, why, "makes the copies", context.related("made", built, note))
+        finding = _finding(context, culprit, why, "makes those", context.related("made", built, note))
         return Option(replace(finding, advice=advice))
     if found is None:
         culprit = context.code.place((built or backward)[-1])
@@ -230,3 +235,22 @@ def _detached_from_model(context: Context, backward: Stack, built: Stack) -> Opt
         yield candidate(f"build the optimizer after {replaced.where}", [(making, rewrite)], assumes)
 
     return Option(finding, candidates)
+
+
+def unfed(context: Context, reading: Reading) -> Option:
+    step, built = context.fault.suspects
+    finding = Finding(
+        kind="dead-optimizer",
+        message=f"{context.optimizer_name(context.fault.optimizer)} trains nothing",
+        detail="It steps, and no backward call has ever reached its parameters.",
+        culprit=context.place(step).span,
+        culprit_note="finds no gradient",
+        related=context.related("made", built, "builds it"),
+        advice="Call `backward()` on its loss before the step.",
+    )
+    question = "Should that optimizer have had a gradient by now?"
+    return (
+        context.as_meant(finding, "No: it joins later.", question)
+        if reading.meaning == "meant"
+        else Option(finding, tuple, "Yes.", question)
+    )

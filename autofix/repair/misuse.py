@@ -180,11 +180,12 @@ def option(context: Context, reading: Reading) -> Option:
 
 def wrong_backward(context: Context, reading: Reading) -> Option:
     slope = context.wrong_slopes[0]
+    name, measured = f"`{slope.name}`", f"{slope.measured:.4g}"
     claimed = "no gradient" if slope.claimed is None else f"{slope.claimed:.4g}"
     finding = Finding(
         kind="wrong-backward",
-        message=f"the `backward` of `{slope.name}` disagrees with its `forward`, for its argument number {slope.place + 1}",
-        detail=f"In one direction `forward` has a slope of {slope.measured:.4g}, and `backward` gives {claimed}.",
+        message=f"the `backward` of {name} disagrees with its `forward`, for argument number {slope.place + 1}",
+        detail=f"In one direction `forward` has a slope of {measured}, and `backward` gives {claimed}.",
         culprit=_span(context, slope.defined_at),
         culprit_note="is not the derivative",
         related=context.related("used", slope.stack, "measured at this call"),

@@ -8,8 +8,9 @@ from functools import partial
 from autofix_transforms.keep_graph import reparameterise
 
 from autofix.flow.evidence import NoEvidence
+from autofix.flow.idle_layers import doubled_twin, dropped_result
 from autofix.flow.losing import End
-from autofix.flow.silent_cuts import doubled_twin, dropped_result, silent_ends
+from autofix.flow.silent_cuts import silent_ends
 from autofix.model.edit import Candidate, Option
 from autofix.model.reading import Reading
 from autofix.model.report import Finding

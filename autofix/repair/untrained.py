@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from autofix_transforms import edits
 from autofix_transforms.analysis import forms, names
@@ -11,11 +10,10 @@ from autofix_transforms.build_optimizer_later import build_optimizer_later
 from autofix_transforms.register import add_parameters, convert_inside, given_parameters, wrap_in
 
 from autofix.flow.census import held_by
-from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import Candidate, Option
 from autofix.model.graph import Stack, lines_of, spell
 from autofix.model.reading import Reading
-from autofix.model.report import Finding, Related
+from autofix.model.report import Finding
 from autofix.model.tally import Name
 from autofix.model.wording import listed
 from autofix.repair.code import Change, Place, candidate, lines
@@ -26,22 +24,25 @@ _NEVER_MOVES = "Gradients reach it in every update, and it keeps its first value
 
 
 def _built(context: Context) -> Stack:
+    """Nothing, for an update by hand."""
     optimizer = context.run.tally.optimizer(context.fault.optimizer)
-    if optimizer is None or not optimizer.stack:
-        raise NoEvidence("the optimizer is built outside your own files")
-    return optimizer.stack
+    return optimizer.stack if optimizer else ()
 
 
 def unstepped(context: Context, reading: Reading) -> Option:
     weights, built = context.fault.weights, _built(context)
     subject, name = context.weight_names(weights), context.optimizer_name(context.fault.optimizer)
+    # If no module holds it, the optimizer's line may be blameless.
+    is_layer = bool(built) and bool(weights[0].module or not weights[0].stack)
     finding = Finding(
         kind="unstepped-parameter",
         message=f"no optimizer holds {subject}",
         detail=_NEVER_MOVES,
-        culprit=context.place(built).span,
-        culprit_note="is built without it",
-        related=context.related("made", weights[0].stack, "makes it"),
+        culprit=context.place(built if is_layer else weights[0].stack).span,
+        culprit_note="is built without it" if is_layer else "makes it",
+        related=context.related(
+            "made", *((weights[0].stack, "makes it") if is_layer else (built, "is built without it"))
+        ),
     )
 
     def candidates() -> Iterator[Candidate]:
@@ -55,9 +56,6 @@ def unstepped(context: Context, reading: Reading) -> Option:
         yield from _added(context, assumes)
         yield from _built_later(context, assumes)
 
-    if weights[0].stack and not weights[0].module:  # no module holds it, so the optimizer's line may be blameless
-        related = (Related("made", finding.culprit, finding.culprit_note),)
-        finding = replace(finding, culprit=weights[0].stack[-1].span, culprit_note="makes it", related=related)
     question = f"Should {subject} be trained?"
     if reading.meaning == "meant":
         return context.as_meant(finding, "No: it is fixed on purpose.", question)
@@ -106,7 +104,7 @@ def _cover(known: list[Name], missing: set[int]) -> list[Name]:
 def _order(context: Context) -> tuple[Place, Place] | None:
     """The statement that builds the optimizer, and the later one of its block that makes the last parameter."""
     made = max(context.fault.weights, key=lambda weight: weight.serial).stack
-    found = beside(context, _built(context), made) if made else None
+    found = beside(context, _built(context), made) if made and _built(context) else None
     return found[1:] if found else None
 
 
@@ -147,7 +145,7 @@ def unregistered(context: Context, reading: Reading) -> Option:
         detail=f"No optimizer holds it. {_NEVER_MOVES}",
         culprit=culprit.span,
         culprit_note=f"is no `nn.{holder}`",
-        related=(Related("made", context.place(_built(context)).span, "is built without it"),),
+        related=context.related("made", _built(context), "is built without it"),
     )
 
     def candidates() -> Iterator[Candidate]:

@@ -13,6 +13,7 @@ from .audit.finite import UNREADABLE, is_spoilt
 from .boundary import Call
 from .graph import Graph, name_of
 from .nodes import Clock, origin_of
+from .saved import storage_of
 from .sites import here
 from .snapshot import saved_names
 
@@ -57,7 +58,8 @@ class Births:
             return operation(*args, **kwargs)
         operands = [each for each in given if _is_plain(each)]
         spoilt = [
-            (each, bool(each.isnan().any()), self._origins.get(_storage(each))) for each in filter(is_spoilt, operands)
+            (each, bool(each.isnan().any()), self._origins.get(storage_of(each)))
+            for each in filter(is_spoilt, operands)
         ]
         written = [each for each in tree_flatten(args[:1])[0] if _is_plain(each)] if schema.is_mutable else []
         before = [each.clone() if written and each is written[0] else each for each in operands]
@@ -66,16 +68,16 @@ class Births:
             if is_spoilt(output):
                 is_given = any(isinstance(each, float) and not math.isfinite(each) for each in given)
                 birth = _inherited(output, spoilt) or _born(schema.name, output, before, is_given, spoilt)
-                self._origins[_storage(output)] = self._latest = birth
+                self._origins[storage_of(output)] = self._latest = birth
             elif output._base is None:
-                self._origins.pop(_storage(output), None)
+                self._origins.pop(storage_of(output), None)
         return result
 
     def through(self, call: Call, graph: Graph, roots: Any) -> None:
         if call.index < self._since or not call.accumulates:
             return
         for root in filter(is_spoilt, roots):
-            self._write(self._origins.get(_storage(root)))
+            self._write(self._origins.get(storage_of(root)))
         for node in graph.origins:
             node.register_hook(lambda made, given, node=node: self._passed(node, made, given))
 
@@ -105,7 +107,7 @@ class Births:
         trace = error.__traceback__
         while trace is not None:
             values, trace = [*trace.tb_frame.f_locals.values(), *values], trace.tb_next
-        births = (self._origins.get(_storage(value)) for value in values if _is_plain(value) and value.isnan().any())
+        births = (self._origins.get(storage_of(value)) for value in values if _is_plain(value) and value.isnan().any())
         latest = self._latest
         self._write(next(filter(None, births), latest if latest and not latest["is_given"] else None))
 
@@ -119,10 +121,6 @@ class Births:
 def _is_plain(value: Any) -> bool:
     is_tensor = type(value) in (torch.Tensor, torch.nn.Parameter)
     return is_tensor and value.is_floating_point() and value.layout == torch.strided and not value.is_meta
-
-
-def _storage(tensor: Any) -> int:
-    return int(tensor.data_ptr() - tensor.storage_offset() * tensor.element_size())
 
 
 def _inherited(output: Any, spoilt: list[tuple[Any, bool, Birth]]) -> Birth:

@@ -39,8 +39,10 @@ class Leaf:
         self.last_reached = -1
         """The updates made when the latest of them came."""
         self.losses: set[int] = set()
-        self.is_moved = self.is_input = False
-        """A step has found a gradient other than zero; `autograd.grad` has been asked for its gradient."""
+        self.is_stepped = self.is_moved = False
+        """A step has found a gradient; one other than zero."""
+        self.is_input = False
+        """`autograd.grad` has been asked for its gradient."""
         self.end: tuple[str, Site | None] = "", None
         """What keeps gradients from it, and where."""
         # The rest serves leaves that no optimizer holds.
@@ -105,6 +107,7 @@ class Trainer:
         self._left_at: list[int] = []
         self.reuses = 0
         """Steps in a row that used a gradient which an earlier step had used."""
+        self.all_reuses = 0
 
     def steps_before(self, time: int) -> int:
         return self.steps - sum(step >= time for step in self.step_times)

@@ -17,6 +17,14 @@ def base_of(tensor: Any) -> Any:
     return tensor if tensor._base is None else tensor._base
 
 
+def storage_of(tensor: Any) -> int:
+    try:
+        base = base_of(tensor)
+        return int(base.data_ptr() - base.storage_offset() * base.element_size())
+    except (AttributeError, RuntimeError):  # sparse, lazy and wrapped tensors
+        return 0
+
+
 class Saved:
     __slots__ = ("__weakref__", "alias", "base", "copy", "leaf", "site", "version", "write")
 

@@ -77,11 +77,13 @@ class Silent:
         if trainer in self._suspects:
             self._suspects.remove(trainer)
             self._recorder.facts.write("acquittal", {"optimizer": trainer.number})
-        trainer.reuses = trainer.reuses + 1 if len(fresh) < len(trainer.deliveries) else 0
+        is_reused = len(fresh) < len(trainer.deliveries)
+        trainer.reuses, trainer.all_reuses = (trainer.reuses + 1) * is_reused, trainer.all_reuses + is_reused
         self._report_reuse(trainer, site, [delivery.site for delivery in fresh])
 
     def _report_reuse(self, trainer: Trainer, site: Site, sources: list[Site]) -> None:
-        if trainer.reuses >= _REUSES and "unzeroed" not in self._reported:
+        is_habit = trainer.reuses and trainer.all_reuses > max(_REUSES, trainer.steps // 4)
+        if (trainer.reuses >= _REUSES or is_habit) and "unzeroed" not in self._reported:
             self._recorder.faults.write_graph(Graph([]))
             self._report("unzeroed", site, optimizer=trainer.number, suspects=sources)
 

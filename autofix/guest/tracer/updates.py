@@ -111,7 +111,7 @@ class Updates:
         for leaf in trainer.leaves:
             tensor = leaf.tensor()
             if tensor is not None and tensor.grad is not None:
-                leaf.updated = Clock.now
+                leaf.updated, leaf.is_stepped = Clock.now, True
         self._record(trainer, Clock.now, {**(fields or self._describe(trainer, site, rates)), **settings})
         Clock.tick()
         self._recorder.after_update(trainer, site)

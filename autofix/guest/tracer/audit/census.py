@@ -58,11 +58,16 @@ class Census:
         for leaf, weight in self._weights.items():
             tensor, home = leaf.tensor(), homes.get(id(leaf.tensor()))
             weight["is_trainable"] |= tensor is not None and tensor.requires_grad
-            if leaf.trainers and leaf.updated < 0 and tensor is not None and tensor.requires_grad:
+            if id(tensor) in strays and not weight["has_trained_owner"]:
+                siblings = map(leaves.find, nn.Module.parameters(strays[id(tensor)][0]))
+                weight["has_trained_owner"] = any(sibling and sibling.trainers for sibling in siblings)
+            if leaf.trainers and not leaf.is_stepped and tensor is not None and tensor.requires_grad:
                 mark = fingerprint(tensor)
                 weight["is_changed"] |= self._first_marks.setdefault(leaf, mark) != mark
             if tensor is not None and not weight.get("was_reached"):
-                weight.update(was_reached=leaf.reached > 0, is_set=home is not None and _is_set(home))
+                # An evaluation in between says nothing about one that no gradient has reached yet.
+                was_set = leaf.reached > 0 or weight.get("is_set", True)
+                weight.update(was_reached=leaf.reached > 0, is_set=was_set and home is not None and _is_set(home))
         self._mark_copies()
         if call and call.accumulates:
             self._mark_heirs(call)
@@ -81,7 +86,6 @@ class Census:
         serial, site = self._recorder.modules.birth_of(tensor)
         is_lazy = isinstance(tensor, nn.parameter.UninitializedParameter)
         owner, attribute, way = strays.get(id(tensor), (None, "", ""))
-        held = (self._recorder.leaves.find(each) for each in (nn.Module.parameters(owner) if owner is not None else ()))
         holder = owner if home is None else home
         return {
             "serial": serial,
@@ -94,7 +98,7 @@ class Census:
             "is_parameter": isinstance(tensor, nn.Parameter),
             "attribute": attribute,
             "container": way,
-            "has_trained_owner": any(leaf and leaf.trainers for leaf in held),
+            "has_trained_owner": False,
         }
 
     def _mark_heirs(self, call: Call) -> None:
@@ -150,7 +154,7 @@ class Census:
                 "places": [[trainer.number, place] for trainer, place in leaf.trainers.items()],
                 "reached": leaf.reached,
                 "losses": list(leaf.losses),
-                "is_stepped": leaf.updated >= 0,
+                "is_stepped": leaf.is_stepped,
                 "is_moved": leaf.is_moved,
                 "is_changed": weight["is_changed"] or (bool(leaf.rank) and leaf.rank[1] != leaf.fingerprint),
                 "is_input": leaf.is_input,

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.nn.utils import clip_grad
 
-from ..leaves import Delivery, Trainer, fingerprint, has_gradient
-from ..patching import wrap
-from ..sites import Site, here
+from ..leaves import Delivery, Leaf, Trainer, fingerprint, has_gradient
+from ..nodes import Clock
+from ..patching import Patches, wrap
+from ..plan import OPENING
+from ..saved import storage_of
+from ..sites import Site, here, is_users
 from .guard import guarded
 from .scaling import Scaling
 
@@ -28,6 +32,28 @@ class Clipping:
             setattr(torch.nn.utils, name, getattr(clip_grad, name))
         if hasattr(torch.nn.utils, "clip_grads_with_norm_"):
             wrap(torch.nn.utils, "clip_grads_with_norm_", self._clip)
+
+        self._by_hand = Patches()
+        self._gradients: tuple[int, dict[int, Leaf]] = -1, {}
+        """At one time of the clock: the trained leaves, by the address of their gradients."""
+        for name in ("clamp_", "clip_"):
+            self._by_hand.wrap(torch.Tensor, name, self._clamp)
+
+    def _clamp(self, real: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_users[sys._getframe(2).f_code.co_filename] and type(tensor) is torch.Tensor and not tensor.requires_grad:
+            self._clamped(tensor)
+        return real(tensor, *args, **kwargs)
+
+    @guarded
+    def _clamped(self, tensor: Any) -> None:
+        updates = self._recorder.updates
+        if self._gradients[0] != Clock.now:
+            leaves = (leaf for trainer in updates.trainers() for leaf in trainer.leaves)
+            self._gradients = Clock.now, {storage_of(getattr(leaf.tensor(), "grad", None)): leaf for leaf in leaves}
+        leaf = self._gradients[1].get(storage_of(tensor) or -1)
+        # A loop over the parameters counts once.
+        if leaf is not None and updates.stepping is None and self._latest != (here(), updates.backwards):
+            self._note(here(), 0.0, set(leaf.trainers), 1)
 
     def _clip(self, real: Any, parameters: Any, *args: Any, **kwargs: Any) -> Any:
         tensors = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
@@ -60,6 +86,8 @@ class Clipping:
         return clip
 
     def after_step(self, trainer: Trainer) -> None:
+        if self._recorder.updates.backwards >= OPENING:
+            self._by_hand.undo()
         if self._latest and self._latest[1] == self._recorder.updates.backwards:
             clip = self._clips[self._latest[0]]
             clip["beside"] += trainer.number not in clip["optimizers"]

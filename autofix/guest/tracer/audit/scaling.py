@@ -21,6 +21,8 @@ _SKIPS = 8
 _LEAST_SCALE = 0.25
 """A scaler halves its scale until the overflows end. If they go on down to this, they are no overflows."""
 _UNCLEARED = 2
+_BRIEF = 2
+"""A scaler that lasts for no more backward calls than this cannot find its scale."""
 
 
 class Scaling:
@@ -37,6 +39,8 @@ class Scaling:
         """The backward calls made when the script last asked for the scale."""
         scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
         self._built: Site | None = None
+        self._built_after = self._brief_skips = 0
+        """The backward calls before that; the skips of the scalers that it has built in quick succession."""
         self._first_scale = 0.0
         wrap(scaler, "__init__", self._constructed)
         for name in ("scale", "unscale_", "step", "get_scale"):
@@ -54,7 +58,9 @@ class Scaling:
         return float(self._scaler._scale)
 
     def _constructed(self, init: Any, *args: Any, **kwargs: Any) -> None:
-        self._built = here()
+        is_brief = self._built is here() and self._updates.backwards - self._built_after <= _BRIEF
+        self._built, self._built_after = here(), self._updates.backwards
+        self._brief_skips *= is_brief
         init(*args, **kwargs)
 
     def _scale(self, real: Any, scaler: Any, *args: Any, **kwargs: Any) -> Any:
@@ -117,10 +123,11 @@ class Scaling:
         if self._skips[trainer] == 1:
             self._first_scale = self.scale
         reason = "stuck" if self.scale >= self._first_scale else "skipped" if self.scale < _LEAST_SCALE else ""
-        if self._skips[trainer] >= _SKIPS and reason:
+        self._brief_skips += self._updates.backwards - self._built_after <= _BRIEF
+        if self._brief_skips > 2 * _BRIEF or (self._skips[trainer] >= _SKIPS and reason):
             last = self._updates.backwards - 1
             details = {"optimizer": trainer.number, "backward": last, "since": last, "suspects": [self._built, site]}
-            self._finite.report("not-finite", sources[-1], reason=reason, **details)
+            self._finite.report("not-finite", sources[-1], reason=reason or "stuck", **details)
 
     def describe(self) -> list[dict[str, Any]]:
         return list(self._steps.values())

@@ -1,4 +1,4 @@
-"""Finds summands of a loss that have no graph though their value changes, or that reach only some optimizers."""
+"""Finds summands of a loss that have no graph and are no plain constants, or that reach only some optimizers."""
 
 from __future__ import annotations
 
@@ -129,6 +129,9 @@ class Summands:
             values = self._values.get(origin_of(result.grad_fn).site)
             if values is not None:
                 values[Clock.now] = values.get(Clock.now, 0.0) + amount
+                # A tensor is suspect even if it stands still: the weights behind it may do so for that very reason.
+                if amount and isinstance(constants[0], torch.Tensor):
+                    values[-1] = 0.0
         return result
 
     def describe(self) -> list[dict[str, Any]]:

@@ -225,7 +225,7 @@ class Taps:
         return self._bound.get((call.code.co_filename, expression.name))
 
     def _module_called(self, module: Any, _: Any) -> None:
-        if not is_compiling() and self._running and self._running.is_measured:
+        if not is_compiling() and self._running:
             numbers = self._values.optimizers_of(module._parameters.values())
             self._running.effects.update(("runs", number) for number in numbers)
 

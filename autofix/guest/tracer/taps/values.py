@@ -14,7 +14,7 @@ from torch import nn
 
 from ..leaves import Leaf
 from ..nodes import origin_of
-from ..saved import base_of
+from ..saved import storage_of
 from ..variables import container_kind, ends
 
 if TYPE_CHECKING:
@@ -110,14 +110,6 @@ class Values:
 
 def is_unshared(value: Any, references: int) -> bool:
     return sys.getrefcount(value) <= references
-
-
-def storage_of(tensor: Any) -> int:
-    try:
-        base = base_of(tensor)
-        return int(base.data_ptr() - base.storage_offset() * base.element_size())
-    except (AttributeError, RuntimeError):  # sparse, lazy and wrapped tensors
-        return 0
 
 
 def _serial(tensor: Any) -> int:

@@ -1,0 +1,35 @@
+# expect: explained
+import torch
+from torch import nn
+
+torch.manual_seed(1)
+x, y = torch.randn(16, 3), torch.randn(16, 1)
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Linear(3, 4)
+        self.first = nn.Sequential(Twice(), nn.Tanh())
+        self.second = nn.Sequential(Twice(), nn.Tanh())
+
+    def forward(self, x):
+        once = self.first(self.body(x))
+        return self.first(once).sum(1, keepdim=True)
+
+
+class Twice(nn.Linear):
+    def __init__(self):
+        super().__init__(4, 4)
+
+    def forward(self, x):
+        return 2 * super().forward(x)
+
+
+net = Net()
+opt = torch.optim.SGD(net.parameters(), lr=0.1)
+for step in range(8):
+    opt.zero_grad()
+    (net(x) - y).square().mean().backward()
+    opt.step()
+print(*(f"{value:.6f}" for value in net(x).flatten()[:4].tolist()))
