@@ -206,3 +206,8 @@ def test_a_new_backward_is_verified_by_differences(slope, grade, bench):
 
 def test_a_misspelt_comment_is_pointed_out(bench):
     assert "`idle-clipp`" in bench.write(two_faults("  # autofix: ignore[idle-clipp]")).propose().notes[-1]
+
+
+def test_an_attack_beside_an_idle_optimizer_is_given_no_step(bench):
+    text = loop("probe = torch.ones(3, requires_grad=True); net(probe).backward(); print(probe.grad)")
+    assert not bench.write(text).propose().findings

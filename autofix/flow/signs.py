@@ -57,6 +57,9 @@ def _never_applied(run: Run, optimizer: Optimizer) -> Loss | None:
         return None
     feeding = [loss for loss in run.tally.losses if optimizer.number in loss.feeds and loss.first.accumulates]
     feeding = [loss for loss in feeding if loss.calls >= _ENOUGH and not loss.is_read]
+    # An evaluation may build its optimizer too, and then call backward for an attack or a saliency map.
+    if not optimizer.clears:
+        feeding = [loss for loss in feeding if not run.tally.has_hooks and (loss.lost or not loss.has_inputs)]
     is_over = run.ending == "finished" or not run.counts
     unused = [loss for loss in feeding if not loss.users and (loss.lost or is_over)]
     # Another optimizer's loss reaches it too. It is then no accident if the script keeps clearing it.

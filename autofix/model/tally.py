@@ -27,6 +27,8 @@ class Loss:
     """The stretches between two steps in which that happened."""
     is_read: bool
     """The script looks at such a gradient itself."""
+    has_inputs: bool
+    """They also give a gradient to a tensor that is no parameter."""
     cleared_at: Stack
     cleared_for: frozenset[int]
     """The optimizers that had no gradient before the first call."""

@@ -15,9 +15,9 @@ from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.tally import Birth
 from autofix.model.wording import listed
-from autofix.repair.clipping import stuck
 from autofix.repair.code import Change, Place, candidate, lines
 from autofix.repair.context import Context
+from autofix.repair.scaling import stuck
 
 _AT_ZERO = ("sqrt", "rsqrt", "log", "log2", "log10", "pow", "reciprocal")
 _AT_ONE = ("acos", "asin", "atanh")

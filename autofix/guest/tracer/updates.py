@@ -47,6 +47,9 @@ class Updates:
         """The live optimizers, brought up to date with their parameter groups."""
         return [self.trainer_of(optimizer) for optimizer in list(self._live)]
 
+    def optimizers(self) -> dict[int, Any]:
+        return {trainer.number: optimizer for optimizer, trainer in list(self._live.items())}
+
     def trainer_of(self, optimizer: Any) -> Trainer:
         trainer = self._live.get(optimizer)
         if trainer is None:

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import itertools
-import sys
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import nn
 
-from .. import variables
 from ..boundary import Call
 from ..leaves import MANUAL, Leaf, fingerprint
 from ..modules import is_loaded, made_at
-from ..sites import site_at, user_frames
+from ..sites import site_at
 from .guard import guarded
+from .holders import names_of, own_parameters, unregistered
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
-_MOST_NAMED = 4000
 _MOST_WEIGHTS = 5000
 
 
@@ -30,8 +27,6 @@ class Census:
         """Described while they live: a script's model is often gone by the time that it ends."""
         self._optimizer_names: dict[int, str] = {}
         self._parallel: list[Any] = []
-        self._first_marks: dict[Leaf, float | None] = {}
-        """Of those that an optimizer holds and has not moved."""
 
     def count(self, call: Call, loss: int) -> None:
         for leaf in itertools.chain(*call.fed.values(), call.loose):
@@ -45,42 +40,50 @@ class Census:
         self._weights = {
             leaf: weight
             for leaf, weight in self._weights.items()
-            if leaf.tensor() is not None or leaf.reached > 2 or weight.get("is_successor")
+            if leaf.tensor() is not None or leaf.reached > 2 or weight["is_successor"]
         }
-        homes = {id(tensor): module for module in modules for tensor in _own(module)}
-        strays = {id(tensor): (owner, name, way) for owner in modules for name, way, tensor in _unregistered(owner)}
-        known = [leaves.of(tensor) for module in modules for tensor in _own(module)]
+        homes = {id(tensor): module for module in modules for tensor in own_parameters(module)}
+        strays = {id(tensor): (owner, name, way) for owner in modules for name, way, tensor in unregistered(owner)}
+        known = [leaves.of(tensor) for module in modules for tensor in own_parameters(module)]
         known += [leaf for leaf in leaves.known() if _is_weight(leaf) or id(leaf.tensor()) in strays]
-        new = [leaf for leaf in dict.fromkeys(known) if leaf not in self._weights][: _MOST_WEIGHTS - len(self._weights)]
-        names = self._names(modules) if new or len(self._optimizer_names) < self._recorder.updates.made else {}
-        for leaf in new:
-            self._weights[leaf] = self._described(leaf.tensor(), names, homes.get(id(leaf.tensor())), strays)
-        for leaf, weight in self._weights.items():
-            tensor, home = leaf.tensor(), homes.get(id(leaf.tensor()))
-            weight["is_trainable"] |= tensor is not None and tensor.requires_grad
-            if id(tensor) in strays and not weight["has_trained_owner"]:
-                siblings = map(leaves.find, nn.Module.parameters(strays[id(tensor)][0]))
-                weight["has_trained_owner"] = any(sibling and sibling.trainers for sibling in siblings)
-            if leaf.trainers and not leaf.is_stepped and tensor is not None and tensor.requires_grad:
-                mark = fingerprint(tensor)
-                weight["is_changed"] |= self._first_marks.setdefault(leaf, mark) != mark
-            if tensor is not None and not weight.get("was_reached"):
-                # An evaluation in between says nothing about one that no gradient has reached yet.
-                was_set = leaf.reached > 0 or weight.get("is_set", True)
-                weight.update(was_reached=leaf.reached > 0, is_set=was_set and home is not None and _is_set(home))
+        new = [leaf for leaf in dict.fromkeys(known) if leaf not in self._weights]
+        self._enter(new[: _MOST_WEIGHTS - len(self._weights)], modules, homes, strays)
+        for leaf in self._weights:
+            if (tensor := leaf.tensor()) is not None:
+                self._update(leaf, tensor, homes.get(id(tensor)), strays.get(id(tensor), [None])[0])
         self._mark_copies()
         if call and call.accumulates:
             self._mark_heirs(call)
-        gone = {
-            weight["name"]: leaf
-            for leaf, weight in self._weights.items()
-            if leaf.trainers and id(leaf.tensor()) not in homes
-        }
-        for leaf in (leaf for leaf in new if not leaf.trainers and id(leaf.tensor()) in homes):
-            self._weights[leaf]["is_successor"] = self._weights[leaf]["name"] in gone
         self._parallel = [
             site_at(made_at(module)) for module in modules if isinstance(module, nn.parallel.DistributedDataParallel)
         ]
+
+    def _enter(self, new: list[Leaf], modules: list[Any], homes: dict[int, Any], strays: dict[int, Any]) -> None:
+        optimizers = self._recorder.updates.optimizers()
+        names = names_of(modules) if new or not self._optimizer_names.keys() >= optimizers.keys() else {}
+        for number in (number for number, optimizer in optimizers.items() if id(optimizer) in names):
+            self._optimizer_names.setdefault(number, names[id(optimizers[number])])
+        gone = {
+            each["name"] for leaf, each in self._weights.items() if leaf.trainers and id(leaf.tensor()) not in homes
+        }
+        for leaf in new:
+            home = homes.get(id(leaf.tensor()))
+            weight = self._weights[leaf] = self._described(leaf.tensor(), names, home, strays)
+            weight["is_successor"] = home is not None and not leaf.trainers and weight["name"] in gone
+
+    def _update(self, leaf: Leaf, tensor: Any, home: Any, owner: Any) -> None:
+        weight = self._weights[leaf]
+        weight["is_trainable"] |= tensor.requires_grad
+        if owner is not None and not weight["has_trained_owner"]:
+            siblings = map(self._recorder.leaves.find, nn.Module.parameters(owner))
+            weight["has_trained_owner"] = any(sibling and sibling.trainers for sibling in siblings)
+        if leaf.trainers and not leaf.is_stepped and tensor.requires_grad:
+            mark = fingerprint(tensor)
+            weight["is_changed"] |= weight.setdefault("first_mark", mark) != mark
+        if not weight.get("was_reached"):
+            # An evaluation in between says nothing about one that no gradient has reached yet.
+            was_set = leaf.reached > 0 or weight.get("is_set", True)
+            weight.update(was_reached=leaf.reached > 0, is_set=was_set and home is not None and _is_set(home))
 
     def _described(self, tensor: Any, names: dict[int, str], home: Any, strays: dict[int, Any]) -> dict[str, Any]:
         serial, site = self._recorder.modules.birth_of(tensor)
@@ -128,29 +131,10 @@ class Census:
             around = (serial for name, serial in originals.items() if weight["name"].startswith(name + "."))
             weight["original"] = next(around, -1)
 
-    def _names(self, modules: list[Any]) -> dict[int, str]:
-        """By id, for modules and parameters: as the running functions reach them, or else by their root's class."""
-        names: dict[int, str] = {}
-        for frame in user_frames(sys._getframe()):
-            for path, value in itertools.islice(variables.walk(frame), _MOST_NAMED):
-                if self._recorder.updates.knows(value):
-                    self._optimizer_names.setdefault(self._recorder.updates.trainer_of(value).number, _spelled(path))
-                elif issubclass(type(value), (nn.Module, torch.Tensor)):
-                    names.setdefault(id(value), _spelled(path))
-        inner = {id(child) for module in modules for child in vars(module).get("_modules", {}).values()}
-        named: dict[int, str] = {}
-        for root in (module for module in modules if id(module) not in inner):
-            top = names.get(id(root), type(root).__name__)
-            for path, module in nn.Module.named_modules(root, prefix=top):
-                named.setdefault(id(module), path)
-                for name, tensor in vars(module).get("_parameters", {}).items():
-                    named.setdefault(id(tensor), f"{path}.{name}")
-        return {key: name for key, name in {**names, **named}.items() if key != id(None)}
-
     def describe(self) -> dict[str, Any]:
         weights = [
             {
-                **weight,
+                **{name: value for name, value in weight.items() if name not in ("first_mark", "was_reached")},
                 "places": [[trainer.number, place] for trainer, place in leaf.trainers.items()],
                 "reached": leaf.reached,
                 "losses": list(leaf.losses),
@@ -177,32 +161,3 @@ def _network(weight: dict[str, Any]) -> str:
 
 def _is_set(module: Any) -> bool:
     return is_loaded(module) or not module.training
-
-
-def _own(module: Any) -> list[Any]:
-    return [tensor for tensor in vars(module).get("_parameters", {}).values() if tensor is not None]
-
-
-def _unregistered(module: Any) -> Iterator[tuple[str, str, Any]]:
-    """The leaves that it holds and `parameters()` does not give, each with the attribute and the container."""
-    found = [
-        (name, variables.container_kind(value) or "attribute", tensor)
-        for name, value in variables.plain_fields(module).items()
-        for tensor in _leaves_in(value, 2)
-    ]
-    registered = set(map(id, nn.Module.parameters(module))) if found else set()
-    return (entry for entry in found if id(entry[2]) not in registered)
-
-
-def _leaves_in(value: Any, depth: int) -> Iterator[Any]:
-    if issubclass(type(value), nn.Module):
-        yield from nn.Module.parameters(value)
-    elif issubclass(type(value), torch.Tensor) and value.requires_grad and value.is_leaf:
-        yield value
-    elif depth and (container := variables.container_kind(value)):
-        for member in variables.ends(dict.values(value) if container == "dict" else value):
-            yield from _leaves_in(member, depth - 1)
-
-
-def _spelled(path: tuple[variables.Step, ...]) -> str:
-    return "".join({"name": "{}", "attribute": ".{}"}.get(kind, "[{}]").format(key) for kind, key in path)

@@ -33,7 +33,7 @@ class Book:
         self.last = self.last_used = self.last_spell = -1
         self.feeds: set[int] = set()
         self.users: set[int] = set()
-        self.is_read = False
+        self.is_read = self.has_inputs = False
         self.cleared_at: Site | None = None
         self.functions: set[Site] = set()
 
@@ -60,6 +60,7 @@ class Ledger:
         book.calls, book.last = book.calls + 1, call.index
         if book.calls == 1:
             book.first = describe(call)
+            book.has_inputs = any(not isinstance(leaf.tensor(), torch.nn.Parameter) for leaf in call.loose)
             book.cleared_for = [trainer.number for trainer in call.fed if len(trainer.deliveries) == 1]
         elif book.calls == 2:
             book.second = describe(call)
@@ -154,7 +155,19 @@ class Ledger:
     def describe(self) -> dict[str, Any]:
         modules = self._recorder.modules.live()
         self._has_hooks |= any(vars(module).get("_backward_hooks") for module in modules)
-        names = ("first", "second", "cleared_for", "calls", "last", "steps", "lost", "spells", "is_read", "cleared_at")
+        names = (
+            "first",
+            "second",
+            "cleared_for",
+            "calls",
+            "last",
+            "steps",
+            "lost",
+            "spells",
+            "is_read",
+            "has_inputs",
+            "cleared_at",
+        )
         losses = [
             {
                 **{name: getattr(book, name) for name in names},
