@@ -27,7 +27,7 @@ def untrained(tally: Tally) -> Iterator[Group]:
     for weight in left_out:
         losses = [tally.losses[number] for number in weight.losses]
         users = {user for loss in losses if loss.steps > 1 for user in loss.users}
-        users = (users or {MANUAL for loss in losses if MANUAL in loss.feeds}) & of_networks
+        users = (users or {MANUAL for loss in losses if MANUAL in loss.users}) & of_networks
         if replaced := [user for user in sorted(users) if weight.is_successor or weight in successors.get(user, ())]:
             groups["replaced", replaced[0], ""].append(weight)
         elif users and not weight.is_set and weight.container and weight.has_trained_owner:

@@ -36,15 +36,14 @@ def _is_handed_on(result: Use) -> bool:
 
 
 def doubled_twin(flow: Dataflow, run: Run, fault: Fault) -> tuple[Weight, Stack] | None:
-    """For a layer or parameter that is never read: a sibling of its shape that is read twice, and the second place."""
-    has_run = any(("runs", MARKED) in event.effects for event in flow.events)
+    """For a layer or parameter that no loss reads: a sibling of its shape that is read twice, and the second place."""
     reads: defaultdict[int, dict[Stack, None]] = defaultdict(dict)
     for node in sorted(flow.graphs.get(fault.backward, Graph()).nodes, key=lambda node: node.serial):
         for child in (child for child in node.children if child.born >= 0 and node.stack):
             reads[child.born][node.stack] = None
     read = [weight for weight in run.tally.weights if weight.serial in reads]
     for idle, twin in itertools.product(fault.weights, read):
-        parent = _common_parent(idle, twin, has_run)
+        parent = _common_parent(idle, twin)
         pairs = itertools.combinations(reads[twin.serial], 2) if parent else ()
         if pair := max(pairs, key=lambda stacks: fork_depth(*stacks), default=None):
             # The second read must be the twin's own, and not that of a whole network which is called twice.
@@ -59,11 +58,11 @@ def doubled_twin(flow: Dataflow, run: Run, fault: Fault) -> tuple[Weight, Stack]
     return None
 
 
-def _common_parent(idle: Weight, twin: Weight, has_run: bool) -> str:
+def _common_parent(idle: Weight, twin: Weight) -> str:
     """Of two parameters of one module, or of two matrices whose names differ in one layer's."""
     ours, theirs = idle.name.split("."), twin.name.split(".")
     differing = [place for place, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b]
     if idle.shape != twin.shape or len(ours) != len(theirs) or len(differing) != 1:
         return ""
-    are_alike = idle.stack != twin.stack if idle.module == twin.module else len(idle.shape) > 1 and not has_run
+    are_alike = idle.stack != twin.stack if idle.module == twin.module else len(idle.shape) > 1
     return ".".join(ours[: differing[0]]) if are_alike else ""

@@ -10,7 +10,7 @@ from autofix.flow import census
 from autofix.model.graph import Graph
 from autofix.model.run import Fault, Run, Symptom
 from autofix.model.tally import Clip, Constant, Loss, Optimizer
-from autofix.model.training import MANUAL, Backward, Update
+from autofix.model.training import Backward, Update
 
 _ENOUGH = 3
 """Times that something must happen to be the rule, and no slip of the first iteration."""
@@ -93,8 +93,8 @@ def _is_idle(run: Run, clip: Clip) -> bool:
 
 
 def _feeding(run: Run, optimizers: tuple[int, ...]) -> Loss | None:
-    users = ((loss, loss.users or loss.feeds & {MANUAL}) for loss in run.tally.losses)
-    return next((loss for loss, own in users if own and (not optimizers or own & {*optimizers})), None)
+    used = (loss for loss in run.tally.losses if loss.users and (not optimizers or loss.users & {*optimizers}))
+    return next(used, None)
 
 
 def in_the_census(run: Run) -> Iterator[Fault]:

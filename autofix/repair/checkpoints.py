@@ -73,7 +73,7 @@ def unreduced(context: Context, reading: Reading) -> Option:
     when = "no gradient" if not any(weight.reached for weight in unused) else "a gradient only in some iterations"
     finding = Finding(
         kind="ddp-unused",
-        message=f"{context.weight_names(unused)} gets {when}, and `DistributedDataParallel` waits for one",
+        message=f"there is {when} for {context.weight_names(unused)}, and `DistributedDataParallel` waits for one",
         detail="It averages the gradients once every parameter has its own, so that iteration never finishes.",
         culprit=(calls[0] if calls else context.place(context.fault.stack)).span,
         culprit_note="expects a gradient for every parameter",

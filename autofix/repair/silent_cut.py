@@ -70,7 +70,7 @@ def _dropped(context: Context) -> Finding | None:
         return None
     return Finding(
         kind="cut-graph",
-        message=f"{context.weight_names(context.fault.weights)} runs and gets no gradient",
+        message=f"no gradient reaches {context.weight_names(context.fault.weights)}",
         detail=f"Nothing reads the result of {context.place_of(result).quote}, so the loss does not depend on it.",
         culprit=result.span,
         culprit_note="is thrown away",
@@ -82,8 +82,8 @@ def _passed_over(context: Context) -> Finding | None:
     found, idle = doubled_twin(context.flow, context.run, context.fault), context.fault.weights
     return found and Finding(
         kind="cut-graph",
-        message=f"{context.weight_names(idle)} is never used, and gets no gradient",
-        detail=f"Its sibling `{found[0].name}` has the same shape, and is used twice.",
+        message=f"no loss is computed from {context.weight_names(idle)}",
+        detail=f"The sibling `{found[0].name}` has the same shape, and is used twice.",
         culprit=found[1][-1].span,
         culprit_note="the second use",
         related=context.related("made", idle[0].stack, "is never used"),

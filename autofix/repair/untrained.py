@@ -122,7 +122,7 @@ def replaced(context: Context, reading: Reading) -> Option:
     making = maker_of(context, weights[-1].stack, built) if weights[-1].stack else context.place(built)
     finding = Finding(
         kind="replaced-parameter",
-        message=f"{subject} is put in after {name} was built",
+        message=f"{name} is built before the model gets {subject}",
         detail="The optimizer still holds the parameters from before, so the new ones keep their first values.",
         culprit=making.span,
         culprit_note="makes new parameters",

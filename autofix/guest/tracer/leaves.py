@@ -66,9 +66,11 @@ class Delivery:
         """A step has used it already."""
 
     def is_there(self) -> bool:
-        """A gradient that was zero from the start cannot be seen to go, so it lasts until a step uses it."""
+        """A gradient that was zero from the start lasts until a step uses it, or it is set to None."""
         if self._is_nonzero():
             return True
+        if max(self._versions()) < 0:
+            return False
         if self._cancelled_at is not None:
             return not self.spent and self._versions() == self._cancelled_at
         return not (self.was_nonzero or self.spent)

@@ -65,6 +65,7 @@ class Ledger:
         elif book.calls == 2:
             book.second = describe(call)
         book.feeds.update(trainer.number for trainer in call.fed)
+        book.users |= book.feeds & {MANUAL}
         book.is_read |= MANUAL in book.feeds or self._updates.stepping is not None
         for trainer in call.fed:
             self._entry(trainer)

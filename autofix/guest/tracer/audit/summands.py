@@ -76,6 +76,7 @@ class Summands:
         self._watched: set[tuple[Site, Site]] = set()
         self._values: dict[Site, dict[int, float]] = {}
         """For the places that are being watched: by the clock, the sum of the constants that were added."""
+        self._tensors: set[Site] = set()
         self._operators = Patches()
         self._until = 0
 
@@ -100,7 +101,9 @@ class Summands:
                 self._found[call.site, site].update(call=describe(call), varies=name_of(node).startswith(_LISTED))
         for site, values in list(self._values.items()):
             if (call.site, site) in self._found:
-                self._found[call.site, site]["varies"] |= len(set(values.values())) > 1
+                self._found[call.site, site]["varies"] |= len(set(values.values())) > 1 or site in self._tensors
+                if len(values) < _SIGHTINGS:  # an update by hand is known only from the second call on
+                    self._found[call.site, site]["call"] = describe(call)
             if len(values) >= _SIGHTINGS or call.index > self._until:
                 del self._values[site]
         if not self._values:
@@ -131,7 +134,7 @@ class Summands:
                 values[Clock.now] = values.get(Clock.now, 0.0) + amount
                 # A tensor is suspect even if it stands still: the weights behind it may do so for that very reason.
                 if amount and isinstance(constants[0], torch.Tensor):
-                    values[-1] = 0.0
+                    self._tensors.add(origin_of(result.grad_fn).site)
         return result
 
     def describe(self) -> list[dict[str, Any]]:

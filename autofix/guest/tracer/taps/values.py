@@ -40,9 +40,9 @@ class Values:
     def refresh(self) -> None:
         """Optimizers may have come and gone."""
         self._networks, self._weights = {}, {}
-        for trainer in self._recorder.updates.trainers():
-            for leaf in trainer.leaves:
-                self._weights.setdefault(storage_of(leaf.tensor()), []).extend(self._numbers_of(leaf))
+        self._recorder.updates.trainers()  # enters any parameter group that is new
+        for leaf in (leaf for leaf in self._recorder.leaves.known() if leaf.trainers):
+            self._weights.setdefault(storage_of(leaf.tensor()), []).extend(self._numbers_of(leaf))
         self._weights.pop(0, None)
 
     def known(self, value: Any) -> int:
