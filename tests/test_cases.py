@@ -62,6 +62,7 @@ def skip_unless_runnable(case):
     needs = list(case.spec.get("needs", []))
     sources = b"".join(path.read_bytes() for path in (case.folder / "program").rglob("*.py"))
     needs += [name for name in ("tqdm", "tomllib", "numpy") if name.encode() in sources]
+    needs += ["torch.amp.grad_scaler"] if b"torch.amp.GradScaler" in sources else []
     needs += ["torch._dynamo"] if b"torch.compile" in sources else []
     # Before torch 2, DistributedDataParallel itself overwrites BatchNorm's buffers between two forward passes.
     # And `zero_grad` leaves zeros, on which Adam moves the kiln's idle head.

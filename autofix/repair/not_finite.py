@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from autofix_transforms import edits
-from autofix_transforms.mask import add_margin, conditions, mask_operand, tensor_operands
+from autofix_transforms.mask import add_margin, conditions, mask_operand, operations, tensor_operands
 
 from autofix.model.edit import Candidate, Option
+from autofix.model.graph import Stack
 from autofix.model.reading import Reading
 from autofix.model.report import Finding
 from autofix.model.tally import Birth
@@ -31,7 +32,7 @@ def option(context: Context, reading: Reading) -> Option:
     births = [birth for birth in context.births if birth.stack]
     if not births:
         return Option(_unborn(context))
-    finding, place = _finding(context, births[0]), context.place(births[0].stack).value
+    finding, place = _finding(context, births[0]), _place(context, births[0])
     if reading.meaning == "masked" or (births[0].is_masked and births[0].is_inherited):
         finding = replace(
             finding,
@@ -48,6 +49,17 @@ def option(context: Context, reading: Reading) -> Option:
     if reading.meaning == "margin":
         return Option(finding, lambda: _with_margin(context, births), "Yes: keep it a small margin away.", question)
     return Option(finding, tuple, "No: correct what computes that operand.", question)
+
+
+def _narrowed(context: Context, stack: Stack, *called: str) -> Place:
+    """Before Python 3.11 a position is a whole statement."""
+    place = context.place(stack).value
+    found = [] if stack[-1].precise else operations(place.source, place.node, *called)
+    return place.at(found[0]) if len(found) == 1 else place
+
+
+def _place(context: Context, birth: Birth) -> Place:
+    return _narrowed(context, birth.stack, birth.operation)
 
 
 def _when(context: Context) -> str:
@@ -69,7 +81,7 @@ def _unborn(context: Context) -> Finding:
 
 
 def _finding(context: Context, birth: Birth) -> Finding:
-    place = context.place(birth.stack).value
+    place = _place(context, birth)
     value = "NaN" if math.isnan(birth.value) else "infinite"
     operands = listed(f"{operand:.3g}" for operand in birth.operands)
     where = f"In {birth.count:,} of {birth.total:,} elements" if birth.total > 1 else "There"
@@ -96,7 +108,7 @@ def _finding(context: Context, birth: Birth) -> Finding:
 
 
 def _operands(context: Context, birth: Birth) -> list[Place]:
-    place = context.place(birth.stack).value
+    place = _place(context, birth)
     return list(map(place.at, tensor_operands(place.source, place.node)))
 
 
@@ -110,7 +122,7 @@ def _masks(context: Context, birth: Birth) -> Iterator[Change]:
     operands = _operands(context, birth)[:: -1 if birth.operation == "div" else 1][:2]
     for operand in operands if birth.is_inherited else ():
         yield operand, edits.append(operand.source, operand.node, ".nan_to_num()")
-    selections = (context.place(stack).value for stack in birth.mask_stacks if stack)
+    selections = (_narrowed(context, stack, "where", "masked_fill") for stack in birth.mask_stacks if stack)
     kept = [condition for each in selections for condition in conditions(each.source, each.node)]
     for condition, operand in itertools.product(kept, operands):
         filler = "0.0" if birth.operation in (*_AT_ONE, "exp", "expm1") else "1.0"

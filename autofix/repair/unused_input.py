@@ -22,6 +22,9 @@ def option(context: Context, reading: Reading) -> Option:
     fault = context.fault
     call = context.code.backward_call(fault.stack) or context.place(fault.stack)
     made = [context.place(stack).value for stack in fault.suspects if stack]
+    # Before Python 3.11 a position is a whole statement, which may take several views.
+    if made and len(set(made)) == 1 and len(members := getattr(made[0].node, "elements", ())) == len(made):
+        made = [made[0].at(member.value) for member in members]
     if fault.reason == "view" and made:
         message = f"{made[0].quote} is a view that the output was not computed from"
         detail = "The output came from the whole tensor. Each view of it is a new tensor, on a branch of its own."

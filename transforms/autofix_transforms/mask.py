@@ -8,6 +8,15 @@ from autofix_transforms import edits, statements
 from autofix_transforms.analysis import forms, names
 from autofix_transforms.analysis.source import Source
 
+_OPERATORS = {"pow": cst.Power, "div": cst.Divide}
+
+
+def operations(source: Source, node: cst.CSTNode, *called: str) -> list[cst.CSTNode]:
+    """The calls and operators in the code that go by one of these names."""
+    kinds = tuple(_OPERATORS[name] for name in called if name in _OPERATORS)
+    infix = (each for each in source.find(node, cst.BinaryOperation) if isinstance(each.operator, kinds))
+    return [*names.calls(source, node, *called), *infix]
+
 
 def tensor_operands(source: Source, operation: cst.CSTNode) -> list[cst.BaseExpression]:
     """With the object of a method, and without plain numbers."""
