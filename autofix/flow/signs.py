@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -107,6 +108,9 @@ def in_the_census(run: Run) -> Iterator[Fault]:
         for loss in losses[: _MOST_LOSSES if symptom == "starved" else 1]:
             call = loss.second if loss.second and weights[0].has_heir else loss.first
             yield fault_at(run, symptom, call, optimizer=optimizer, weights=weights)
+    hollow = (each for each in run.tally.losses if each.is_hollow and each.first.accumulates and not each.feeds)
+    for loss, optimizer in itertools.islice(itertools.product(hollow, sorted(run.counts)), _MOST_LOSSES):
+        yield fault_at(run, "starved", loss.first, optimizer=optimizer)
     yield from _unfed(run)
 
 

@@ -29,6 +29,8 @@ class Loss:
     """The script looks at such a gradient itself."""
     has_inputs: bool
     """They also give a gradient to a tensor that is no parameter."""
+    is_hollow: bool
+    """They reach no optimizer, and no tensor of more than one number."""
     cleared_at: Stack
     cleared_for: frozenset[int]
     """The optimizers that had no gradient before the first call."""

@@ -69,7 +69,7 @@ def blamed_line(finding, bench):
 def test_an_error_inside_torch_func_is_shown_and_nothing_is_guessed(bench):
     report = bench.load(CASES[EXPLAINED]).propose()
     (finding,) = report.findings
-    assert (report.outcome, finding.kind, finding.repairs, report.changes) == ("explained", "unknown", (), ())
+    assert (report.outcome, finding.kind, finding.repairs, report.changes) == ("explained", "inplace-operator", (), ())
     assert blamed_line(finding, bench) in CASES[EXPLAINED].spec["culprit"]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,7 @@ class Book:
         self.last = self.last_used = self.last_spell = -1
         self.feeds: set[int] = set()
         self.users: set[int] = set()
-        self.is_read = self.has_inputs = False
+        self.is_read = self.has_inputs = self.is_hollow = False
         self.cleared_at: Site | None = None
         self.functions: set[Site] = set()
 
@@ -60,6 +61,7 @@ class Ledger:
         book.calls, book.last = book.calls + 1, call.index
         if book.calls == 1:
             book.first = describe(call)
+            book.is_hollow = not call.fed and all(math.prod(leaf.rank[0]) == 1 for leaf in call.loose if leaf.rank)
             book.has_inputs = any(not isinstance(leaf.tensor(), torch.nn.Parameter) for leaf in call.loose)
             book.cleared_for = [trainer.number for trainer in call.fed if len(trainer.deliveries) == 1]
         elif book.calls == 2:
@@ -167,6 +169,7 @@ class Ledger:
             "spells",
             "is_read",
             "has_inputs",
+            "is_hollow",
             "cleared_at",
         )
         losses = [
