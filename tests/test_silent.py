@@ -211,3 +211,15 @@ def test_a_misspelt_comment_is_pointed_out(bench):
 def test_an_attack_beside_an_idle_optimizer_is_given_no_step(bench):
     text = loop("probe = torch.ones(3, requires_grad=True); net(probe).backward(); print(probe.grad)")
     assert not bench.write(text).propose().findings
+
+
+def test_another_error_is_not_hidden_behind_the_counts_that_it_cuts_short(bench):
+    report = bench.write(loop("net(torch.ones(3 + (step == 5))).backward(); if step == 7: opt.step()")).propose()
+    assert report.outcome == "other-failure"
+
+
+def test_a_sign_that_no_second_run_settles_is_not_called_checked(bench):
+    body = "assert not hasattr(__import__('builtins'), '__autofix_tap__'); opt.zero_grad()"
+    report = bench.write(loop(body + "; (net(torch.ones(3)) + torch.rand(1)).backward(); opt.step()")).propose()
+    assert "was not checked" in report.notes[-1]
+    assert not any("lost its graph" in line for line in report.checked)

@@ -57,6 +57,8 @@ class Rounds:
         self._decisions: dict[Case, Decision] = {}
         self.silenced: dict[object, str] = {}
         """The kind of each finding that the user does not want to hear of."""
+        self.unsettled: list[Fault] = []
+        """Signs of a cut that no further run could settle."""
 
     def mend(self, program: Program, run: Run, picks: Mapping[int, int], earlier: tuple[Link, ...] = ()) -> list[Link]:
         for case in self._cases_of(program, run, earlier):
@@ -81,7 +83,8 @@ class Rounds:
         settled = {each for conflict in conflicts for each in (conflict.kind, *conflict.settles)}
         left = {link.case.identity for link in earlier if link.attempt and not link.attempt.candidate.sources}
         is_repaired = any(link.case.fault in link.case.run.faults for link in earlier)
-        for shown, fault in faults_of(run, partial(self._runner.run, program), settled, is_repaired):
+        rerun = partial(self._runner.run, program)
+        for shown, fault in faults_of(run, rerun, settled, is_repaired, self.unsettled.append):
             case = self._case(program, shown, fault)
             if case.identity not in left:
                 yield case

@@ -31,6 +31,9 @@ _SYNTAX_ERROR = re.compile(
     r"(?P<error>(?:Syntax|Indentation|Tab)Error: .*)\s*\Z"
 )
 _NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding module specification)[^\n]*)\s*\Z")
+_UNSETTLED = (
+    "Whether a term has lost its graph was not checked: a second run, which follows values, did not get that far."
+)
 
 
 class Session:
@@ -150,7 +153,10 @@ class Session:
     def _without_fault(self, run: Run) -> Report:
         if run.ending == "crashed":
             _raise_for_bad_input(run.stderr)
-        return report_without_fault(run, self._sandbox.layer, self._options.timeout, self._silenced)
+        is_unsettled = bool(self._rounds and self._rounds.unsettled)
+        unpassed = [*self._silenced, *["cut-term"] * is_unsettled]
+        report = report_without_fault(run, self._sandbox.layer, self._options.timeout, unpassed)
+        return replace(report, notes=(*report.notes, *[_UNSETTLED] * is_unsettled))
 
 
 def _script_of(job: Job) -> Path | None:

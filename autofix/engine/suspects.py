@@ -13,6 +13,7 @@ from autofix.flow.silent_cuts import silent_ends
 from autofix.judge import compare
 from autofix.model.plan import Plan
 from autofix.model.run import Fault, Run
+from autofix.model.tally import Tally
 from autofix.readings import unseen_faults
 
 Rerun = Callable[[Plan], Run]
@@ -23,13 +24,24 @@ _CUTS = ("starved", "constant-term", "sampled", "constant-derivative")
 
 
 def faults_of(
-    run: Run, rerun: Rerun, settled: Collection[object] = (), is_repaired: bool = False
+    run: Run,
+    rerun: Rerun,
+    settled: Collection[object] = (),
+    is_repaired: bool = False,
+    unsettled: Callable[[Fault], None] = lambda fault: None,
 ) -> Iterator[tuple[Run, Fault]]:
-    """Each with the run that shows it. `settled` holds the conflicts that have been decided, and their optimizers."""
+    """Each with the run that shows it. `settled` holds the conflicts that have been decided, and their optimizers.
+
+    `unsettled` is told of each sign for which the further run showed nothing either way.
+    """
     for fault in suspects_of(run, settled, is_repaired):
-        if _is_borne_out(Evidence(run, fault, rerun)):
+        evidence = Evidence(run, fault, rerun)
+        if _is_borne_out(evidence):
             yield run, fault if fault in run.faults else _with_graph(fault, rerun)
-    if run.tally.hiding is not None and not run.is_exposed and (found := _hidden_write(run.tally.hiding, rerun)):
+        elif fault.symptom in _CUTS and fault.backward not in evidence.tapped.graphs:
+            unsettled(fault)
+    hiding = None if run.is_exposed or run.ending == "crashed" else run.tally.hiding
+    if hiding is not None and (found := _hidden_write(hiding, rerun)):
         yield found
 
 
@@ -37,13 +49,16 @@ def suspects_of(run: Run, settled: Collection[object] = (), is_repaired: bool = 
     """A fault that may cause others comes before them."""
     raised = run.faults_by_gravity
     yield from (fault for fault in raised if fault.symptom not in _EFFECTS)
-    yield from signs.in_the_ledger(run)
+    # Another error cuts the counts short, and is what the user needs to hear of first.
+    counted = replace(run, tally=Tally()) if run.ending == "crashed" else run
+    yield from signs.in_the_ledger(counted)
     yield from (fault for fault in raised if fault.symptom in _EFFECTS)
     yield from run.hints
     yield from unseen_faults(run, settled, is_repaired)
     # Those repairs have said already which values are constants.
     decided = _CUTS if any(kind in settled for kind in ("crossing", "shared", "numpy", "no-graph")) else ()
-    yield from (sign for sign in (*signs.in_the_census(run), *signs.in_the_losses(run)) if sign.symptom not in decided)
+    rest = (*signs.in_the_census(counted), *signs.in_the_losses(counted))
+    yield from (sign for sign in rest if sign.symptom not in decided)
 
 
 def _is_borne_out(evidence: Evidence) -> bool:
