@@ -48,10 +48,14 @@ def faults_of(
 def suspects_of(run: Run, settled: Collection[object] = (), is_repaired: bool = False) -> Iterator[Fault]:
     """A fault that may cause others comes before them."""
     raised = run.faults_by_gravity
-    yield from (fault for fault in raised if fault.symptom not in _EFFECTS)
+    yield from (fault for fault in raised if fault.symptom not in (*_EFFECTS, "unzeroed"))
     # Another error cuts the counts short, and is what the user needs to hear of first.
     counted = replace(run, tally=Tally()) if run.ending == "crashed" else run
-    yield from signs.in_the_ledger(counted)
+    in_ledger = list(signs.in_the_ledger(counted))
+    # A step that names the wrong optimizer makes that one use its gradients twice.
+    yield from (sign for sign in in_ledger if sign.symptom == "no-step")
+    yield from (fault for fault in raised if fault.symptom == "unzeroed")
+    yield from (sign for sign in in_ledger if sign.symptom != "no-step")
     yield from (fault for fault in raised if fault.symptom in _EFFECTS)
     yield from run.hints
     yield from unseen_faults(run, settled, is_repaired)
