@@ -60,7 +60,7 @@ def ends_from(flow: Dataflow, starts: Iterable[Use], is_marked: Test, stops: Tes
 def _cause(use: Use) -> Cause:
     if use.form != "attribute" and not use.event.records:
         return "mode"
-    has_differentiated = any(kind == "backward" for kind, _ in use.event.effects)
+    has_differentiated = use.event.has("backward")
     is_derivative = use.form == "call" and (use.value.kind == "container" or use.callee in ("jacobian", "hessian"))
     return "derivative" if has_differentiated and is_derivative else "operation"
 
@@ -68,7 +68,7 @@ def _cause(use: Use) -> Cause:
 def _differentiated(call: Event) -> list[Use]:
     """Without the tensors that it is differentiated by, if the loss itself has no graph."""
     outermost = [use for use in call.uses if not use.around]
-    has_returned = any(kind == "backward" for kind, _ in call.effects)
+    has_returned = call.has("backward")
     given = [part for use in outermost for part in (use.parts if has_returned else [use])]
     given = [use for use in given if use.value.kind in ("tensor", "container")]
     return given[:1] if given and not given[0].value.nodes else given
@@ -85,7 +85,7 @@ def _loses_it(use: Use, earlier: list[Use]) -> bool:
     is_trained = any(other.value.kind == "module" and other.value.optimizers for other in earlier)
     is_drawn = use.form == "call" and use.value.kind == "tensor" and (use.draws or use.callee == "sample")
     takes_gradient = any(other.value.is_live and (other.value.shape is not None or is_drawn) for other in earlier)
-    runs_network = (is_trained or any(kind == "runs" for kind, _ in use.event.effects)) and not use.event.records
+    runs_network = (is_trained or use.event.has("runs")) and not use.event.records
     takes_gradient |= (
         is_trained and use.callee in ("state_dict", "checkpoint", "checkpoint_sequential") and not use.value.is_live
     )

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 
 from autofix.flow.dataflow import Dataflow
-from autofix.flow.losing import End, ends_behind, ends_from
+from autofix.flow.losing import End, Test, ends_behind, ends_from
 from autofix.flow.slices import inputs, members
 from autofix.model.flow import Event, Use, Value
 from autofix.model.graph import Graph, Node, Stack
 from autofix.model.run import Fault, Run
 from autofix.model.training import MARKED
 
-Marks = Callable[[Use], bool]
 
-
-def silent_ends(flow: Dataflow, run: Run, fault: Fault, is_marked: Marks = lambda _: False) -> list[End]:
+def silent_ends(flow: Dataflow, run: Run, fault: Fault, is_marked: Test = lambda _: False) -> list[End]:
     """Those that the fault is about. There are none if its sign was harmless."""
     call = fault.call
     event = call and flow.running(call.stack, call.time)
@@ -47,7 +45,7 @@ def _ends_a_formula(use: Use) -> bool:
     return runs(use) or use.callee in ("sign", "detach") or use.name == "data" or not use.event.records
 
 
-def _behind(flow: Dataflow, starts: Iterable[Use], passes: Marks) -> set[Use]:
+def _behind(flow: Dataflow, starts: Iterable[Use], passes: Test) -> set[Use]:
     seen: set[tuple[Use, Value | None]] = set()
     pending: list[tuple[Use, Value | None]] = [(use, None) for use in starts]
     while pending:
@@ -91,7 +89,7 @@ def _feeds_a_network(flow: Dataflow, call: Event, sample: Use) -> bool:
     return sample in _behind(flow, (part for use in networks for part in use.parts), is_constant_tensor)
 
 
-def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked: Marks) -> list[End]:
+def _of_summands(flow: Dataflow, run: Run, fault: Fault, call: Event, is_marked: Test) -> list[End]:
     """Without those that only restore a value, as the maximum in a hand-written `logsumexp` does."""
     graph = flow.graphs.get(fault.backward, Graph())
     users = {user for loss in run.tally.losses if loss.first.stack == fault.stack for user in loss.users}

@@ -38,7 +38,7 @@ def written_into(flow: Dataflow, target: Use) -> Written:
 
 
 def _is_a_gradient(use: Use) -> bool:
-    is_returned = use.form == "call" and any(kind == "backward" for kind, _ in use.event.effects)
+    is_returned = use.form == "call" and use.event.has("backward")
     is_read = use.form == "attribute" and use.name == "grad" and any(part.value.kind == "tensor" for part in use.parts)
     return is_returned or is_read
 

@@ -121,6 +121,9 @@ class Event:
         """The statements that are running, outermost first, ending with this one."""
         return [*(self.parent.ancestry if self.parent else ()), self]
 
+    def has(self, effect: Effect) -> bool:
+        return any(kind == effect for kind, _ in self.effects)
+
     def with_callees(self) -> Iterator[Event]:
         yield self
         for child in self.children:

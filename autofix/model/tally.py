@@ -49,7 +49,6 @@ class Optimizer:
     clears: int
     step_at: Stack = ()
     """Also if a scaler skips it."""
-    cleared_at: Stack = ()
 
 
 @dataclass(frozen=True)

@@ -46,8 +46,8 @@ def option(context: Context, reading: Reading) -> Option:
             finding(change[0], "It does not require a gradient.", "made without `requires_grad`"), lambda: [edit]
         )
     earlier = [event for event in context.flow.events if event.order < read.order]
-    calls = [event for event in earlier if _has(event, "backward")]
-    cleared = [event for event in earlier if calls and event.order > calls[-1].order and _has(event, "cleared")]
+    calls = [event for event in earlier if event.has("backward")]
+    cleared = [event for event in earlier if calls and event.order > calls[-1].order and event.has("cleared")]
     if cleared:
         return Option(finding(context.place_of(cleared[-1]), "It was cleared after the backward call.", "clears it"))
     ends = _ends(context, calls[-1]) if calls else []
@@ -60,10 +60,6 @@ def option(context: Context, reading: Reading) -> Option:
     )
     culprit = reconnect.culprit_of(context, ends[-1])
     return Option(finding(culprit, reconnect.cause_of(context, ends[-1]), "the graph ends here"), lambda: [edit])
-
-
-def _has(event: Event, effect: str) -> bool:
-    return any(kind == effect for kind, _ in event.effects)
 
 
 def _ends(context: Context, call: Event) -> list[End]:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Iterator
 import torch
 from torch.utils._pytree import tree_flatten
 
-from .audit.finite import UNREADABLE, is_spoilt
+from .audit.finite import is_spoilt
 from .boundary import Call
 from .graph import Graph, name_of
 from .nodes import Clock, origin_of
 from .saved import storage_of
 from .sites import here
+from .sketch import UNREADABLE
 from .snapshot import saved_names
 
 if TYPE_CHECKING:

@@ -111,17 +111,22 @@ class Trainer:
         """Steps in a row that used a gradient which an earlier step had used."""
         self.all_reuses = 0
 
+    @property
+    def fresh(self) -> list[Delivery]:
+        """The gradients that no step has used yet."""
+        return [delivery for delivery in self.deliveries if not delivery.spent]
+
     def steps_before(self, time: int) -> int:
         return self.steps - sum(step >= time for step in self.step_times)
 
     def drop_cleared(self) -> None:
         if self.deliveries:
             kept = [delivery for delivery in self.deliveries if delivery.is_there()]
-            lost = [delivery for delivery in self.deliveries if not delivery.spent and delivery not in kept]
+            lost = [delivery for delivery in self.fresh if delivery not in kept]
             self.lost_last, self.dropped, self.deliveries = bool(lost), lost or self.dropped, kept
 
     def spend(self) -> None:
-        self.deliveries = [delivery for delivery in self.deliveries if not delivery.spent] or self.deliveries
+        self.deliveries = self.fresh or self.deliveries
         for delivery in self.deliveries:
             delivery.spent = True
         self._left_at = self._gradient_versions()

@@ -62,7 +62,7 @@ class Silent:
         return len(alive) > _KEPT_UPDATES
 
     def after_update(self, trainer: Trainer, site: Site) -> None:
-        fresh = [delivery for delivery in trainer.deliveries if not delivery.spent]
+        fresh = trainer.fresh
         for delivery in fresh:
             if delivery.stale:
                 self._report("stale", delivery.site, backward=delivery.backward, optimizer=trainer.number)

@@ -11,6 +11,8 @@ from typing import Any
 
 import torch
 
+UNREADABLE = (RuntimeError, TypeError, ValueError)
+"""What reading a lazy, meta, sharded or quantised tensor raises."""
 _WIDTH = 4096
 _ROWS_AT_ONCE = 256
 
@@ -26,7 +28,7 @@ def sketch(tensor: Any) -> list[float] | None:
         return None
     try:
         return _sketch(tensor.detach())
-    except (RuntimeError, TypeError, ValueError):  # lazy, meta, sharded and quantised tensors
+    except UNREADABLE:
         return None
 
 

@@ -123,13 +123,13 @@ class Updates:
 
     def _describe(self, trainer: Trainer, site: Site, rates: list[float]) -> dict[str, Any]:
         trainer.drop_cleared()
-        sources = [[delivery.backward, delivery.count] for delivery in trainer.deliveries if not delivery.spent]
+        sources = [[delivery.backward, delivery.count] for delivery in trainer.fresh]
         fields: dict[str, Any] = {"site": site, "rates": rates, "sources": sources}
         if self._is_measured(trainer):
             tensors = [leaf.tensor() for leaf in trainer.leaves]
             fields["gradients"] = [None if tensor is None else sketch(tensor.grad) for tensor in tensors]
             fields["values"] = [sketch(tensor) for tensor in tensors]
-            reached = {leaf for delivery in trainer.deliveries if not delivery.spent for leaf in delivery.leaves}
+            reached = {leaf for delivery in trainer.fresh for leaf in delivery.leaves}
             fields["reached"] = [place for place, leaf in enumerate(trainer.leaves) if leaf in reached]
             fields["random"] = self.chance()
         return fields

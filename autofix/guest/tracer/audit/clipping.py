@@ -78,7 +78,7 @@ class Clipping:
         self._latest = site, backwards
         for trainer in trainers:
             trainer.drop_cleared()
-            self._waiting.setdefault(trainer, {})[site] = [each for each in trainer.deliveries if not each.spent]
+            self._waiting.setdefault(trainer, {})[site] = trainer.fresh
         if any(map(self._scaling.holds_scaled, trainers)):
             clip["scale"] = scale = self._scaling.scale
             is_allowed_for = self._scaling.scale_read >= backwards - 1 and limit > scale / 1000
@@ -93,8 +93,9 @@ class Clipping:
             clip["beside"] += trainer.number not in clip["optimizers"]
         for site, clipped in self._waiting.pop(trainer, {}).items():
             # A step that no backward call has fed uses gradients that the script has put there.
-            is_fed = any(not delivery.spent for delivery in trainer.deliveries)
-            self._clips[site]["used"] += not is_fed or any(delivery in trainer.deliveries for delivery in clipped)
+            self._clips[site]["used"] += not trainer.fresh or any(
+                delivery in trainer.deliveries for delivery in clipped
+            )
 
     def describe(self) -> list[dict[str, Any]]:
         return list(self._clips.values())

@@ -11,14 +11,13 @@ from ..boundary import Call
 from ..graph import Graph
 from ..leaves import Trainer
 from ..sites import Site
+from ..sketch import UNREADABLE
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
 _BAD_LOSSES = 3
 _MOST_SIZES = 500
-UNREADABLE = (RuntimeError, TypeError, ValueError)
-"""What reading a lazy, meta, sharded or quantised tensor raises."""
 
 
 def gradient_norms(trainer: Trainer) -> list[float | None]:

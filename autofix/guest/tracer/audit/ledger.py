@@ -25,8 +25,8 @@ _MOST_WITHOUT_A_STEP = 2048
 class Book:
     """The calls from one place."""
 
-    def __init__(self, number: int, site: Site) -> None:
-        self.number, self.site = number, site
+    def __init__(self, number: int) -> None:
+        self.number = number
         self.first: dict[str, Any] = {}
         self.second: dict[str, Any] | None = None
         self.cleared_for: list[int] = []
@@ -54,7 +54,9 @@ class Ledger:
         wrap(torch.Tensor, "register_hook", self._hooked)
 
     def book_of(self, call: Call) -> Book:
-        return self._books.setdefault(call.site, Book(len(self._books), call.site))
+        if call.site not in self._books:
+            self._books[call.site] = Book(len(self._books))
+        return self._books[call.site]
 
     def enter(self, call: Call) -> Book:
         book = self.book_of(call)
@@ -82,9 +84,8 @@ class Ledger:
 
     def spend(self, trainer: Trainer, site: Site) -> None:
         self._entry(trainer)["step_at"], self._last_step = site, self._updates.backwards
-        for delivery in trainer.deliveries:
-            book = self._books.get(delivery.site)
-            if book and not delivery.spent:
+        for delivery in trainer.fresh:
+            if book := self._books.get(delivery.site):
                 book.steps += book.last_used < delivery.backward
                 book.last_used = delivery.backward
                 book.users.add(trainer.number)
@@ -100,13 +101,12 @@ class Ledger:
     @guarded
     def _zeroed(self, owner: Any) -> None:
         if self._updates.knows(owner):
-            entry = self._entry(self._updates.trainer_of(owner))
-            entry.update(clears=entry["clears"] + 1, cleared_at=here())
+            self._entry(self._updates.trainer_of(owner))["clears"] += 1
         self._note_cleared(here())
 
     def _note_cleared(self, site: Site | None) -> None:
         for trainer in self._trainers:
-            if trainer.number != MANUAL and any(not delivery.spent for delivery in trainer.deliveries):
+            if trainer.number != MANUAL and trainer.fresh:
                 trainer.drop_cleared()
             self._cleared += [(delivery, site, trainer.number) for delivery in trainer.dropped]
             trainer.dropped = []
@@ -114,7 +114,7 @@ class Ledger:
     def settle(self) -> None:
         """Before a backward call. Until then, the script could still read what the last one left in an input."""
         self._note_cleared(None)
-        waiting = {each.site for trainer in self._trainers for each in trainer.deliveries if not each.spent}
+        waiting = {each.site for trainer in self._trainers for each in trainer.fresh}
         # Of the optimizers that lose one gradient, that for which the way was cleared was meant to have it.
         self._cleared.sort(key=lambda each: each[2] in getattr(self._books.get(each[0].site), "cleared_for", ()))
         for delivery, site, _ in {each[0].backward: each for each in self._cleared}.values():

@@ -50,8 +50,7 @@ class Scaling:
         return site in self._scaled
 
     def holds_scaled(self, trainer: Trainer) -> bool:
-        fresh = (delivery.site for delivery in trainer.deliveries if not delivery.spent)
-        return trainer not in self._unscaled and any(site in self._scaled for site in fresh)
+        return trainer not in self._unscaled and any(self.is_scaled(delivery.site) for delivery in trainer.fresh)
 
     @property
     def scale(self) -> float:
@@ -96,7 +95,7 @@ class Scaling:
 
     def _step(self, real: Any, scaler: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
         trainers = self._trainers_of(optimizer) if scaler.is_enabled() else []
-        sources = [delivery.site for trainer in trainers for delivery in trainer.deliveries if not delivery.spent]
+        sources = [delivery.site for trainer in trainers for delivery in trainer.fresh]
         self._is_stepping = True
         try:
             result = real(scaler, optimizer, *args, **kwargs)

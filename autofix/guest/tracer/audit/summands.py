@@ -14,7 +14,7 @@ from ..leaves import Leaves
 from ..nodes import Clock, origin_of
 from ..patching import Patches
 from ..sites import Site, is_users
-from .finite import UNREADABLE
+from ..sketch import UNREADABLE
 
 _LINEAR = re.compile(
     r"(Add|Sub|Rsub|Neg|Mean|Sum|Stack|Cat|Clone|ToCopy|View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|Expand|Alias)Backward"
