@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from autofix.engine.noise import NoisyRunner, noise_of
 from autofix.flow.conflict import Conflict
 from autofix.judge import Trial
+from autofix.judge.noise import spread
 from autofix.model.edit import Option
 from autofix.model.job import Options
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.reading import Reading
 from autofix.model.report import Span
-from autofix.model.run import Fault, Run
+from autofix.model.run import Fault, Noise, Run
 from autofix.readings import conflict_of
 from autofix.repair import Code, Context, head_start, option_for
 from autofix.run.runner import Runner
@@ -26,20 +28,39 @@ class Case:
     program: Program
     run: Run
     fault: Fault
-    runner: Runner
+    plain_runner: Runner
     options: Options
 
     @cached_property
+    def runner(self) -> Runner | NoisyRunner:
+        """Makes runs that can be compared with each other."""
+        noise = self.run.noise or self._noise()
+        return NoisyRunner(self.plain_runner, noise) if noise else self.plain_runner
+
+    def _noise(self) -> Noise | None:
+        runner, written = self.plain_runner, self.context.plan
+        guess = head_start(self.context)
+        guessed = guess and self.program.with_(guess.sources)
+        if guessed:
+            runner.begin(guessed, self.strict_plan)
+        elif self.fault.symptom in ("freed", "stale", "overwritten"):
+            runner.begin(self.program, self.context.tapped_plan)
+        survey = runner.run(self.program, written)
+        if guessed:  # its run is needed anyway, and may show that the script repeats itself
+            run = runner.run(guessed, self.strict_plan, give_up=lambda so_far: spread(survey, so_far) > 0)
+            if run.backward_count > self.fault.backward and not spread(survey, run):
+                return None
+        return noise_of(self.program, self.run, self.fault, written, self.strict_plan, runner)
+
+    @cached_property
     def context(self) -> Context:
-        rerun = partial(self.runner.run, self.program)
+        def rerun(plan: Plan) -> Run:
+            return self.runner.run(self.program, plan)
+
         return Context(self.run, self.fault, rerun, code_of(self.program), self.options.detach_style)
 
     @cached_property
     def conflict(self) -> Conflict:
-        if self.runner.has_room and (guess := head_start(self.context)):
-            self.runner.begin(self.program.with_(guess.sources), self.strict_plan)
-        elif self.fault.symptom in ("freed", "stale", "overwritten"):
-            self.runner.begin(self.program, self.context.tapped_plan)
         return conflict_of(self.context)
 
     @cached_property
@@ -78,6 +99,9 @@ class Case:
 
     def run_strictly(self, program: Program) -> Run:
         return self.runner.run(program, self.strict_plan)
+
+    def run_as_it_trains(self, program: Program) -> Run:
+        return self.plain_runner.run(program, self.strict_plan)
 
     def trial(self, edited: Program, run: Run | None = None) -> Trial:
         original, runs = (partial(self.runner.run, each) for each in (self.program, edited))

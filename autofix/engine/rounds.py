@@ -74,7 +74,9 @@ class Rounds:
             link = Link(case, decision, picked)
             if link.attempt is None:
                 return [link]
-            rest = self.mend(link.attempt.program, link.attempt.run, picks, (*earlier, link))
+            # The next fault may show only with the weights that training really gives.
+            after = case.run_as_it_trains(link.attempt.program) if link.attempt.run.is_steady else link.attempt.run
+            rest = self.mend(link.attempt.program, after, picks, (*earlier, link))
             return [_checked_again(link, rest), *rest]
         return []
 

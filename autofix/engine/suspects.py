@@ -11,6 +11,7 @@ from autofix.flow.idle_layers import doubled_twin, dropped_result
 from autofix.flow.losing import missing_gradient
 from autofix.flow.silent_cuts import silent_ends
 from autofix.judge import compare
+from autofix.judge.noise import WIDEST_STEADY_NOISE
 from autofix.model.plan import Plan
 from autofix.model.run import Fault, Run
 from autofix.model.tally import Tally
@@ -18,7 +19,6 @@ from autofix.readings import unseen_faults
 
 Rerun = Callable[[Plan], Run]
 
-_NOISE = 1e-2
 _EFFECTS = ("not-finite", "kept")
 _CUTS = ("starved", "constant-term", "sampled", "constant-derivative")
 
@@ -97,7 +97,7 @@ def _hidden_write(call: int, rerun: Rerun) -> tuple[Run, Fault] | None:
         return None
     # A script that does not repeat itself exactly must differ by more than that.
     is_noisy = _differ(plain, rerun(replace(plan, reach=1)), call)
-    return (exposed, exposed.fault) if _differ(meant, plain, call, _NOISE * is_noisy) else None
+    return (exposed, exposed.fault) if _differ(meant, plain, call, WIDEST_STEADY_NOISE * is_noisy) else None
 
 
 def _differ(ours: Run, theirs: Run, call: int, noise: float = 0.0) -> bool:

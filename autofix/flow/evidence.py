@@ -13,7 +13,7 @@ from autofix.model.graph import Graph, Node, Variable, lines_of
 from autofix.model.plan import Plan, Watch
 from autofix.model.run import Fault, Run, Write
 from autofix.model.tally import Birth, Loss, Slope
-from autofix.model.training import MANUAL, Backward, Sketch
+from autofix.model.training import MANUAL, Backward
 
 _REACH = 300
 """Backward calls past the fault that suffice to read it. An edit is checked further."""
@@ -25,6 +25,7 @@ _MOST_SNAPSHOTS = 4
 _GRAPHS_AHEAD = 2
 _TICKS_AROUND = 16
 _NOISE = 1e-2
+_ABOVE_NOISE = 10
 
 
 class NoEvidence(Exception):
@@ -100,7 +101,7 @@ class Evidence:
         tapped, index = self.rerun(self.tapped_plan), self.fault.backward
         for number in (index - 1, index):
             ours, theirs = (run.backwards.get(number) for run in (self.survey, tapped))
-            if ours and not (theirs and _agree(ours.loss, theirs.loss) and _agree(ours.gradient, theirs.gradient)):
+            if ours and not (theirs and _agree(ours, theirs, _NOISE + _ABOVE_NOISE * tapped.noise_level)):
                 return Dataflow()
         return self.tapped
 
@@ -167,5 +168,6 @@ class Evidence:
         ]
 
 
-def _agree(ours: Sketch | None, theirs: Sketch | None) -> bool:
-    return not (ours and theirs and math.dist(ours, theirs) > _NOISE * max(ours[0], theirs[0]))
+def _agree(ours: Backward, theirs: Backward, share: float) -> bool:
+    pairs = (ours.loss, theirs.loss), (ours.gradient, theirs.gradient)
+    return not any(a and b and math.dist(a, b) > share * max(a[0], b[0]) for a, b in pairs)

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from autofix.judge import invariants, outputs
-from autofix.judge.numbers import Comparison, compare, compare_calls
+from autofix.judge.noise import agreement
+from autofix.judge.numbers import Comparison, compare_calls
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, counted
 from autofix.model.reading import Reading
 from autofix.model.run import Run
-
-_WIDEST_NOISE = 1e-2
 
 
 @dataclass(frozen=True)
@@ -39,17 +38,15 @@ def _equal(trial: Trial, reference: Run, again: Callable[[], Run], source: str, 
     """`again` repeats a run, by default the reference: a difference counts only if the script agrees with itself."""
     subject, fault = trial.subject, trial.fault.backward
     repeated = repeated or reference
-    found, noise = compare(reference, subject, fault), 0.0
-    if found.difference:
-        noise = _noise(repeated, again(), fault, found.difference.update.backwards)
-        found = compare(reference, subject, fault, noise=noise) if noise else found
+    found, noise = agreement(reference, subject, fault, again, repeated)
     raise_for(trial, found)
     is_whole = reference.ending == subject.ending in ("finished", "crashed") and not found.drifted
     if not found.drifted:
         require_count(trial, found, reference, subject)
     if subject.ending == "fault" and subject.backward_count < reference.backward_count:
         raise Broken("it would bring a new autograd error")
-    if is_whole and (other := outputs.difference(reference, subject, repeated, again, not (found.drift or noise))):
+    has_same_weights = reference.is_steady or not (found.drift or noise)
+    if is_whole and (other := outputs.difference(reference, subject, repeated, again, has_same_weights)):
         raise Departs(other, math.inf)
 
     past = sum(update.backwards > fault for update in found.matched)
@@ -58,10 +55,10 @@ def _equal(trial: Trial, reference: Run, again: Callable[[], Run], source: str, 
     if past == 1 and reference.ending in ("crashed", "fault"):
         raise Unchecked(f"the reference run stopped after one update: {_why_stopped(reference)}")
     evidence = f"{extent(found, reference, subject)} compared: each has the gradient that {source}"
-    if noise:
+    if noise and not reference.noise:
         evidence += f", as closely as two runs of the script agree ({noise:.0e})"
     limits = () if is_whole else (_limit(found, reference, subject),)
-    return Match((evidence, *limits), is_exact=not noise, is_partial=not is_whole)
+    return Match((evidence, *limits), is_exact=not (noise or reference.noise), is_partial=not is_whole)
 
 
 def raise_for(trial: Trial, found: Comparison, preface: str = "") -> None:
@@ -83,14 +80,6 @@ def extent(found: Comparison, reference: Run, subject: Run) -> str:
     return counted(both, "update") if len(found.matched) >= both else f"{len(found.matched):,} of {both:,} updates"
 
 
-def _noise(first: Run, second: Run, fault: int, until: int) -> float:
-    itself = compare(first, second, fault, until)
-    noise = max(itself.drift, itself.difference.size if itself.difference else 0.0)
-    if noise > _WIDEST_NOISE:
-        raise Unchecked("two runs of the script give different numbers, so there is nothing to hold it against")
-    return noise
-
-
 def _without_updates(trial: Trial, reference: Run, is_whole: bool) -> Match:
     if reference.ending in ("crashed", "fault") and (reference.counts or trial.strict.fault or trial.subject.counts):
         raise Unchecked(f"the reference run stopped before its next update: {_why_stopped(reference)}")
@@ -106,6 +95,8 @@ def _without_updates(trial: Trial, reference: Run, is_whole: bool) -> Match:
 
 
 def _why_stopped(run: Run) -> str:
+    if run.is_out_of_memory:
+        return "it ran out of memory"
     return "it meets a later fault" if run.ending == "fault" else run.error_line or "that run ended early"
 
 
@@ -115,6 +106,8 @@ def _limit(found: Comparison, reference: Run, subject: Run) -> str:
         why = "differences in rounding had grown too large"
     elif "fault" in endings:
         why = "a later fault ended the run"
+    elif reference.ending == "crashed":
+        why = f"the reference run stopped: {_why_stopped(reference)}"
     else:
         why = "`--steps` was reached" if "steps" in endings else "the `--budget` was spent"
     return f"nothing was compared after backward call {found.matched[-1].backwards:,}, where {why}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from autofix.judge import equality, invariants, stillness
 from autofix.judge.counts import lost_terms, running_count
-from autofix.judge.numbers import TOLERANCE, compare, gap
+from autofix.judge.numbers import compare, gap, tolerance
 from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, Void, counted, require
 from autofix.model.reading import Reading
 from autofix.model.report import Grade
@@ -61,7 +61,12 @@ def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgeme
     except Unchecked as doubt:
         return Judgement("unchecked", reason=str(doubt))
     grade: Grade = "exact" if match.is_exact and not match.is_partial else "sound"
-    return Judgement(grade, (_how_far(trial), *match.evidence), is_partial=match.is_partial)
+    return Judgement(grade, (_how_far(trial), *match.evidence, *_on_noise(trial.strict)), is_partial=match.is_partial)
+
+
+def _on_noise(run: Run) -> tuple[str, ...]:
+    steady = ", so all were given the same weights at every step" * run.is_steady
+    return (f"two runs of the script differ by up to {run.noise_level:.0e}{steady}",) if run.noise else ()
 
 
 def _keeps_training(trial: Trial, example: Run | None) -> None:
@@ -118,7 +123,7 @@ def _has_another_loss(trial: Trial) -> bool:
         still = replace(plan, still=True, reach=0, coast_until=0)
         runs = trial.original(still, 0), trial.edited(still, 0)
     ours, theirs = (run.backwards.get(index) for run in runs)
-    return bool(ours and theirs and gap([ours.loss], [theirs.loss])[0] > TOLERANCE)
+    return bool(ours and theirs and gap([ours.loss], [theirs.loss])[0] > tolerance(trial.subject))
 
 
 def _unchanged_before(trial: Trial, reading: Reading) -> tuple[str, ...]:

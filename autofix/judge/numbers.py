@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
+import statistics
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from autofix.model.run import Run
-from autofix.model.training import Sketch, Update
+from autofix.model.training import MANUAL, Sketch, Update
 
 TOLERANCE = 1e-4
+_FLOOR = 1e-2
 _EXACT_VALUES = 1e-6
 _DRIFTED_VALUES = 5e-2
 """Adam turns rounding noise in a gradient into whole steps, so once gradients differ at all, values may differ more."""
@@ -20,6 +23,10 @@ _SETTLED = 16
 """After this many matching updates, a difference that began as rounding is put down to rounding."""
 _LEAP = 1e4
 """Unless it is this many times the largest so far, and large: rounding grows by degrees."""
+_ABOVE_NOISE = 4
+"""One update may be this many times further off than two runs of the script were seen to be."""
+_USUALLY_ABOVE_NOISE = 1.5
+_STANDARD_ERRORS = 8
 _ZERO: Sketch = (0.0, 0.0, 0.0)
 
 
@@ -56,7 +63,7 @@ def total(sketches: Sequence[Sketch | None]) -> float:
     return math.hypot(*(sketch[0] for sketch in sketches if sketch and math.isfinite(sketch[0])))
 
 
-def gap(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None], floor: float = 1e-2) -> tuple[float, int]:
+def gap(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None], floor: float = _FLOOR) -> tuple[float, int]:
     """The largest relative difference, and where. `floor` keeps a tensor that is all noise from counting."""
     if len(ours) != len(theirs):
         return math.inf, 0
@@ -80,6 +87,10 @@ def _factor(ours: Update, theirs: Update, place: int) -> float:
     return factor if math.dist([factor * number for number in a], b) <= TOLERANCE * b[0] else 0.0
 
 
+def tolerance(run: Run, noise: float = 0.0) -> float:
+    return max(TOLERANCE, _ABOVE_NOISE * noise, _ABOVE_NOISE * run.noise_level)
+
+
 def same_rates(ours: Update, theirs: Update) -> bool:
     return len(ours.rates) == len(theirs.rates) and all(map(math.isclose, ours.rates, theirs.rates))
 
@@ -87,35 +98,72 @@ def same_rates(ours: Update, theirs: Update) -> bool:
 def compare(
     reference: Run, candidate: Run, fault: int = 0, until: float = math.inf, noise: float = 0.0, states: bool = True
 ) -> Comparison:
-    """Up to backward call `until`. `noise` is how far the reference differs from itself."""
+    """Up to backward call `until`. `noise` is how far the reference differs from itself, if further than it says."""
     matched: list[Update] = []
-    drift = 0.0
+    drift, noise = 0.0, max(noise, reference.noise_level)
     for ours, theirs in paired(reference, candidate):
         if ours.backwards > until:
             break
         size, place = gap(ours.gradients, theirs.gradients)
-        inexact = drift or noise or size
         moved, moved_place = gap(ours.values, theirs.values, floor=0.1)
-        found = None
+        found, builds_up = None, not reference.is_steady or ours.optimizer == MANUAL
         if not same_rates(ours, theirs):
             found = Difference(ours, "rate", math.inf)
         elif ours.settings != theirs.settings:
             found = Difference(ours, "settings", math.inf)
         elif len(ours.gradients) != len(theirs.gradients):
             found = Difference(ours, "parameters", math.inf)
-        elif size > max(TOLERANCE, 10 * noise, min(_DRIFT_GROWTH * drift, 100 * TOLERANCE)):
+        elif size > max(tolerance(reference, noise), min(_DRIFT_GROWTH * drift, 100 * TOLERANCE) * builds_up):
             found = Difference(ours, "gradient", size, place, factor=_factor(ours, theirs, place))
-        elif moved > (_DRIFTED_VALUES if inexact else _EXACT_VALUES):
+        elif moved > (_DRIFTED_VALUES if builds_up and (drift or noise or size) else _EXACT_VALUES):
             found = Difference(ours, "value", moved, moved_place)
         if found:
-            settled = drift > 0 and sum(update.backwards > fault for update in matched) >= _SETTLED
-            settled = settled and (drift > TOLERANCE or found.size < max(_LEAP * drift, 0.2))
+            settled = builds_up and drift > 0 and sum(update.backwards > fault for update in matched) >= _SETTLED
+            settled = settled and _is_gradual(found.size, drift, noise)
             return Comparison(matched, None if settled else found, drift, drifted=settled)
         matched.append(ours)
         drift = max(drift, size)
-    return Comparison(
-        matched, _state_difference(reference, candidate, matched, drift or noise) if states else None, drift
-    )
+    found = _lasting_difference(reference, candidate, fault, until, noise) if reference.is_steady else None
+    if states and not found:
+        found = _state_difference(reference, candidate, matched, drift or noise)
+    return Comparison(matched, found, drift)
+
+
+def _is_gradual(size: float, drift: float, noise: float) -> bool:
+    if noise:
+        return size < _ABOVE_NOISE * drift
+    return drift > TOLERANCE or size < max(_LEAP * drift, 0.2)
+
+
+def _lasting_difference(reference: Run, candidate: Run, fault: int, until: float, noise: float) -> Difference | None:
+    """Too small to show in one update. Noise that does not build up has a usual size, and no direction."""
+    pairs: defaultdict[int, list[tuple[Update, Update]]] = defaultdict(list)
+    for ours, theirs in paired(reference, candidate):
+        if fault < ours.backwards <= until and ours.optimizer != MANUAL:
+            pairs[ours.optimizer].append((ours, theirs))
+    for own in (own for own in pairs.values() if len(own) >= _SETTLED):
+        first = own[0][0]
+        size, place = statistics.median_low(gap(ours.gradients, theirs.gradients) for ours, theirs in own)
+        if size > max(TOLERANCE, _USUALLY_ABOVE_NOISE * noise):
+            return Difference(first, "gradient", size, place)
+        for place, growths in _growths(own).items():
+            if len(growths) >= _SETTLED:
+                mean = statistics.fmean(growths)
+                error = math.dist(growths, [mean] * len(growths)) / len(growths)
+                if abs(mean) > TOLERANCE + _STANDARD_ERRORS * error:
+                    return Difference(first, "gradient", abs(mean), place)
+    return None
+
+
+def _growths(pairs: list[tuple[Update, Update]]) -> dict[int, list[float]]:
+    """By parameter: how much larger the second run's gradient is at each update."""
+    growths: defaultdict[int, list[float]] = defaultdict(list)
+    for ours, theirs in pairs:
+        least = _FLOOR * total(ours.gradients)
+        for place, (a, b) in enumerate(zip(ours.gradients, theirs.gradients, strict=True)):
+            if a and b and 0 < a[0] + b[0] < math.inf:
+                growths[place].append((b[0] - a[0]) / (max(a[0], b[0]) + least))
+    return growths
 
 
 def compare_calls(reference: Run, candidate: Run, fault: int) -> tuple[int, int | None]:
@@ -123,13 +171,13 @@ def compare_calls(reference: Run, candidate: Run, fault: int) -> tuple[int, int 
     if reference.ending == candidate.ending == "finished" and reference.backward_count != candidate.backward_count:
         # Calls may have been joined, which leaves the gradient after the last one as it was.
         ours, theirs = (run.backwards.get(run.backward_count - 1) for run in (reference, candidate))
-        is_same = ours and theirs and gap([ours.gradient], [theirs.gradient])[0] <= TOLERANCE
+        is_same = ours and theirs and gap([ours.gradient], [theirs.gradient])[0] <= tolerance(reference)
         return (1, None) if is_same else (0, max(candidate.backward_count - 1, 0))
     both = [index for index in sorted(reference.backwards.keys() & candidate.backwards.keys()) if index >= fault]
     both = [index for index in both if reference.backwards[index].loss and candidate.backwards[index].loss]
     for count, index in enumerate(both):
         ours, theirs = reference.backwards[index], candidate.backwards[index]
-        if max(gap([ours.loss], [theirs.loss])[0], gap([ours.gradient], [theirs.gradient])[0]) > TOLERANCE:
+        if max(gap([ours.loss], [theirs.loss])[0], gap([ours.gradient], [theirs.gradient])[0]) > tolerance(reference):
             return count, index
     return len(both), None
 
@@ -137,6 +185,7 @@ def compare_calls(reference: Run, candidate: Run, fault: int) -> tuple[int, int 
 def _state_difference(reference: Run, candidate: Run, matched: list[Update], drift: float) -> Difference | None:
     """Buffers and untrained copies, such as a weight average, at the points that both runs pass."""
     twins = {state.counts: state for state in candidate.states}
+    limit = tolerance(reference) if reference.is_steady else _DRIFTED_VALUES if drift else _EXACT_VALUES
     reached = {(update.optimizer, update.number + 1): update for update in matched[: _SETTLED if drift else None]}
     shared = [state for state in reference.states if state.counts in twins and state.counts <= reached.keys()]
     for earlier, state in itertools.pairwise(shared):
@@ -148,7 +197,7 @@ def _state_difference(reference: Run, candidate: Run, matched: list[Update], dri
         for (name, found), *expected in zip(theirs, ours, before, strict=True):
             # A write that was moved behind the backward call shows one look later.
             size = min(_gap(sketch or _ZERO, found or _ZERO, least) for _, sketch in expected)
-            if size > (_DRIFTED_VALUES if drift else _EXACT_VALUES):
+            if size > limit:
                 last = max((reached[key] for key in state.counts), key=lambda update: update.time)
                 return Difference(last, "state", size, name=name)
     return None

@@ -47,6 +47,8 @@ class Plan:
     """Between the run's opening and this many updates, only count: nothing there is part of the fault."""
     seeds: tuple[int, ...] = ()
     """The seeds that the script chose in its first run, given to it again in case they came from a clock."""
+    steady: bool = False
+    """Move the weights at each step in a way that is fixed beforehand, and not by their gradients."""
 
     lenient: bool = False
     """Act as the reference: clone saved tensors and retain every graph. The fields below need it."""

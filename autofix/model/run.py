@@ -14,7 +14,7 @@ from autofix.model.training import Backward, Sketch, Update
 
 _ERROR_LINES = 30
 _OWN_FRAME = re.compile(r'^  File ".*[/\\]autofix[/\\]guest[/\\](?!notebook).*\n(?:    .*\n)*', re.MULTILINE)
-
+OUT_OF_MEMORY = re.compile(r"out of memory|\bMemoryError|_ALLOC_FAILED|DefaultCPUAllocator: (?:can't|not enough)")
 
 Symptom = Literal[
     "overwritten",
@@ -140,6 +140,16 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Noise:
+    """Of a script that does not repeat itself to the bit."""
+
+    level: float
+    """The largest relative difference between the gradients of two of its runs."""
+    is_steady: bool = False
+    """The runs are given the same weights at every step, so that it does not build up."""
+
+
+@dataclass(frozen=True)
 class Run:
     ending: Literal["finished", "crashed", "fault", "budget", "steps", "timeout"]
     process: tuple[int, int] = (0, 0)
@@ -179,7 +189,20 @@ class Run:
     stdout: str = ""
     stderr: str = ""
     blocked: str = ""
-    """Why the sandbox may be what made it fail."""
+    """Why the sandbox or the machine may be what made it fail."""
+    noise: Noise | None = None
+
+    @property
+    def noise_level(self) -> float:
+        return self.noise.level if self.noise else 0.0
+
+    @property
+    def is_steady(self) -> bool:
+        return bool(self.noise and self.noise.is_steady)
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        return self.ending == "crashed" and bool(OUT_OF_MEMORY.search(f"{self.blocked} {self.error_line}"))
 
     @property
     def faults_by_gravity(self) -> list[Fault]:

@@ -119,20 +119,25 @@ def _numpy(evidence: Evidence) -> Conflict:
     survey, index = evidence.survey, evidence.fault.backward
     nudged = evidence.rerun(replace(evidence.plan.bare, nudged=lines_of(evidence.fault.stack), reach=0))
     indexes = [each for each in range(index, index + 4) if each in survey.backwards and each in nudged.backwards]
-    reaching = [later for later in indexes if _differ([survey.backwards[later].loss], [nudged.backwards[later].loss])]
+    loss_noise = 0.0 if survey.is_steady else survey.noise_level
+    reaching = [
+        later
+        for later in indexes
+        if _differ([survey.backwards[later].loss], [nudged.backwards[later].loss], loss_noise)
+    ]
     is_seen = nudged.backward_count > index - (nudged.ending == "finished")
     if not reaching and is_seen and survey.backward_count > index - (survey.ending == "finished"):
         return _only_as_written(evidence)
     steps = [run.consumers(reaching[0])[:1] for run in (survey, nudged)] if reaching else []
-    is_data = bool(steps) and all(steps) and _differ(steps[0][0].gradients, steps[1][0].gradients)
+    is_data = bool(steps) and all(steps) and _differ(steps[0][0].gradients, steps[1][0].gradients, survey.noise_level)
     is_starved = any(None in update.gradients for update in survey.updates[-1:])
     # A term that changes the loss and no gradient is pointless as a constant.
     trained = _by_edit(evidence, "trained", needs_edit=is_data and not is_starved)
     return _conflict(evidence, *((as_written(evidence), trained) if is_data else (trained, as_written(evidence))))
 
 
-def _differ(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None]) -> bool:
-    return any(a and b and math.dist(a, b) > 1e-6 * a[0] for a, b in zip(ours, theirs, strict=False))
+def _differ(ours: Sequence[Sketch | None], theirs: Sequence[Sketch | None], noise: float) -> bool:
+    return any(a and b and math.dist(a, b) > (1e-6 + 10 * noise) * a[0] for a, b in zip(ours, theirs, strict=False))
 
 
 CONFLICTS: dict[Symptom, Callable[[Evidence], Conflict]] = {

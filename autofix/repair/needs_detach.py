@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from autofix_transforms.analysis import forms, names
-from autofix_transforms.cut import detach_value
+from autofix_transforms.cut import and_to_cpu, detach_value
 from autofix_transforms.keep_graph import stay_in_torch
 
 from autofix.flow.routes import route
@@ -48,7 +48,8 @@ def option(context: Context, reading: Reading) -> Option:
 
 
 def _detaching(context: Context, values: Mapping[Place, Shape], assumes: str) -> Candidate:
-    changes = [(value, detach_value(value.source, value.node, context.style, shape)) for value, shape in values.items()]
+    style = and_to_cpu(context.style) if "Tensor.cpu()" in context.fault.message else context.style
+    changes = [(value, detach_value(value.source, value.node, style, shape)) for value, shape in values.items()]
     return candidate(
         f"detach {listed(value.quote for value in values)} for NumPy, on {lines(values)}", changes, assumes
     )

@@ -18,10 +18,16 @@ for containers of several depths.
 """
 
 _MEMBER_NAMES = ("each", "part", "item", "entry")
+_TO_CPU = " to cpu"
 
 
 def suffix(style: str) -> str:
-    return ".data" if style == "data" else ".detach()"
+    return (".data" if style.startswith("data") else ".detach()") + ".cpu()" * style.endswith(_TO_CPU)
+
+
+def and_to_cpu(style: str) -> str:
+    """The style that also takes the value off its device."""
+    return style + _TO_CPU
 
 
 def detached(name: str, shape: Shape, style: str) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.autograd import Variable
 
+from . import devices
 from .graph import Graph, name_of, node_of
 from .leaves import Delivery, Leaf, Trainer
 from .nodes import Clock
@@ -20,7 +21,7 @@ from .terms import divisors, earlier_losses
 if TYPE_CHECKING:
     from .recorder import Recorder
 
-_MAY_READ_FROZEN_WEIGHTS = re.compile(r"(Addmm|Mm|Bmm|Convolution|MkldnnRnnLayer|CudnnRnn)Backward")
+_MAY_READ_FROZEN_WEIGHTS = re.compile(r"(Addmm|Mm|Bmm|Linear|(Mps)?Convolution|\w+Rnn(Layer)?|LstmMps)Backward")
 _graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
 
 
@@ -67,11 +68,11 @@ class Boundary:
     def run_backward(self, *args: Any, **kwargs: Any) -> Any:
         names = ("tensors", "grad_tensors", "keep_graph", "create_graph", "inputs")
         given = {**dict(zip(names, args)), **kwargs}
-        if not _is_plain(given["tensors"]):
+        if not _is_plain(given["tensors"]) or devices.is_capturing():
             return self._engine.run_backward(*args, **kwargs)
         if not Clock.hooked:
             return self._coast(args, kwargs)
-        # On an accelerator, a nested call comes from one of the engine's own threads.
+        # In an old torch, a nested call on an accelerator comes from one of the engine's own threads.
         outer = getattr(self._thread, "call", None) or (self.current if _graph_task() != -1 else None)
         call = outer or self._begin(given)
         graph = Graph(given["tensors"])
@@ -86,7 +87,7 @@ class Boundary:
         self.current = self._thread.call = call
         try:
             with reference.applied(call, graph, given["create_graph"]) if reference else contextlib.nullcontext():
-                result = self._engine.run_backward(*args, **kwargs)
+                result = self._run(args, kwargs)
         except RuntimeError as error:
             self._recorder.faults.in_backward(error, call, graph, given.get("inputs") or (), nested=outer is not None)
             raise
@@ -98,11 +99,15 @@ class Boundary:
             self._end(call, graph, given["tensors"])
         return result
 
+    def _run(self, args: Any, kwargs: Any) -> Any:
+        with devices.on_this_thread():
+            return self._engine.run_backward(*args, **kwargs)
+
     def _coast(self, args: Any, kwargs: Any) -> Any:
         nested = getattr(self._thread, "coasting", False) or _graph_task() != -1
         self._thread.coasting = True
         try:
-            result = self._engine.run_backward(*args, **kwargs)
+            result = self._run(args, kwargs)
         finally:
             self._thread.coasting = nested
         if not nested:
@@ -215,7 +220,7 @@ class Boundary:
             leaves.update(*call.fed.values())
         for leaf in leaves:
             leaf.gradient = sketch(getattr(leaf.tensor(), "grad", None))
-        return [sum(leaf.gradient[part] for leaf in leaves if leaf.gradient) for part in range(3)]
+        return [sum(sorted(leaf.gradient[part] for leaf in leaves if leaf.gradient)) for part in range(3)]
 
 
 def describe(call: Call) -> dict[str, Any]:

@@ -95,5 +95,5 @@ def switch(on: bool) -> None:
 
 def _is_called() -> bool:
     with torch.enable_grad():
-        node: Any = torch.zeros(1, requires_grad=True).neg().grad_fn
+        node: Any = torch.zeros(1, device="cpu", requires_grad=True).neg().grad_fn
     return type(node.metadata.get(_KEY)) is Origin

@@ -46,6 +46,7 @@ class Plan:
         self.slice_views: bool = fields.get("slice_views", False)
         self.copy_out: list[str] = fields.get("copy_out", [])
         self.still: bool = fields.get("still", False)
+        self.steady: bool = fields.get("steady", False)
         self.strictly_still: bool = fields.get("strictly_still", False)
         self.cuts = [Cut.read(cut) for cut in fields.get("cuts", [])]
         self.differentiable = {as_lines(stack) for stack in fields.get("differentiable", [])}

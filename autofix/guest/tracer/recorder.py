@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 import torch.utils.checkpoint
 
-from . import compiled, escapes, nodes, scopes, seeds, still
+from . import compiled, devices, escapes, nodes, scopes, seeds, still
 from .audit import functions, hiding
 from .audit.tally import Audit
 from .births import Births
@@ -42,6 +42,7 @@ class Recorder:
     def __init__(self, plan: dict[str, Any], folder: str) -> None:
         self.plan = Plan(plan)
         self.facts = Facts(folder)
+        devices.install()
         self._hooked = nodes.install()
         seeds.install(self.plan.seeds, self.facts)
         self.leaves = Leaves()
@@ -202,7 +203,7 @@ class Recorder:
             "seconds": seconds,
             "cores": processor / max(seconds, 1e-3),
             "memory": _peak_memory(),
-            "accelerated": sys.modules["torch.cuda"].is_initialized(),
+            "accelerated": bool(devices.in_use()),
         }
         self.facts.write("end", fields)
 

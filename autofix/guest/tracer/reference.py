@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ContextManager
 
 import torch
 
-from . import interventions, views
+from . import devices, interventions, views
 from .boundary import Call
 from .graph import Graph
 from .nodes import Clock
@@ -77,14 +77,18 @@ class Reference:
         self.follow_pace()
 
     def _pack(self, tensor: Any) -> Any:
+        if devices.is_capturing():
+            return tensor.detach()
         saved = self._copies.save(tensor)
         if self._watch:
             self._watch.consider(saved, tensor)
         return saved
 
-    def _unpack(self, saved: Saved) -> Any:
+    def _unpack(self, saved: Any) -> Any:
+        if not isinstance(saved, Saved):
+            return saved
+        call = self._recorder.boundary.current
         if saved.was_overwritten():
-            call = self._recorder.boundary.current
             if call is not None and saved.leaf is not None:
                 call.needs.update(trainer.number for trainer in saved.leaf.trainers)
             if self._watch:
@@ -92,13 +96,16 @@ class Reference:
         elif saved.site is not None and saved.site not in self._audited and saved.differs():
             self._audited.add(saved.site)
             self._recorder.facts.write("hidden-write", {"site": saved.site})
-        return saved.value()
+        value = saved.value()
+        if call is not None and not call.retains:
+            self._copies.freed(saved)
+        return value
 
     def applied(self, call: Call, graph: Graph, creates_graph: bool) -> ContextManager[None]:
         return interventions.applied(self._recorder, call, graph, creates_graph)
 
     def _to_numpy(self, real: Any, tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        value = tensor.detach()
+        value = tensor.detach().cpu() if tensor.requires_grad else tensor
         if self._plan.nudged and tensor.requires_grad and here().lines() == self._plan.nudged:
             value = value * 1.125 + 0.125
         return real(value, *args, **kwargs)

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from . import devices, still
 from .facts import Facts
 from .patching import wrap
 from .sites import callers
@@ -26,7 +27,7 @@ def install(earlier: list[Any], facts: Facts) -> None:
         seed = args[0] if args else kwargs.pop(name, None)
         if seed is None:
             seed = next(counter)
-        elif type(seed) is int:
+        elif type(seed) is int and not _is_called_from("torch.random", still.__name__):
             seed = _replay(seed, next(calls), earlier, facts)
         return real(seed, *args[1:], **kwargs)
 
@@ -36,6 +37,22 @@ def install(earlier: list[Any], facts: Facts) -> None:
     _repeat_entropy()
     wrap(torch, "manual_seed", seeded)
     wrap(torch, "seed", lambda _: torch.manual_seed(next(counter)).initial_seed())
+
+    def follow(module: Any) -> None:
+        """A device's own seeders would undo the replay."""
+        for name in {"manual_seed", "manual_seed_all"} & vars(module).keys():
+            wrap(module, name, seeded)
+        for name in {"seed", "seed_all"} & vars(module).keys():
+            wrap(module, name, lambda _: devices.seeder(module)(None))
+
+    def registered(register: Any, name: str, module: Any) -> None:
+        register(name, module)
+        follow(module)
+
+    for module in devices.modules():
+        follow(module)
+    if hasattr(torch, "_register_device_module"):
+        wrap(torch, "_register_device_module", registered)
     if "numpy" in sys.modules:
         numpy_random = sys.modules["numpy"].random
         numpy_random.seed(0)
@@ -68,8 +85,8 @@ def _repeat_entropy() -> None:
     wrap(random.Random, "seed", seed)
 
 
-def _is_called_from(module: str) -> bool:
-    return any(frame.f_globals.get("__name__") == module for frame in itertools.islice(callers(sys._getframe()), 8))
+def _is_called_from(*modules: str) -> bool:
+    return any(frame.f_globals.get("__name__") in modules for frame in itertools.islice(callers(sys._getframe()), 8))
 
 
 def _replay(seed: int, call: int, earlier: list[Any], facts: Facts) -> int:

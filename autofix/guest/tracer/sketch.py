@@ -15,11 +15,13 @@ UNREADABLE = (RuntimeError, TypeError, ValueError)
 """What reading a lazy, meta, sharded or quantised tensor raises."""
 _WIDTH = 4096
 _ROWS_AT_ONCE = 256
+_PIECES = 16
+"""A copy of the whole tensor in float64 might not fit on its device."""
 
 
 @functools.lru_cache(maxsize=None)
 def _directions(device: Any) -> Any:
-    generator = torch.Generator().manual_seed(1)
+    generator = torch.Generator("cpu").manual_seed(1)
     return torch.randn(_WIDTH, 2, generator=generator, dtype=torch.float64, device="cpu").to(device)
 
 
@@ -43,8 +45,9 @@ def _sketch(tensor: Any) -> list[float]:
     whole = len(flat) - len(flat) % _WIDTH
     rest = flat[whole:].double()
     squares, projections = rest @ rest, rest @ directions[: len(rest)]
-    for start in range(0, whole, _WIDTH * _ROWS_AT_ONCE):
-        rows = flat[start : min(whole, start + _WIDTH * _ROWS_AT_ONCE)].double().view(-1, _WIDTH)
+    at_once = _WIDTH * min(whole // _WIDTH // _PIECES + 1, _ROWS_AT_ONCE)
+    for start in range(0, whole, at_once):
+        rows = flat[start : min(whole, start + at_once)].double().view(-1, _WIDTH)
         weights = directions.roll(-(start // _WIDTH) - 1, 0)[: len(rows)]
         squares += rows.view(-1) @ rows.view(-1)
         projections += (rows @ directions * weights).sum(0)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from . import devices
 from .leaves import Leaves
 from .patching import wrap
 
@@ -46,8 +47,8 @@ class StrictlyStill:
         if torch.Tag.nondeterministic_seeded in getattr(operation, "tags", ()):
             self.draws += 1
             (kwargs.get("generator") or torch.default_generator).manual_seed(0)
-            if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-                torch.cuda.manual_seed_all(0)
+            for module in devices.in_use():
+                devices.seeder(module)(0)
         return operation(*args, **kwargs)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch.optim import Optimizer
 
+from . import devices, steady
 from .audit.hiding import count_write
 from .leaves import MANUAL, Leaf, Trainer, fingerprint, has_gradient
 from .nodes import Clock
@@ -84,7 +85,7 @@ class Updates:
             setattr(kind.step, _WRAPPED, True)
 
     def _step(self, step: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        if self.stepping is not None:
+        if self.stepping is not None or devices.is_capturing():
             return step(optimizer, *args, **kwargs)
         trainer, site = self.trainer_of(optimizer), here()
         closure = args[0] if args else kwargs.get("closure")
@@ -102,11 +103,13 @@ class Updates:
             if tensor is not None and tensor.grad is not None:
                 count_write(tensor)
         try:
-            if not self._plan.still:
-                result = step(optimizer, *args, **kwargs)
-            else:
+            if self._plan.still:
                 with torch.enable_grad():
                     result = closure() if callable(closure) else None
+            elif self._plan.steady:
+                result = steady.step(step, trainer, optimizer, *args, **kwargs)
+            else:
+                result = step(optimizer, *args, **kwargs)
         finally:
             self.stepping = self.closure_began = None
         if callable(closure):
@@ -138,7 +141,8 @@ class Updates:
         """Differs between runs that have drawn more or fewer random numbers."""
         if self.strictly_still:
             return self.strictly_still.draws
-        return zlib.crc32(bytes(torch.get_rng_state().tolist())) if self._plan.still else 0
+        states = [torch.get_rng_state(), *devices.random_states()] if self._plan.still else []
+        return zlib.crc32(b"".join(bytes(state.tolist()) for state in states))
 
     def notice_fed(self, trainer: Trainer, leaves: list[Leaf]) -> None:
         if not trainer.steps and trainer.number != MANUAL and trainer not in self._waiting:

@@ -1,4 +1,4 @@
-"""Telling an error that the sandbox caused from the script's own."""
+"""Telling an error that the sandbox or the machine caused from the script's own."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import re
 
 from autofix.guest.isolation.run import SETUP_FAILED
 from autofix.model.job import Access, Layer
+from autofix.model.run import OUT_OF_MEMORY
 from autofix.run.sandbox._process import Exit
 
+_KILLED = -9
 _TRACEBACK = "Traceback (most recent call last):"
 _CHAINED = re.compile(r"(?:another exception occurred|cause of the following exception):\s*$|Original\s*$")
 _CHILD_FAILED = re.compile(r"CalledProcessError|ChildFailedError|ProcessExitedException|exit(?:ed with)? ?code")
@@ -36,7 +38,7 @@ _REFUSED_WRITE = {
 
 
 def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
-    """One sentence, if the run's error looks like the sandbox's doing."""
+    """One sentence, if the run's error looks like the doing of its surroundings."""
     if exit.status == 0:
         return None
     if exit.stderr.startswith(SETUP_FAILED):
@@ -44,6 +46,10 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
     error = _last_error(exit.stderr)
     # Quoted source lines could hold any of the words that we look for.
     messages = "\n".join(line for line in error.splitlines() if not line.startswith("    "))
+    if OUT_OF_MEMORY.search(messages):
+        return "The run ran out of memory. End other jobs that hold some, or give the script a smaller batch."
+    if exit.status == _KILLED and not exit.stopped:
+        return "The run was killed, which the system does when it is out of memory."
     if _INPUT.search(messages) or exit.stdout.rstrip().endswith("(Pdb)"):
         return "The script waits for input, and a run has no terminal: pipe the answer in, or remove the prompt."
     if not access.network and _NETWORK.search(messages):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from .. import devices
 from ..leaves import has_gradient
 from ..patching import wrap
 
@@ -55,8 +56,7 @@ class Effects:
         """Since the last look."""
         before, numpy = self._chance, sys.modules.get("numpy.random")
         self._chance = [_state_of(source) for source in (torch.default_generator, random, numpy, *self._generators)]
-        if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
-            self._chance.append(torch.cuda.get_rng_state().tolist())
+        self._chance += devices.random_states()
         return not all(map(_is_same, before, self._chance))
 
     def since_last_look(self) -> list[tuple[str, int]]:
