@@ -12,6 +12,7 @@ from pathlib import Path
 from autofix.engine import Session
 from autofix.files.parse import read_patch
 from autofix.model.job import Access, Job, Options
+from autofix.model.report import FileChange
 from autofix.run.sandbox import Sandbox
 from tests.servers import share_servers
 
@@ -83,6 +84,19 @@ def answered(session, picks=()):
         yield from answered(session, (*picks, (len(report.findings) - 1, answer)))
 
 
+def require_right_repair(shape, bench):
+    """The report, with the outcome that the shape expects and an answer that learns what its right program does."""
+    session = bench.write(shape.broken)
+    report = session.propose()
+    told = [(each.kind, each.message, each.detail, each.refused, each.repairs) for each in report.findings]
+    assert report.outcome == shape.outcome, told or report
+    if shape.kinds:
+        right = bench.output_of(shape.right)
+        repairs = (answer for answer in answered(session) if same_figures(bench.output_after(answer.changes), right))
+        assert shape.kinds in ([finding.kind for finding in answer.findings] for answer in repairs), told
+    return report
+
+
 def same_figures(ours, theirs):
     if _NUMBER.sub("#", ours).split() != _NUMBER.sub("#", theirs).split():
         return False
@@ -118,6 +132,10 @@ class Bench:
             self._start((_ENTRY,))
             self._written = files
         return self.session
+
+    def verify(self, text, old, new):
+        change = FileChange(self.folder / _ENTRY, text.encode(), text.replace(old, new).encode())
+        return self.write(text).verify([change])
 
     def _files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from autofix.judge import still_fails, still_shows
-from autofix.judge.noise import WIDEST_NOISE, WIDEST_STEADY_NOISE, have_same_weights, spread
+from autofix.judge.noise import WIDEST_NOISE, WIDEST_STEADY_NOISE, have_same_weights, shows_as_much, spread
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.run import Fault, Noise, Run
@@ -50,7 +50,8 @@ def noise_of(program: Program, run: Run, fault: Fault, written: Plan, strict: Pl
     if not (live := spread(*twice(written))):
         return None
     held = twice(replace(written, steady=True))
-    if have_same_weights(*held) and (steady := spread(*held)) <= WIDEST_STEADY_NOISE:
+    is_usable = have_same_weights(*held) and shows_as_much(held[0], runner.run(program, written))
+    if is_usable and (steady := spread(*held)) <= WIDEST_STEADY_NOISE:
         # A fault that depends on what the model has learned can be gone, and then any edit would pass.
         unedited = runner.run(program, replace(strict, steady=True, reach=_SAMPLED_CALLS))
         is_same = not fault.message or bool(unedited.fault and unedited.fault.backward == fault.backward)

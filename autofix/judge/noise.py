@@ -32,6 +32,20 @@ def have_same_weights(first: Run, second: Run) -> bool:
     return bool(pairs) and not any(gap(*pair)[0] for pair in pairs)
 
 
+def shows_as_much(steady: Run, live: Run) -> bool:
+    """Weights that silence a layer would hide every difference in it."""
+    return _moved(steady) >= _moved(live, max((update.backwards for update in steady.updates), default=0))
+
+
+def _moved(run: Run, until: float = math.inf) -> set[tuple[int, int]]:
+    return {
+        (update.optimizer, place)
+        for update in run.updates
+        for place, gradient in enumerate(update.gradients)
+        if update.backwards <= until and gradient and 0 < gradient[0] < math.inf
+    }
+
+
 def agreement(
     reference: Run, subject: Run, fault: int, again: Callable[[], Run], repeated: Run | None = None
 ) -> tuple[Comparison, float]:
