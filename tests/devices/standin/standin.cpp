@@ -8,6 +8,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/alloc_cpu.h>
 #include <torch/csrc/autograd/graph_task.h>
@@ -66,6 +67,7 @@ Storage seen_from_host(const Storage& storage) {
 }
 
 Tensor laid_out_like(const Tensor& model, Storage storage, c10::DispatchKeySet keys) {
+  c10::InferenceMode alike(model.is_inference());
   auto tensor = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), keys, model.dtype());
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(model.sizes(), model.strides(), model.storage_offset());
   tensor._set_conj(model.is_conj());
