@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from autofix.kinds import page_path
-from autofix.model.job import Access, DetachStyle, InputError, Layer, Options
+from autofix.model.job import Access, DetachStyle, Device, InputError, Layer, Options
 
 Format = Literal["text", "json", "sarif", "github"]
 Requirement = Literal["sound", "exact"]
@@ -78,6 +78,7 @@ class RunFlags:
     context: typer.Context
     command: Annotated[list[str] | None, typer.Argument(hidden=True, help="What you would type after `python`.")] = None
     python: Python = None
+    device: Annotated[Device, typer.Option(help="`cpu` runs a script for CUDA or MPS on the CPU.")] = Options.device
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", callback=_check_seconds, help="The longest that one run may take.")
     ] = Options.timeout
@@ -114,7 +115,8 @@ class RunFlags:
             ignore -= select if "ignore" in self.access(cwd).settings else frozenset()
         if select and select <= ignore:
             raise InputError("Every kind that is selected is also ignored, so nothing would be reported.")
-        return Options(self.timeout, self.budget, steps, self.detach_style, self.access(cwd), select, ignore, sizes)
+        access = self.access(cwd)
+        return Options(self.timeout, self.budget, steps, self.detach_style, access, select, ignore, sizes, self.device)
 
     def access(self, cwd: Path) -> Access:
         settings = self.context.default_map or {}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from autofix.fronts.cli.flags import SECONDS, Format, Requirement, is_seconds
-from autofix.model.job import DetachStyle, InputError, Layer
+from autofix.model.job import DetachStyle, Device, InputError, Layer
 from autofix.model.report import KINDS
 
 if sys.version_info >= (3, 11):
@@ -40,6 +40,7 @@ _KINDS = _Type(
 )
 _TYPES = {
     "python": _Type("a path", _is_path),
+    "device": _one_of(Device),
     "timeout": _Type(SECONDS, is_seconds),
     "budget": _Type(SECONDS, is_seconds),
     "steps": _Type("a whole number above 0", lambda value: type(value) is int and value > 0),

@@ -53,5 +53,5 @@ def _after_the_patch(verdict: Verdict) -> Report:
     """The program as the patch leaves it: with its faults, unless the patch passes."""
     note = " ".join(filter(None, (VERDICTS[verdict.grade], assumption(verdict.assumes), verdict.reason)))
     if verdict.grade in ("exact", "sound"):
-        return Report("healthy", verdict.sandbox, notes=(note,))
-    return Report("explained", verdict.sandbox, verdict.findings, notes=(note,))
+        return Report("healthy", verdict.sandbox, notes=(note, *verdict.notes))
+    return Report("explained", verdict.sandbox, verdict.findings, notes=(note, *verdict.notes))

@@ -43,7 +43,7 @@ def plan_job(
         settings_file=project.get("settings_file"),
         settings=frozenset(project),
     )
-    limits = {key: project[key] for key in ("timeout", "budget", "detach_style") if key in project}
+    limits = {key: project[key] for key in ("timeout", "budget", "detach_style", "device") if key in project}
     select, ignore = (frozenset(project.get(key, ())) for key in ("select", "ignore"))
     return job, Options(access=access, select=select, ignore=ignore, **limits)
 

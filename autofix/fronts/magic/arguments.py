@@ -9,7 +9,7 @@ import shlex
 from pathlib import Path
 from typing import NoReturn, get_args
 
-from autofix.model.job import Access, DetachStyle, InputError, Layer, Options
+from autofix.model.job import Access, DetachStyle, Device, InputError, Layer, Options
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,6 +42,7 @@ def parser() -> argparse.ArgumentParser:
     add("--offer", type=count, metavar="N", help="offer the repaired In[N] from the last report")
     add("--write", action="store_true", help="write the last report's repair of imported files")
     add("--pick", type=pick, action="append", default=[], metavar="[FINDING:]REPAIR", help="take this repair")
+    add("--device", choices=get_args(Device), default=Options.device, help="cpu: run cells for a GPU on the CPU")
     add("--timeout", type=seconds, default=Options.timeout, metavar="SECONDS", help="the longest that a run may take")
     add("--budget", type=seconds, default=Options.budget, metavar="SECONDS", help="how long to go on past the fault")
     add("--steps", type=count, metavar="N", help="watch only the first updates")
@@ -63,4 +64,4 @@ def parse(line: str) -> argparse.Namespace:
 def options_of(given: argparse.Namespace) -> Options:
     writable = tuple(folder.expanduser().absolute() for folder in given.writable)
     access = Access(given.allow_network, writable, given.sandbox, given.allow_weak_sandbox)
-    return Options(given.timeout, given.budget, given.steps, given.detach_style, access)
+    return Options(given.timeout, given.budget, given.steps, given.detach_style, access, device=given.device)

@@ -40,6 +40,7 @@ def verdict_json(verdict: Verdict, root: Path) -> str:
             "evidence": verdict.evidence,
             "assumes": verdict.assumes,
             "reason": verdict.reason,
+            "notes": verdict.notes,
             "findings": [_finding(finding, root) for finding in verdict.findings],
         }
     )

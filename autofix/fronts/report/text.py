@@ -59,6 +59,8 @@ def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
     if verdict.reason:
         page.say(verdict.reason, lead="  ✗ ", lead_style="red")
     page.line()
+    for note in verdict.notes:
+        page.say(note)
     _show_layer(page, verdict.sandbox)
 
 

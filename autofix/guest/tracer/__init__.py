@@ -31,6 +31,13 @@ def install(plan: dict[str, Any], facts: str) -> None:
 
     if _recorder is None:
         is_users.adopt(plan.get("packages", ()))
+        if plan.get("device") == "cpu":
+            from . import on_cpu
+
+            preload()  # torch._dynamo indexes torch's functions as it is imported, and must find the originals
+            on_cpu.install()
+            # Compiled code would name the GPU past the replacements.
+            plan = {**plan, "eager": True}
         _recorder = Recorder(plan, facts)
 
 

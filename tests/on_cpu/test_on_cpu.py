@@ -1,0 +1,131 @@
+"""`--device cpu`, on scripts that are written for a GPU."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from autofix.model.report import FileChange
+from tests.cases import Bench
+
+CARRIED = """\
+import torch
+from torch import nn
+
+assert torch.cuda.is_available()
+device = torch.device("cuda")
+rnn, head = nn.RNN(3, 4).cuda(), nn.Linear(4, 1).to(device)
+optimizer = torch.optim.SGD([*rnn.parameters(), *head.parameters()], lr=0.1)
+hidden = torch.zeros(1, 2, 4, device=device)
+for step in range(6):
+    out, hidden = rnn(torch.randn(5, 2, 3).cuda(), hidden)
+    optimizer.zero_grad()
+    head(out).pow(2).mean().backward()
+    optimizer.step()
+"""
+SCALED = """\
+import torch
+from torch import nn
+
+net = nn.Linear(3, 1).cuda()
+optimizer = torch.optim.SGD(net.parameters(), lr=0.1)
+scaler = torch.cuda.amp.GradScaler(init_scale=256.0)
+for step in range(8):
+    with torch.autocast("cuda"):
+        loss = net(torch.randn(4, 3, device="cuda")).pow(2).mean()
+    optimizer.zero_grad()
+    scaler.scale(loss).backward()
+    nn.utils.clip_grad_norm_(net.parameters(), 1.0)
+    scaler.step(optimizer)
+    scaler.update()
+"""
+MOVED = """\
+import torch
+
+x = torch.randn(4, 3).cuda()
+w = torch.randn(3, requires_grad=True).cuda()
+optimizer = torch.optim.SGD([w], lr=0.1)
+for step in range(4):
+    optimizer.zero_grad()
+    (x @ w).pow(2).mean().backward()
+    optimizer.step()
+"""
+
+
+@pytest.fixture(scope="module")
+def on_cpu(tmp_path_factory):
+    bench = Bench(tmp_path_factory.mktemp("on-cpu"), device="cpu")
+    yield bench
+    bench.close()
+
+
+def test_every_spelling_runs(on_cpu):
+    report = on_cpu.write(Path(__file__).with_name("spellings.py").read_text()).propose()
+    assert report.outcome == "healthy", report.script_error
+    assert "8 updates" in report.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "kind", "line", "added"),
+    [
+        (CARRIED, "carried-state", 10, "hidden.detach()"),
+        (SCALED, "scaled-gradient", 12, "scaler.unscale_(optimizer)"),
+        (MOVED, "non-leaf", 4, "w = torch.randn(3).cuda().requires_grad_()"),
+    ],
+    ids=["taps", "scaler", "move"],
+)
+def test_a_fault_is_repaired_in_the_source_as_it_is(on_cpu, source, kind, line, added):
+    session = on_cpu.write(source)
+    report = session.propose({0: 0})
+    (finding,), (change,) = report.findings, report.changes
+    assert (report.outcome, finding.kind, finding.culprit.line) == ("proposed", kind, line)
+    assert change.before.decode() == source and added in change.after.decode()
+    assert change.after.count(b"cuda") == source.count("cuda")
+    assert "in place of CUDA" in report.notes[-1]
+    verdict = session.verify([FileChange(change.path, change.before, change.after)])
+    assert verdict.grade in ("exact", "sound") and "in place of CUDA" in verdict.notes[-1]
+
+
+def test_a_script_for_the_cpu_keeps_its_aliases(on_cpu):
+    source = MOVED.replace(".cuda()", '.to("cpu")') + "y = x * 2\nassert y.cpu() is y and not y.is_cuda\n"
+    assert on_cpu.write(source).propose().outcome == "healthy"
+
+
+def test_only_an_error_about_a_missing_gpu_suggests_the_flag(bench):
+    hidden = "import os, torch\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\n"
+    for line, is_suggested in {
+        "torch.ones(1).cuda()": True,
+        "assert torch.cuda.is_available()": True,
+        "torch.cuda.FloatTensor(1)": True,
+        "torch.cuda.set_device(0)": True,
+        "torch.Generator('cuda')": True,
+        "torch.ones(1).to(0)": True,
+        "{}['cuda']": False,
+    }.items():
+        report = bench.write(hidden + line).propose()
+        assert report.outcome == "other-failure"
+        assert any("`--device cpu` runs it" in note for note in report.notes) == is_suggested, report.script_error
+
+
+def test_the_setting_holds_for_a_trace_of_spawned_ranks(tmp_path):
+    (tmp_path / "pyproject.toml").write_text('[tool.autofix]\ndevice = "cpu"\n')
+    (tmp_path / "train.py").write_text(
+        "import torch\n"
+        "def main(rank):\n"
+        "    torch.cuda.set_device(rank)\n"
+        "    y = torch.ones(3, device=rank, requires_grad=True).exp()\n"
+        "    y += 1\n"
+        "    y.sum().backward()\n"
+        "if __name__ == '__main__':\n"
+        "    torch.multiprocessing.spawn(main, nprocs=torch.cuda.device_count())\n"
+    )
+
+    def autofix(*words):
+        return subprocess.run([sys.executable, "-m", "autofix", *words], cwd=tmp_path, capture_output=True, text=True)
+
+    traced = autofix("trace", "-o", "job.trace", "train.py")
+    assert traced.returncode == 0 and "in place of CUDA" in " ".join(traced.stderr.split())
+    report = json.loads(autofix("propose", "--trace", "job.trace", "--format", "json").stdout)
+    assert [finding["culprit"]["line"] for finding in report["findings"]] == [5]
