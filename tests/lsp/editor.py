@@ -20,7 +20,7 @@ _UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2)}
 
 
 class Editor:
-    def __init__(self, root, environment, encoding="utf-16", command=SERVER):
+    def __init__(self, root, environment, encoding="utf-16", command=SERVER, takes_versions=True):
         self.environment, self.encoding = environment, encoding
         self.client = LanguageClient("tests", "1")
         self.settings, self.texts, self.versions, self._diagnostics = {}, {}, {}, {}
@@ -32,7 +32,10 @@ class Editor:
         capabilities = types.ClientCapabilities(
             general=types.GeneralClientCapabilities(position_encodings=[encoding]),
             window=types.WindowClientCapabilities(work_done_progress=True),
-            workspace=types.WorkspaceClientCapabilities(configuration=True),
+            workspace=types.WorkspaceClientCapabilities(
+                configuration=True,
+                workspace_edit=types.WorkspaceEditClientCapabilities(document_changes=takes_versions),
+            ),
         )
         self.finish(self.client.initialize_async(types.InitializeParams(capabilities, root_uri=root.as_uri())))
         self.client.initialized(types.InitializedParams())

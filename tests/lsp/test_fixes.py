@@ -47,6 +47,16 @@ def shown(editor, script, text=None):
     return uri
 
 
+def test_a_client_without_document_changes_gets_plain_changes(project, environment, script):
+    save(script, finding(script, INSERTED))
+    editor = Editor(project, environment, takes_versions=False)
+    uri = shown(editor, script)
+    [fix] = editor.actions(uri)
+    editor.close()
+    [edit] = fix.edit.changes[uri]
+    assert (fix.edit.document_changes, edit.range.start.line, edit.new_text) == (None, 4, "new = 0\n")
+
+
 def test_a_fix_moves_with_its_lines_and_is_made_once(editor, script):
     save(script, finding(script, INSERTED))
     uri = shown(editor, script)

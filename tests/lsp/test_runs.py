@@ -1,6 +1,7 @@
 """Real scripts, run through the server."""
 
 import codecs
+import fcntl
 import subprocess
 import sys
 from pathlib import Path
@@ -34,9 +35,9 @@ def write(path, text):
     return path
 
 
-def hanging_script(project):
+def hanging_script(project, setting=""):
     (project / "signs").mkdir()
-    write(project / "pyproject.toml", '[tool.autofix]\nwritable = ["signs"]\n')
+    write(project / "pyproject.toml", f'[tool.autofix]\nwritable = ["signs"]\n{setting}')
     return write(project / "hangs.py", HANGS)
 
 
@@ -114,7 +115,7 @@ def test_a_terminal_run_shows_up_and_a_healthy_one_clears_it(editor, project):
 
 
 def test_a_hang_and_a_crash_at_once_leave_the_server_answering(editor, project, home):
-    hangs = editor.open(hanging_script(project))
+    hangs = editor.open(hanging_script(project, 'device = "cpu"'))
     crashes = editor.open(
         write(project / "crashes.py", "import os\nprint('[x](command:quit)', flush=True)\nos.abort()")
     )
@@ -127,6 +128,21 @@ def test_a_hang_and_a_crash_at_once_leave_the_server_answering(editor, project, 
     editor.finish(editor.start(*stop.arguments, command=stop.command))
     assert editor.finish(hanging)["outcome"] == "cancelled"
     editor.wait_for(lambda: not list((home / "temporary").glob("autofix-*")))
+
+
+def test_scripts_that_may_use_the_gpu_take_turns_and_leave_no_process(editor, project):
+    hangs = editor.open(hanging_script(project))
+    editor.change(hangs, "import fcntl\nfcntl.flock(held := open('signs/device', 'w'), fcntl.LOCK_EX)\n" + HANGS)
+    takes = "import fcntl\nfcntl.flock(held := open('signs/device', 'w'), fcntl.LOCK_EX | fcntl.LOCK_NB)\n"
+    waits = editor.open(write(project / "waits.py", takes + REPAIRED))
+    hanging = editor.start(hangs)
+    editor.wait_for((project / "signs/started").exists)
+    waiting = editor.start(waits)
+    editor.wait_for(lambda: any("Waiting" in each.value.get("message", "") for each in editor.progress))
+    editor.finish(editor.start(hangs, command="autofix.cancel"))
+    assert [editor.finish(each)["outcome"] for each in (hanging, waiting)] == ["cancelled", "healthy"]
+    with open(project / "signs/device") as device:
+        fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_a_run_is_cancelled_by_the_next_by_its_progress_bar_and_by_its_request(editor, project):

@@ -58,6 +58,28 @@ def test_messages_that_it_cannot_use_are_survived(server):
         assert next_response(server) == {"jsonrpc": "2.0", "id": "probe", "result": []}, data[:80]
 
 
+def test_a_request_outside_the_life_cycle_gets_the_protocols_error(environment):
+    lenses = {"method": "textDocument/codeLens", "params": {"textDocument": {"uri": "file:///a.py"}}}
+    start = {"method": "initialize", "params": {"processId": None, "capabilities": {}}}
+    rows = [
+        (lenses, -32002),
+        (start, None),
+        (start, -32600),
+        (lenses, None),
+        ({"method": "shutdown"}, None),
+        (lenses, -32600),
+    ]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(SERVER, env=environment, **pipes) as server:
+        send(server, frame({"method": "textDocument/didClose", "params": lenses["params"]}))
+        for number, (request, code) in enumerate(rows):
+            send(server, frame({"id": number, **request}))
+            response = next_response(server)
+            assert (response["id"], response.get("error", {}).get("code")) == (number, code)
+        send(server, frame({"method": "exit"}))
+        assert (server.wait(PATIENCE), server.stderr.read()) == (0, b"")
+
+
 def test_it_starts_without_the_engine_and_ends_with_its_input(server, tmp_path):
     send(server, frame({"id": 1, "method": "shutdown"})[:-5])
     server.stdin.close()

@@ -3,6 +3,7 @@ from base64 import b64decode
 from dataclasses import replace
 
 from autofix.files.diff import unified_diff
+from autofix.fronts.cli.output import emit_report
 from autofix.fronts.report.github import report_github
 from autofix.fronts.report.json import report_json, verdict_json
 from autofix.fronts.report.sarif import report_sarif
@@ -48,6 +49,17 @@ def test_sarif_places_the_result(report, tmp_path):
         "region": {"startLine": 1, "startColumn": 9, "endLine": 1, "endColumn": 18},
     }
     assert [location["id"] for location in result["relatedLocations"]] == [1, 2, 3]
+
+
+def test_sarif_describes_its_rules_and_starts_paths_at_the_repository(report, tmp_path, capfd):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "experiments").mkdir()
+    emit_report(report, "sarif", tmp_path / "experiments")
+    (run,) = json.loads(capfd.readouterr().out)["runs"]
+    assert run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20codes%2Cv2.py"
+    (rule,) = run["tool"]["driver"]["rules"]
+    short, full = rule["shortDescription"]["text"], rule["fullDescription"]["text"]
+    assert short.startswith("A value is computed once") and len(short) < len(full) <= 1024
 
 
 def test_sarif_fixes_give_the_repaired_source(report, tmp_path):

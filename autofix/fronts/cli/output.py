@@ -25,8 +25,13 @@ def emit_report(report: Report, format: Format, cwd: Path) -> None:
     if format == "json":
         emit(report_json(report, cwd).encode())
     elif format == "sarif":
-        emit(report_sarif(report, cwd).encode())
+        emit(report_sarif(report, _repository_root(cwd)).encode())
     elif format == "github":
-        emit(report_github(report, Path(os.environ.get("GITHUB_WORKSPACE") or cwd)).encode())
+        emit(report_github(report, Path(os.environ.get("GITHUB_WORKSPACE") or _repository_root(cwd))).encode())
     elif not sys.stdout.isatty():
         emit(unified_diff(report.changes, cwd))
+
+
+def _repository_root(cwd: Path) -> Path:
+    """Code scanning reads paths from there. Outside a repository it is the working folder."""
+    return next((folder for folder in (cwd, *cwd.parents) if os.path.exists(folder / ".git")), cwd)

@@ -95,6 +95,8 @@ def _combination(report: Report, title: str, is_default: bool, documents: Docume
 
 
 def _workspace_edit(edits: FileEdits, documents: Documents) -> types.WorkspaceEdit:
+    if not documents.takes_versions:
+        return types.WorkspaceEdit(changes={documents[path].uri: each for path, each in edits.items()})
     return types.WorkspaceEdit(
         document_changes=[
             types.TextDocumentEdit(

@@ -54,7 +54,9 @@ class Board:
         self._published = current
 
     def actions(self, params: types.CodeActionParams) -> list[types.CodeAction]:
-        documents = Documents(self._server.workspace)
+        workspace = self._server.client_capabilities.workspace
+        edits = workspace and workspace.workspace_edit
+        documents = Documents(self._server.workspace, bool(edits and edits.document_changes))
         actions: list[types.CodeAction] = []
         for result in reversed(self._results.values()):
             for action in code_actions(result, params, documents):

@@ -80,7 +80,9 @@ class Document:
 class Documents:
     """One moment's view. Files are named by their real paths, as the engine names them."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, takes_versions: bool = True) -> None:
+        self.takes_versions = takes_versions
+        """The editor accepts edits that name a document's version."""
         self._codec = workspace.position_codec
         uris = [folder.uri for folder in workspace.folders.values()] or [workspace.root_uri or ""]
         self._folders = sorted(filter(None, map(path_of, uris)), reverse=True)  # inner folders first

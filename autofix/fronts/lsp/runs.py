@@ -1,4 +1,4 @@
-"""Runs that the user has asked for: one at a time for each script, and any number of scripts."""
+"""Runs that the user has asked for: one for each script, taking turns on the GPU."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ from autofix.model.job import Cancelled, InputError, Job, Options
 from autofix.model.report import Report
 
 _CLEAN_UP_SECONDS = 10.0
+_POLL_SECONDS = 0.05
 
 
 class Runs:
@@ -34,6 +35,8 @@ class Runs:
         self._window = Window(server)
         self._tasks: dict[Path, asyncio.Task[str]] = {}
         self._workers: list[Worker] = []
+        self._turn = asyncio.Lock()
+        self._on_device: Worker | None = None
         self.pushed_settings: dict[str, Any] = {}
         """What the editor has sent unasked."""
 
@@ -106,10 +109,25 @@ class Runs:
         from autofix.run.sandbox import sandbox_notes
 
         worker = Worker(job, options, show, partial(self._board.post, report_file(job.command, job.cwd)))
+        if options.device != "cpu":
+            await self._wait_for_the_device(worker, show)
         self._workers = [*(earlier for earlier in self._workers if earlier.thread.is_alive()), worker]
         report = (await worker.run()).report
         notes = await asyncio.to_thread(sandbox_notes, report.sandbox, options.access)
-        return replace(report, notes=(*report.notes, *notes))
+        return replace(report, notes=(*map(_in_editor_terms, report.notes), *notes))
+
+    async def _wait_for_the_device(self, worker: Worker, show: Callable[[str], None]) -> None:
+        """Any script may fill the GPU. A cancelled one holds it until its worker has ended its processes."""
+
+        def is_taken() -> bool:
+            return self._on_device is not None and self._on_device.thread.is_alive()
+
+        if is_taken():
+            show("Waiting for another run to end")
+        async with self._turn:
+            while is_taken():
+                await asyncio.sleep(_POLL_SECONDS)
+            self._on_device = worker
 
     async def _settings(self, uri: str) -> dict[str, Any]:
         workspace = self._server.client_capabilities.workspace
@@ -127,4 +145,5 @@ class Runs:
 
 
 def _in_editor_terms(message: str) -> str:
+    message = message.replace("`--device cpu`", '`device = "cpu"` in [tool.autofix]')
     return message.replace("--python PATH", f"the editor's choice of interpreter, or the setting {SECTION}.python")

@@ -12,12 +12,29 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.io_ import run_async
 from pygls.protocol import LanguageServerProtocol
+from pygls.protocol.json_rpc import RPCMessage, RPCRequest
 from pygls.protocol.language_server import lsp_method
 
 _CHUNK_BYTES = 1 << 16
 
 
 class Protocol(LanguageServerProtocol):
+    def handle_message(self, message: RPCMessage) -> None:
+        """Outside the server's life cycle a request gets the protocol's error, and a notification is dropped."""
+        method = getattr(message, "method", None)
+        if self._shutdown:
+            error = types.ResponseError(types.ErrorCodes.InvalidRequest, "The server has been shut down.")
+        elif self._workspace is None and method != types.INITIALIZE:
+            error = types.ResponseError(types.ErrorCodes.ServerNotInitialized, "The server is not initialized yet.")
+        elif self._workspace is not None and method == types.INITIALIZE:
+            error = types.ResponseError(types.ErrorCodes.InvalidRequest, "The server is initialized already.")
+        else:
+            error = None
+        if error is None or method == types.EXIT:
+            super().handle_message(message)
+        elif isinstance(message, RPCRequest):
+            self._send_response(message.id, error=error)
+
     @lsp_method(types.WORKSPACE_EXECUTE_COMMAND)
     async def lsp_workspace__execute_command(self, params: types.ExecuteCommandParams) -> object:  # type: ignore[override]
         """Unlike pygls's, this lets `$/cancelRequest` reach the command, and hands it the progress token."""

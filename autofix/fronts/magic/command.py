@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 import traceback
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from autofix.files.apply import apply_changes
 from autofix.files.diff import relative_name
 from autofix.files.notebook import KERNEL_HISTORY, is_notebook
 from autofix.fronts.magic.arguments import options_of, parse, parser
+from autofix.fronts.magic.device import device_released
 from autofix.fronts.magic.history import History
 from autofix.fronts.magic.output import Output
 from autofix.fronts.magic.replay import Replay, as_notebook
@@ -97,7 +99,11 @@ class Command:
 
         def propose(steps: list[Step]) -> Report:
             output.progress("Starting")
-            with NotebookSession(job, options_of(given), output.progress, steps) as session:
+            room = device_released(self._shell.user_global_ns, output.progress)
+            with (
+                nullcontext() if given.device == "cpu" else room,
+                NotebookSession(job, options_of(given), output.progress, steps) as session,
+            ):
                 return session.propose(dict(given.pick))
 
         replay = Replay(executions, self._offered)

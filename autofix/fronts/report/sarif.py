@@ -8,10 +8,12 @@ from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
+from autofix import kinds
 from autofix.files.diff import relative_name
 from autofix.fronts.report.cells import located, stored_span
 from autofix.fronts.report.json import Object, dump, upstream_json
 from autofix.fronts.report.wording import FAILURES, at_own_line, summary
+from autofix.kinds.advice import ADVICE
 from autofix.model.changes import find_edits
 from autofix.model.job import Sources
 from autofix.model.report import FileChange, Finding, Repair, Report, Span
@@ -21,8 +23,7 @@ _ROOT_ID = "WORKDIR"
 
 
 def report_sarif(report: Report, root: Path) -> str:
-    kinds = list(dict.fromkeys(finding.kind for finding in report.findings))
-    rules = [{"id": kind, "help": {"text": f"Run `autofix explain {kind}`."}} for kind in kinds]
+    rules = [_rule(kind) for kind in dict.fromkeys(finding.kind for finding in report.findings)]
     notifications = [{"level": "note", "message": _message(note)} for note in report.notes]
     if report.outcome in FAILURES:
         failure = f"{FAILURES[report.outcome]}\n{report.script_error}".rstrip()
@@ -39,6 +40,15 @@ def report_sarif(report: Report, root: Path) -> str:
         "properties": {"outcome": report.outcome, "sandbox": report.sandbox},
     }
     return dump({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
+
+
+def _rule(kind: str) -> Object:
+    return {
+        "id": kind,
+        "shortDescription": _message(kinds.summary(kind)),
+        "fullDescription": _message(f"{kinds.summary(kind)} {ADVICE[kind]}"),
+        "help": {"text": f"Run `autofix explain {kind}`."},
+    }
 
 
 def _result(finding: Finding, sources: Sources, root: Path) -> Object:
