@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from autofix.engine.devices import device_notes
 from autofix.engine.replay import finding_of, run_of
 from autofix.engine.suspects import suspects_of
 from autofix.model.job import Job, Layer, Options, Sources
@@ -87,7 +88,7 @@ class _Recorder:
             is_alone = self._peers.rank is None and len(runs) == 1
             files.append(output if is_alone else trace_file.rank_file(output, rank))
             trace_file.save(recording, files[-1], cwd)
-        notes = sandbox_notes(self._sandbox.layer, self._options.access)
+        notes = device_notes(first, self._options.device) + sandbox_notes(self._sandbox.layer, self._options.access)
         return Recorded(files, len(self._takes), self._sandbox.layer, list(found.values()), bool(failed), first, notes)
 
     def _run(self, rank: int, plan: Plan) -> Run:
@@ -105,7 +106,7 @@ class _Recorder:
 
     def _take(self, key: str) -> Run:
         self._progress(f"Running the script again ({len(self._takes) + 1})" if self._takes else "Running the script")
-        plan = {**json.loads(key), "budget": self._options.budget, "seeds": self._seeds}
+        plan = {**json.loads(key), "budget": self._options.budget, "seeds": self._seeds, "device": self._options.device}
         process = self._sandbox.start({}, plan)
         try:
             ended, ending = self._wait(process)

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from autofix.engine.devices import device_notes
 from autofix.engine.health import report_without_fault
 from autofix.engine.overview import overview_of
 from autofix.engine.silencing import kinds_named
@@ -64,6 +65,7 @@ class Session:
         """Forget every run and source, because the files have changed."""
         self._runner.forget()
         self._program = Program(Files(self._job.unsaved, self._namer))
+        self._first_plan = Plan(steps=self._options.steps, sizes=self._options.sizes)
         self._rounds: Rounds | None = None
         self._followed: dict[Program, tuple[Finding, ...]] = {}
         # Known from the start, the script can be saved again without a change.
@@ -91,12 +93,16 @@ class Session:
             sandbox=self._sandbox.layer,
             findings=findings,
             changes=changes,
-            notes=(*(_after_repair(last.run) if last else ()), *self._on_silencing(findings)),
+            notes=(*(_after_repair(last.run) if last else ()), *self._on_silencing(findings), *self._on_device),
             sources=sources_of(findings, self._program),
         )
 
     def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
         return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
+
+    @property
+    def _on_device(self) -> tuple[str, ...]:
+        return device_notes(self._trace(), self._options.device)
 
     @property
     def _silenced(self) -> list[str]:
@@ -129,10 +135,23 @@ class Session:
             reason=judgement.reason,
             findings=findings,
             sources=sources_of(findings, self._program),
+            notes=self._on_device,
         )
 
+    def verify_against(self, name: str, changes: Sequence[FileChange], namer: LineNamer | None = None) -> Verdict:
+        """The job's sources are those of the revision `name`. `changes` lead to the tree, whose lines `namer` names."""
+        from autofix.engine.against import Against, measuring
+
+        self._first_plan = measuring(self._options)
+        if self._mend({}):
+            return self.verify(changes)
+        sources = {change.path: change.after for change in changes}
+        tree = Program(Files({**self._job.unsaved, **sources}, namer or self._namer)).with_(sources)
+        blank = Verdict("unchecked", self._sandbox.layer, notes=self._on_device, against=name)
+        return Against(name, self._program, self._runner, self._options, self._progress).verdict(tree, blank)
+
     def _trace(self) -> Run:
-        return self._runner.run(self._program, Plan(steps=self._options.steps, sizes=self._options.sizes))
+        return self._runner.run(self._program, self._first_plan)
 
     def _mend(self, picks: Mapping[int, int]) -> list[Link]:
         self._progress("Running the script")
@@ -156,7 +175,7 @@ class Session:
         is_unsettled = bool(self._rounds and self._rounds.unsettled)
         unpassed = [*self._silenced, *["cut-term"] * is_unsettled]
         report = report_without_fault(run, self._sandbox.layer, self._options.timeout, unpassed)
-        return replace(report, notes=(*report.notes, *[_UNSETTLED] * is_unsettled))
+        return replace(report, notes=(*report.notes, *[_UNSETTLED] * is_unsettled, *self._on_device))
 
 
 def _script_of(job: Job) -> Path | None:

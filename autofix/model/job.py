@@ -10,9 +10,12 @@ from typing import Literal, Protocol
 
 Sources = Mapping[Path, bytes]
 """File contents that stand in for what is on disk, by absolute path with symlinks resolved."""
+ABSENT = b"\0no such file\0"
+"""As contents in `Sources`: a run does not see the file."""
 
 Layer = Literal["overlay", "landlock", "redirect"]
 DetachStyle = Literal["detach", "data"]
+Device = Literal["auto", "cpu"]
 
 
 class InputError(Exception):
@@ -87,3 +90,5 @@ class Options:
     ignore: frozenset[str] = frozenset()
     sizes: bool = False
     """Keep the size of every gradient in the first run, for an overview."""
+    device: Device = "auto"
+    """With `cpu`, the CPU stands in for the GPU that the script asks for."""

@@ -193,3 +193,8 @@ class Verdict:
     findings: tuple[Finding, ...] = ()
     """The faults of the program without the patch."""
     sources: Sources = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    against: str = ""
+    """The git revision that the working tree was compared with, if that has no fault. `findings` are then new ones."""
+    parts_at: int | None = None
+    """The first step at which the two differ, from 1."""

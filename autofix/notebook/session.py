@@ -69,6 +69,13 @@ class NotebookSession:
         with self._errors_in_cells():
             return self._in_cells.verdict(self._session.verify(self._on_script(changes)))
 
+    def verify_against(self, name: str, changes: Sequence[FileChange]) -> Verdict:
+        path = self._script.notebook.path
+        now = next((self._script.edited(each.after) for each in changes if each.path == path), self._script)
+        with self._errors_in_cells():
+            verdict = self._session.verify_against(name, self._on_script(changes), now.name_lines)
+        return (InCells(now) if verdict.against else self._in_cells).verdict(verdict)
+
     def _tell(self, message: str) -> None:
         self._progress(self._in_cells.text(message))
 

@@ -51,6 +51,12 @@ class Runner:
         runner._packages, runner._first, runner.cancelled = sorted(map(str, packages)), self._first, self.cancelled
         return runner
 
+    def afresh(self) -> Runner:
+        """A runner for the same job, whose first run chooses its own seeds."""
+        runner = Runner(self._sandbox, self._options)
+        runner.cancelled = self.cancelled
+        return runner
+
     @property
     def count(self) -> int:
         return len(self._done)
@@ -65,7 +71,7 @@ class Runner:
             return False
         usage = self._first.usage
         has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
-        return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < _free_memory()
+        return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < free_memory()
 
     def close(self) -> None:
         """End the runs that were begun and never asked for."""
@@ -105,7 +111,7 @@ class Runner:
             program, plan, _ = key
             seeds = self._first.seeds if self._first else ()
             plan = replace(plan, budget=self._options.budget, seeds=seeds, outputs=True)
-            fields = {**plan.as_json(), "packages": self._packages}
+            fields = {**plan.as_json(), "packages": self._packages, "device": self._options.device}
             self._started[key] = _Started(self._sandbox.start(program.sources, fields), time.monotonic())
         return self._started[key]
 
@@ -138,7 +144,7 @@ class Runner:
         return replace(run, ending="timeout" if timed_out else "crashed", blocked=blocked)
 
 
-def _free_memory() -> int:
+def free_memory() -> int:
     """In bytes: what the machine has available, or less where a container limits it."""
     found = re.search(r"MemAvailable:\s*(\d+)", _system_file("/proc/meminfo"))
     limit, used = (_system_file(f"/sys/fs/cgroup/memory.{name}").strip() for name in ("max", "current"))

@@ -87,6 +87,12 @@ def test_a_failed_run_does_not_pass_for_a_clean_one_in_ci(tmp_path):
     assert report_github(failed, tmp_path).startswith("::error title=autofix::The script failed")
 
 
+def test_an_edit_that_fails_without_a_finding_is_an_error_in_ci(tmp_path):
+    differs = Report("explained", "overlay", notes=("They part at step 3.",))
+    assert not json.loads(report_sarif(differs, tmp_path))["runs"][0]["invocations"][0]["executionSuccessful"]
+    assert report_github(differs, tmp_path).startswith("::error ")
+
+
 def test_github_gets_one_command_whatever_the_text(report, tmp_path):
     (command,) = report_github(with_message(report, "50%\n::stop-commands::x\r\x1b"), tmp_path).splitlines()
     assert command.startswith(

@@ -13,7 +13,7 @@ from autofix.fronts.cli.exits import complain
 from autofix.fronts.cli.flags import RunFlags
 from autofix.fronts.cli.picks import with_picks
 from autofix.fronts.cli.terminal import Progress, confirm, is_interactive, script_input
-from autofix.model.job import Access, InputError, Job, Options
+from autofix.model.job import Access, InputError, Job, Options, Sources
 from autofix.model.report import FileChange, Report, Verdict
 from autofix.notebook.session import NotebookSession, open_session
 from autofix.run.sandbox import ConsentNeeded, find_python, sandbox_notes
@@ -39,17 +39,19 @@ class Run:
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
         return with_picks(typed_picks, self.propose)
 
-    def verify(self, changes: Sequence[FileChange]) -> Verdict:
+    def verify(self, changes: Sequence[FileChange], against: str | None = None) -> Verdict:
         with self.progress.shown():
-            verdict = self.session.verify(changes)
+            verdict = self.session.verify(changes) if against is None else self.session.verify_against(against, changes)
         for note in sandbox_notes(verdict.sandbox, self.access):
             complain(note)
         return verdict
 
 
 @contextmanager
-def open_run(flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool = False) -> Iterator[Run]:
-    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python), input=script_input())
+def open_run(
+    flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool = False, sources: Sources | None = None
+) -> Iterator[Run]:
+    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python), sources or {}, input=script_input())
     options = flags.options(cwd, steps, sizes)
     access = options.access
     progress = Progress()

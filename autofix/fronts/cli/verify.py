@@ -12,13 +12,22 @@ from autofix.fronts.cli.flags import RunFlags, runs_a_script
 @runs_a_script
 def verify(
     flags: RunFlags,
-    patch: Annotated[str, typer.Option(metavar="FILE", help="A unified diff, or - to read it from standard input.")],
+    patch: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A unified diff, or - to read it from standard input.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="REV", help="Grade the working tree against this git revision.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="With --against: compare only the first N updates.")
+    ] = None,
 ) -> int:
     """Put someone else's fix through the same checks, and grade it.
 
-    Run it on the program as it was before the fix. Nothing is changed. Exits with 0 if the fix is exact or sound, and
-    with 3 if it is unchecked or refused.
+    With --patch, run it on the program as it was before the fix. With --against, the edit is made already; if that
+    revision has no fault, the working tree must learn the same. Nothing is changed. Exits with 0 if the grade is exact
+    or sound, and with 3 if it is unchecked or refused.
     """
     from autofix.fronts.cli.verifying import run_verify
 
-    return run_verify(flags, patch)
+    return run_verify(flags, patch, against, steps)

@@ -8,7 +8,7 @@ from pathlib import Path
 from autofix.files.diff import relative_name
 from autofix.fronts.report.cells import located, place_name, stored_span
 from autofix.fronts.report.escape import printable, printable_lines
-from autofix.fronts.report.wording import FAILURES, at_own_line, summary
+from autofix.fronts.report.wording import at_own_line, failure, summary
 from autofix.model.job import Sources
 from autofix.model.report import Finding, Report
 
@@ -21,8 +21,8 @@ def report_github(report: Report, workspace: Path) -> str:
 def _commands(report: Report, workspace: Path) -> Iterator[str]:
     for finding in report.findings:
         yield _annotation(at_own_line(finding), report.sources, workspace)
-    if report.outcome in FAILURES:
-        yield _command("error", f"{FAILURES[report.outcome]}\n{report.script_error}", title="autofix")
+    if failure(report):
+        yield _command("error", f"{failure(report)}\n{report.script_error}", title="autofix")
     for note in report.notes:
         yield _command("notice", note, title="autofix")
 

@@ -40,6 +40,8 @@ def verdict_json(verdict: Verdict, root: Path) -> str:
             "evidence": verdict.evidence,
             "assumes": verdict.assumes,
             "reason": verdict.reason,
+            "against": verdict.against or None,
+            "parts_at": verdict.parts_at,
             "notes": verdict.notes,
             "findings": [_finding(finding, root) for finding in verdict.findings],
         }

@@ -12,7 +12,7 @@ from autofix import kinds
 from autofix.files.diff import relative_name
 from autofix.fronts.report.cells import located, stored_span
 from autofix.fronts.report.json import Object, dump, upstream_json
-from autofix.fronts.report.wording import FAILURES, at_own_line, summary
+from autofix.fronts.report.wording import at_own_line, failure, summary
 from autofix.kinds.advice import ADVICE
 from autofix.model.changes import find_edits
 from autofix.model.job import Sources
@@ -25,17 +25,15 @@ _ROOT_ID = "WORKDIR"
 def report_sarif(report: Report, root: Path) -> str:
     rules = [_rule(kind) for kind in dict.fromkeys(finding.kind for finding in report.findings)]
     notifications = [{"level": "note", "message": _message(note)} for note in report.notes]
-    if report.outcome in FAILURES:
-        failure = f"{FAILURES[report.outcome]}\n{report.script_error}".rstrip()
-        notifications.insert(0, {"level": "error", "message": _message(failure)})
+    if failure(report):
+        why = f"{failure(report)}\n{report.script_error}".rstrip()
+        notifications.insert(0, {"level": "error", "message": _message(why)})
     run = {
         "tool": {"driver": {"name": "autofix", "version": version("torch-autofix"), "rules": rules}},
         "originalUriBaseIds": {_ROOT_ID: {"uri": root.resolve().as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\n", "\r"],
-        "invocations": [
-            {"executionSuccessful": report.outcome not in FAILURES, "toolExecutionNotifications": notifications}
-        ],
+        "invocations": [{"executionSuccessful": not failure(report), "toolExecutionNotifications": notifications}],
         "results": [_result(at_own_line(finding), report.sources, root) for finding in report.findings],
         "properties": {"outcome": report.outcome, "sandbox": report.sandbox},
     }

@@ -8,7 +8,7 @@ from pathlib import Path
 from autofix.fronts.report.escape import printable_lines
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.snippet import show_changes, show_patch, show_places
-from autofix.fronts.report.wording import FAILURES, VERDICTS, advice, assumption, no_repair, unwritten
+from autofix.fronts.report.wording import FAILURES, advice, assumption, headline, no_repair, unwritten
 from autofix.model.job import Layer, Sources
 from autofix.model.report import Finding, Question, Report, Upstream, Verdict
 from autofix.run.sandbox import LIMITS
@@ -54,7 +54,7 @@ def show_news(page: Page, report: Report, earlier: Report, root: Path) -> None:
 def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
     for number in range(1, len(verdict.findings) + 1):
         _show_cause(page, verdict.findings, number, verdict.sources, root)
-    page.heading(verdict.grade, _GRADE_STYLES[verdict.grade], VERDICTS[verdict.grade])
+    page.heading(verdict.grade, _GRADE_STYLES[verdict.grade], headline(verdict))
     _show_grounds(page, verdict.evidence, verdict.assumes)
     if verdict.reason:
         page.say(verdict.reason, lead="  ✗ ", lead_style="red")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from autofix.kinds.advice import ADVICE
-from autofix.model.report import Finding, Grade, Outcome, Related, Repair, Upstream
+from autofix.model.report import Finding, Grade, Outcome, Related, Repair, Upstream, Verdict
 
 FAILURES: Mapping[Outcome, str] = {
     "other-failure": "The script failed, but not with an autograd error.",
@@ -19,6 +19,23 @@ VERDICTS: Mapping[Grade, str] = {
     "unchecked": "The patch is not shown to be a repair.",
     "refused": "The patch is not a repair.",
 }
+_COMPARISONS: Mapping[Grade, str] = {
+    "exact": "The working tree learns the same as {}.",
+    "sound": "The working tree learns the same as {}, as far as they were compared.",
+    "unchecked": "The working tree is not shown to learn the same as {}.",
+    "refused": "The working tree does not learn the same as {}.",
+}
+
+
+def failure(report: Report) -> str:
+    """Why a run that has no finding to show must not pass for a clean one."""
+    if report.outcome == "explained" and not report.findings:
+        return "The edit did not pass."
+    return FAILURES.get(report.outcome, "")
+
+
+def headline(verdict: Verdict) -> str:
+    return _COMPARISONS[verdict.grade].format(verdict.against) if verdict.against else VERDICTS[verdict.grade]
 
 
 def picked_repair(finding: Finding) -> Repair | None:

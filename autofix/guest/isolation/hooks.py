@@ -50,7 +50,7 @@ def prepare(redirected: bool) -> None:
 def activate(run: Run) -> None:
     if run.layer != "overlay":
         redirect.shadow = Shadow(run, run.writable)
-    elif run.unmountable:
+    elif run.needs_shadow:
         redirect.shadow = Shadow(run, writable=[os.sep])
     if not run.network and (run.layer != "overlay" or run.among_ranks):
         when_imported("socket", functools.partial(network.guard, run))
@@ -74,7 +74,7 @@ def join_run() -> None:
         run = Run.read(os.environ[VARIABLE])
         if sys.pycache_prefix == run.part(CACHE):  # Another installation of Python, which found nothing there.
             sys.pycache_prefix = os.environ.get(USERS_CACHE) or None
-        prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
+        prepare(redirected=run.layer != "overlay" or run.needs_shadow)
         activate(run)
         is_replaced = redirect.shadow and redirect.shadow.replaces(sys.argv[0])
         if is_replaced or (_has_taps(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)):

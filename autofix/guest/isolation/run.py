@@ -35,6 +35,13 @@ class Run(NamedTuple):
     """The network is open to torch alone."""
     supervised: bool = False
     """The keeper judges the run's system calls."""
+    hidden: Sequence[str] = ()
+    """Files on the disk that the run must not see."""
+
+    @property
+    def needs_shadow(self) -> bool:
+        """Inside an overlay: whether its mounts have left something for the redirection to do."""
+        return bool(self.unmountable) or any(map(os.path.lexists, self.hidden))
 
     @property
     def has_network(self) -> bool:

@@ -59,7 +59,7 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
                 os.close(source)
             fresh = needs_fresh_process(run)
             keeper.keep(run, foreign_paths, lifeline)
-            _become_script(run, fresh)
+            _become_script(run, fresh or (layer == "overlay" and run.needs_shadow))
         for handle in (lifeline, *streams):
             os.close(handle)
     # The host has died: when it closes in good order it kills the server and cleans up itself.

@@ -16,7 +16,7 @@ from typing import Sequence
 from .patching import real
 from .run import KERNEL, SHARED_MEMORY, Run, mirror, within
 
-_GONE = ".autofix-gone"
+GONE = ".autofix-gone"
 _MOST_LINKS = 40
 _F_GETPATH = 50
 
@@ -171,13 +171,13 @@ class Shadow:
             mark = os.path.join(mark, part)
             if not real.access(mark, os.F_OK):
                 return False
-            if real.access(os.path.join(mark, _GONE), os.F_OK):
+            if real.access(os.path.join(mark, GONE), os.F_OK):
                 return True
         return False
 
     def _hide(self, path: str) -> None:
         if _mode(path):
-            _make_folders(os.path.join(mirror(self._gone, path), _GONE))
+            _make_folders(os.path.join(mirror(self._gone, path), GONE))
 
     def _check_parent(self, path: str) -> None:
         physical, mode = self._look_up(os.path.dirname(path))

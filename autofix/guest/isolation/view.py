@@ -136,6 +136,12 @@ class View:
             if path != folder and within(path, folder):
                 with suppress(OSError):
                     self._copy_up(path, folder, upper)
+        for path in (path for path in self._run.hidden if within(path, folder)):
+            whiteout = os.path.join(upper, os.path.relpath(path, folder))
+            with suppress(OSError):
+                if not os.path.isdir(os.path.dirname(whiteout)):
+                    self._copy_up(os.path.dirname(path), folder, upper)
+                os.mknod(whiteout, stat.S_IFCHR, 0)
 
     def _copy_up(self, path: str, folder: str, upper: str) -> None:
         copy = os.path.join(upper, os.path.relpath(path, folder))

@@ -14,8 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from autofix.guest.isolation.cleanup import remove_tree
-from autofix.guest.isolation.run import Run, within
-from autofix.model.job import Access, InputError, Job, Layer, Sources
+from autofix.guest.isolation.run import Run, mirror, within
+from autofix.guest.isolation.shadow import GONE
+from autofix.model.job import ABSENT, Access, InputError, Job, Layer, Sources
 from autofix.run.sandbox._environment import environment
 from autofix.run.sandbox._interpreter import Interpreter, check_executable
 from autofix.run.sandbox._launchers import ForkLauncher, FreshLauncher
@@ -112,6 +113,8 @@ class Sandbox:
 
     def _describe(self, sources: Sources, plan: Mapping[str, object]) -> Run:
         writable = [str((self._job.cwd / folder).resolve()) for folder in self._access.writable]
+        hidden = [str(path) for path, content in sources.items() if content == ABSENT and os.path.lexists(path)]
+        sources = {path: content for path, content in sources.items() if content != ABSENT}
         run = Run(
             folder=str(self._scratch / str(next(self._numbers))),
             layer=self.layer,
@@ -124,8 +127,11 @@ class Sandbox:
             plan=dict(plan),
             among_ranks=self._access.among_ranks and not self._access.network,
             supervised=is_supervised(self.layer, self._access),
+            hidden=hidden,
         )
         run.write()
+        for name in hidden:
+            os.makedirs(os.path.join(mirror(run.part("gone"), name), GONE))
         for path, content in sources.items():
             _store(path, content, Path(run.stored(str(path))))
         return run
