@@ -3,6 +3,7 @@ from base64 import b64decode
 from dataclasses import replace
 
 from autofix.files.diff import unified_diff
+from autofix.fronts.cli.output import emit_report
 from autofix.fronts.report.github import report_github
 from autofix.fronts.report.json import report_json, verdict_json
 from autofix.fronts.report.sarif import report_sarif
@@ -50,6 +51,17 @@ def test_sarif_places_the_result(report, tmp_path):
     assert [location["id"] for location in result["relatedLocations"]] == [1, 2, 3]
 
 
+def test_sarif_describes_its_rules_and_starts_paths_at_the_repository(report, tmp_path, capfd):
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "experiments").mkdir()
+    emit_report(report, "sarif", tmp_path / "experiments")
+    (run,) = json.loads(capfd.readouterr().out)["runs"]
+    assert run["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20codes%2Cv2.py"
+    (rule,) = run["tool"]["driver"]["rules"]
+    short, full = rule["shortDescription"]["text"], rule["fullDescription"]["text"]
+    assert short.startswith("A value is computed once") and len(short) < len(full) <= 1024
+
+
 def test_sarif_fixes_give_the_repaired_source(report, tmp_path):
     fixes = json.loads(report_sarif(report, tmp_path))["runs"][0]["results"][0]["fixes"]
     for fix, repair in zip(fixes, report.findings[0].repairs, strict=True):
@@ -73,6 +85,12 @@ def test_a_failed_run_does_not_pass_for_a_clean_one_in_ci(tmp_path):
     assert invocation["executionSuccessful"] is False
     assert "KeyError" in invocation["toolExecutionNotifications"][0]["message"]["text"]
     assert report_github(failed, tmp_path).startswith("::error title=autofix::The script failed")
+
+
+def test_an_edit_that_fails_without_a_finding_is_an_error_in_ci(tmp_path):
+    differs = Report("explained", "overlay", notes=("They part at step 3.",))
+    assert not json.loads(report_sarif(differs, tmp_path))["runs"][0]["invocations"][0]["executionSuccessful"]
+    assert report_github(differs, tmp_path).startswith("::error ")
 
 
 def test_github_gets_one_command_whatever_the_text(report, tmp_path):
