@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from autofix.engine.health import report_without_fault
 from autofix.engine.overview import overview_of
 from autofix.engine.silencing import kinds_named
+from autofix.engine.turns import Turns, unchecked_notes
 from autofix.model.job import InputError, Job, Options
 from autofix.model.overview import Overview
 from autofix.model.plan import Plan
@@ -63,12 +64,15 @@ class Session:
     def refresh(self) -> None:
         """Forget every run and source, because the files have changed."""
         self._runner.forget()
+        if self._job.turn:
+            self._go_to_turn(0)
+        self._turns = Turns()
         self._program = Program(Files(self._job.unsaved, self._namer))
         self._rounds: Rounds | None = None
         self._followed: dict[Program, tuple[Finding, ...]] = {}
         # Known from the start, the script can be saved again without a change.
-        if self._job.command and (script := self._job.cwd / self._job.command[0]).is_file():
-            self._program.read(script.resolve())
+        if (script := _script_of(self._job)) and script.is_file():
+            self._program.read(script)
 
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         chain = self._mend(picks)
@@ -76,8 +80,7 @@ class Session:
         from autofix.engine.rounds import is_complete
 
         if not chain:
-            report = self._without_fault(self._trace())
-            return replace(report, notes=(*report.notes, *self._on_silencing(())))
+            return self._turns.concluded(self._trace(), self._without_fault(self._trace()))
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
@@ -91,7 +94,11 @@ class Session:
             sandbox=self._sandbox.layer,
             findings=findings,
             changes=changes,
-            notes=(*(_after_repair(last.run) if last else ()), *self._on_silencing(findings)),
+            notes=(
+                *(_after_repair(last.run) if last else ()),
+                *(unchecked_notes(last.run, self._turns) if last else ()),
+                *self._on_silencing(findings),
+            ),
             sources=sources_of(findings, self._program),
         )
 
@@ -118,6 +125,9 @@ class Session:
             notes = " ".join(self._without_fault(self._trace()).notes)
             return Verdict("unchecked", layer, reason=f"without the patch, the script shows no autograd fault. {notes}")
         findings = findings_of(chain)
+        if unseen := self._unseen(changes):
+            reason = f"under the {layer} layer, only Python sees the patch, and it changes {listed(unseen)}"
+            return Verdict("unchecked", layer, reason=reason)
         self._progress("Checking the patch")
         patched = self._program.with_({change.path: change.after for change in changes})
         judgement, assumes = grade_patch(patched, self._mend)
@@ -131,6 +141,11 @@ class Session:
             sources=sources_of(findings, self._program),
         )
 
+    def _unseen(self, changes: Sequence[FileChange]) -> list[str]:
+        """The changed files that a shell would read from the real disk."""
+        is_blind = self._job.is_program and self._sandbox.layer != "overlay"
+        return [change.path.name for change in changes if is_blind and change.path.suffix != ".py"]
+
     def _trace(self) -> Run:
         return self._runner.run(self._program, Plan(steps=self._options.steps, sizes=self._options.sizes))
 
@@ -139,9 +154,22 @@ class Session:
         # Imported here, so that libcst loads while the sandbox imports torch.
         from autofix.engine.rounds import Rounds
 
-        self._sandbox.interpreter()
-        self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
-        return self._rounds.mend(self._program, self._trace(), picks)
+        while True:
+            self._sandbox.interpreter()
+            self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
+            run = self._trace()
+            chain = self._rounds.mend(self._program, run, picks)
+            if chain or run.next_turn is None or not self._turns.passes(run, self._without_fault(run)):
+                return chain
+            self._progress(f"Running the command again, up to {run.next_turn[1]}")
+            self._go_to_turn(run.next_turn[0])
+
+    def _go_to_turn(self, turn: int) -> None:
+        self._sandbox.close()
+        self._job, cancelled = replace(self._job, turn=turn), self._runner.cancelled
+        self._sandbox = Sandbox(self._job, self._options.access)
+        self._runner, self._rounds = Runner(self._sandbox, self._options), None
+        self._runner.cancelled = cancelled
 
     def _into_packages(self, link: Link, finding: Finding) -> tuple[Finding, ...]:
         from autofix.engine.upstream import followed
@@ -156,11 +184,18 @@ class Session:
         is_unsettled = bool(self._rounds and self._rounds.unsettled)
         unpassed = [*self._silenced, *["cut-term"] * is_unsettled]
         report = report_without_fault(run, self._sandbox.layer, self._options.timeout, unpassed)
-        return replace(report, notes=(*report.notes, *[_UNSETTLED] * is_unsettled))
+        notes = (*report.notes, *[_UNSETTLED] * is_unsettled, *self._on_silencing(()))
+        if self._job.is_program and run.ending == "steps":
+            notes += ("The command was stopped there, so any Python that it runs later was not checked.",)
+        if self._job.is_program and report.outcome == "not-reproduced" and not report.script_error:
+            report = replace(report, script_error=replace(run, stdout="").error_tail)  # a shell goes on after errors
+        return replace(report, notes=notes)
 
 
 def _script_of(job: Job) -> Path | None:
     """The file that the command runs. A module is looked for only in the working folder."""
+    if job.is_program:
+        return None
     entry = job.cwd / job.command[0]
     if job.command[0] != "-m":
         return (entry / "__main__.py" if entry.is_dir() else entry).resolve()

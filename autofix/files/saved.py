@@ -23,8 +23,11 @@ _REPORTS_KEPT = 50
 
 
 def report_file(command: Sequence[str], cwd: Path) -> Path:
-    """One file for each script or module, whatever its arguments. It may not exist."""
-    entry = f"{os.path.realpath(cwd)} -m {command[1]}" if command[0] == "-m" else os.path.realpath(cwd / command[0])
+    """One file for each script or module, whatever its arguments, and one for any other command. It may not exist."""
+    if command[0].endswith(".py"):
+        entry = os.path.realpath(cwd / command[0])
+    else:
+        entry = " ".join([os.path.realpath(cwd), *(command[:2] if command[0] == "-m" else command)])
     return _folder() / f"{hashlib.sha256(os.fsencode(entry)).hexdigest()[:32]}.json"
 
 

@@ -38,7 +38,7 @@ class Input(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """A command as the user would type it after `python`."""
+    """A command as the user would type it after `python`, or another program that starts Pythons."""
 
     command: tuple[str, ...]
     """`("train.py", "--epochs", "3")` or `("-m", "pkg.train", ...)`."""
@@ -48,6 +48,14 @@ class Job:
     """Editor buffers, which are run and edited in place of the files on disk."""
     input: Input | None = None
     """Without it, a run meets the end of the file at once."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Set for the interpreter, before it imports torch."""
+    is_program: bool = False
+    """`command` is a program with its arguments, after any `NAME=value` words: `("SEED=1", "bash", "run.sh")`."""
+    turn: int = 0
+    """Where a program runs Pythons one after another: how many of them run untraced, before the one to look at."""
+    keeps_server: bool = False
+    """The interpreter stays when the job is done, with torch imported, for the next such job."""
 
 
 @dataclass(frozen=True)

@@ -132,7 +132,7 @@ def test_a_script_that_cannot_be_diagnosed(autofix, script, source, code, messag
     [
         (["propose"], "script"),
         (["propose", "missing\x1b.py"], r"missing\x1b.py"),
-        (["propose", "python", "my train.py"], "Leave out `python`"),
+        (["propose", "pyhton", "my train.py"], "no script or command pyhton"),
         (["propose", "--python", "nowhere/python", "my train.py"], "nowhere/python"),
         (["propose", "--writable", "nowhere", "my train.py"], "nowhere"),
         (["propose", "--sandbox", "redirect", "my train.py"], "--allow-weak-sandbox"),

@@ -39,7 +39,7 @@ class ConfiguredCommand(TyperCommand):
 
 
 class ScriptCommand(ConfiguredCommand):
-    """Its options end at the script or at `-m MODULE`."""
+    """Its options end at the script, at `-m MODULE` or at the command."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = (param for param in self.params if isinstance(param, TyperOption))
@@ -51,11 +51,11 @@ class ScriptCommand(ConfiguredCommand):
         return super().parse_args(ctx, [*words, "--", *command] if command else words)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return ["[OPTIONS]", "(SCRIPT | -m MODULE)", "[ARGS]..."]
+        return ["[OPTIONS]", "(SCRIPT | -m MODULE | COMMAND)", "[ARGS]..."]
 
 
 def split_arguments(args: list[str], take_a_value: Collection[str]) -> tuple[list[list[str]], list[str]]:
-    """Our options, each with its value, and the command as it would follow `python`."""
+    """Our options, each with its value, and the command."""
     options = []
     while args and args[0].startswith("-") and args[0] not in ("-", "--") and not args[0].startswith("-m"):
         length = 2 if args[0] in take_a_value else 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from autofix.files.saved import save_report
@@ -13,6 +14,8 @@ from autofix.fronts.cli.output import emit_report, report_page
 from autofix.fronts.cli.parsing import working_folder
 from autofix.fronts.cli.replaying import open_traced_run
 from autofix.fronts.report.text import show_report
+from autofix.model.job import InputError
+from autofix.run.sandbox import job_for
 
 
 def run_proposal(
@@ -26,8 +29,8 @@ def run_proposal(
         from autofix.fronts.cli.html_page import propose_with_page
 
         report = propose_with_page(flags, typed_picks, steps, page_file)
-    if flags.command:
-        save_report(report, flags.command, cwd)
+    with suppress(InputError):  # with a trace, the command need not be there
+        save_report(report, job_for(flags.command or [], cwd, flags.python).command, cwd)
     report = with_pick_commands(report, flags, steps)
     if flags.format == "text":
         page = report_page(flags.format)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from autofix.fronts.cli.terminal import Progress, confirm, is_interactive, scrip
 from autofix.model.job import Access, InputError, Job, Options
 from autofix.model.report import FileChange, Report, Verdict
 from autofix.notebook.session import NotebookSession, open_session
-from autofix.run.sandbox import ConsentNeeded, find_python, sandbox_notes
+from autofix.run.sandbox import ConsentNeeded, job_for, sandbox_notes
 
 _INPUT_NOTE = "The script read standard input, and every run got the same. With piped input, `apply` needs `--yes`."
 
@@ -47,9 +46,13 @@ class Run:
         return verdict
 
 
+def job_of(flags: RunFlags, cwd: Path) -> Job:
+    return replace(job_for(flags.command or [], cwd, flags.python), input=script_input())
+
+
 @contextmanager
 def open_run(flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool = False) -> Iterator[Run]:
-    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python), input=script_input())
+    job = job_of(flags, cwd)
     options = flags.options(cwd, steps, sizes)
     access = options.access
     progress = Progress()
@@ -72,9 +75,3 @@ def open_run(flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool =
             access = access.with_consent()
             session = start(replace(options, access=access))
         yield Run(session, progress, access)
-
-
-def _command(words: list[str], cwd: Path) -> tuple[str, ...]:
-    if words and re.fullmatch(r"python[0-9.]*", words[0]) and not (cwd / words[0]).exists():
-        raise InputError(f"Leave out `{words[0]}`: name only the script. To choose the interpreter, use --python.")
-    return tuple(words)

@@ -10,29 +10,36 @@ from pathlib import Path
 
 from autofix.engine.health import report_without_fault
 from autofix.engine.recording import record
+from autofix.engine.turns import Turns
 from autofix.files.diff import relative_name
 from autofix.fronts.cli.exits import EXIT_CODES
 from autofix.fronts.cli.flags import RunFlags
 from autofix.fronts.cli.parsing import working_folder
-from autofix.fronts.cli.terminal import Progress, emit, script_input
+from autofix.fronts.cli.running import job_of
+from autofix.fronts.cli.terminal import Progress, emit
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.text import show_report
-from autofix.model.job import InputError, Job
-from autofix.run.sandbox import find_python
+from autofix.model.job import InputError
 
 
 def run_trace(flags: RunFlags, output: Path) -> int:
-    if flags.command and flags.command[0].endswith(".ipynb"):
-        raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
     cwd = working_folder()
-    job = Job(tuple(flags.command or ()), cwd, find_python(flags.python), input=script_input())
-    progress = Progress()
+    job = job_of(flags, cwd)
+    if job.command and job.command[0].endswith(".ipynb"):
+        raise InputError("A notebook cannot be recorded. Run `autofix propose` on it there, or export it as a script.")
+    progress, turns = Progress(), Turns()
     with progress.shown():
-        recorded = record(job, flags.options(cwd), output, progress.update)
+        while True:
+            recorded = record(job, flags.options(cwd), output, progress.update)
+            first = recorded.first
+            report = report_without_fault(first, recorded.sandbox, flags.timeout)
+            if recorded.failed or first.next_turn is None or not turns.passes(first, report):
+                break
+            job = replace(job, turn=first.next_turn[0])
     emit(b"".join(os.fsencode(file) + b"\n" for file in recorded.files))
     page = Page(sys.stderr)
     if not recorded.failed:
-        report = report_without_fault(recorded.first, recorded.sandbox, flags.timeout)
+        report = turns.concluded(first, report)
         show_report(page, replace(report, notes=(*report.notes, *recorded.notes)), cwd)
         return EXIT_CODES[report.outcome]
     for finding in recorded.findings:

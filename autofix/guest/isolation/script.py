@@ -16,7 +16,7 @@ from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from types import ModuleType
 from typing import NoReturn
 
-from . import hooks
+from . import hooks, program, roll
 from .cleanup import forget_openmp
 from .run import Run
 
@@ -28,15 +28,25 @@ def main(folder: str) -> None:
 
 
 def child(folder: str, *command: str) -> None:
-    execute(Run.read(folder)._replace(command=list(command)), is_main=False)
+    run = Run.read(folder)
+    is_direct = os.environ.pop(roll.DIRECT, None) is not None
+    if is_direct:
+        roll.sign_in(run, list(command))
+    _execute(list(command), is_main=is_direct, keeps_files=True)
 
 
-def execute(run: Run, is_main: bool = True) -> NoReturn:
+def execute(run: Run) -> NoReturn:
+    if run.is_program:
+        _exit(program.supervise(run), interrupted=False)
+    _execute(run.command, is_main=True, keeps_files=bool(run.writable))
+
+
+def _execute(command: list[str], is_main: bool, keeps_files: bool) -> NoReturn:
     process = os.getpid()
     ours = sys.modules["__main__"]
     error = None
     try:
-        _run(run.command, _replace_main(ours))
+        _run(command, _replace_main(ours))
     except BaseException as raised:
         error = _without_our_frames(raised)
     status = _show(error)
@@ -50,7 +60,7 @@ def execute(run: Run, is_main: bool = True) -> NoReturn:
         atexit._run_exitfuncs()
     except BaseException:
         sys.excepthook(*sys.exc_info())
-    if run.writable or not is_main:
+    if keeps_files or not is_main:
         _flush_open_files()
     _exit(status, interrupted=isinstance(error, KeyboardInterrupt))
 
