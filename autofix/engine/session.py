@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from autofix.engine.health import report_without_fault
 from autofix.engine.overview import overview_of
 from autofix.engine.silencing import kinds_named
-from autofix.engine.turns import Turns, unchecked_notes
+from autofix.engine.turns import Turns, unchecked_notes, withheld
 from autofix.model.job import InputError, Job, Options
 from autofix.model.overview import Overview
 from autofix.model.plan import Plan
@@ -89,18 +89,20 @@ class Session:
         last = chain[-1].attempt
         changes = tuple(final_program(chain).changes_from(self._program))
         settled: Outcome = "proposed" if changes else "healthy"  # the answers may leave everything as it is
-        return Report(
+        report = Report(
             outcome="undecided" if chain[-1].is_open else settled if is_complete(chain) else "explained",
             sandbox=self._sandbox.layer,
             findings=findings,
             changes=changes,
             notes=(
                 *(_after_repair(last.run) if last else ()),
-                *(unchecked_notes(last.run, self._turns) if last else ()),
+                *(unchecked_notes(last.run) if last else ()),
                 *self._on_silencing(findings),
             ),
             sources=sources_of(findings, self._program),
         )
+        objection = report.outcome == "proposed" and self._objection(final_program(chain))
+        return withheld(report, objection) if objection else report
 
     def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
         return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
@@ -131,6 +133,8 @@ class Session:
         self._progress("Checking the patch")
         patched = self._program.with_({change.path: change.after for change in changes})
         judgement, assumes = grade_patch(patched, self._mend)
+        if judgement.passes and (objection := self._objection(patched)):
+            judgement = replace(judgement, grade="unchecked", reason=objection)
         return Verdict(
             grade=judgement.grade,
             sandbox=layer,
@@ -140,6 +144,9 @@ class Session:
             findings=findings,
             sources=sources_of(findings, self._program),
         )
+
+    def _objection(self, edited: Program) -> str:
+        return self._turns.objection(edited, self._options, self._runner.cancelled)
 
     def _unseen(self, changes: Sequence[FileChange]) -> list[str]:
         """The changed files that a shell would read from the real disk."""
@@ -159,7 +166,7 @@ class Session:
             self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
             run = self._trace()
             chain = self._rounds.mend(self._program, run, picks)
-            if chain or run.next_turn is None or not self._turns.passes(run, self._without_fault(run)):
+            if chain or run.next_turn is None or not self._turns.passes(self._job, run, self._without_fault(run)):
                 return chain
             self._progress(f"Running the command again, up to {run.next_turn[1]}")
             self._go_to_turn(run.next_turn[0])

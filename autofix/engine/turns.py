@@ -2,35 +2,63 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
+from autofix.model.job import Job, Options
+from autofix.model.plan import Plan
+from autofix.model.program import Program
 from autofix.model.report import Report
 from autofix.model.run import Run
 from autofix.model.wording import listed
+from autofix.run.runner import Runner
+from autofix.run.sandbox import Sandbox
 
 
-@dataclass
 class Turns:
-    healthy: list[Report] = field(default_factory=list)
-    """Of the earlier Pythons that trained."""
+    """The Pythons that have been looked at, and had no fault."""
 
-    def passes(self, run: Run, report: Report) -> bool:
+    def __init__(self) -> None:
+        self._trained: list[tuple[Job, Report]] = []
+        self._objections: dict[Program, str] = {}
+
+    def passes(self, job: Job, run: Run, report: Report) -> bool:
         """Whether nothing is to be said against the Python of this run, which showed no fault."""
         if report.outcome == "healthy":
-            self.healthy.append(report)
+            self._trained.append((job, report))
         return report.outcome == "healthy" or _is_idle(run)
 
     def concluded(self, run: Run, report: Report) -> Report:
         """The report on the whole command, from that on its last Python."""
-        if not self.healthy or not (report.outcome == "healthy" or _is_idle(run)):
+        if not self._trained or not (report.outcome == "healthy" or _is_idle(run)):
             return report
-        reports = [*self.healthy, *[report] * (report.outcome == "healthy")]
+        reports = [each for _, each in self._trained] + [report] * (report.outcome == "healthy")
         if len(reports) == 1:
             return reports[0]
         notes = (f"Training {number}: {' '.join(each.notes)}" for number, each in enumerate(reports, 1))
         checked = (line for line in reports[0].checked if all(line in each.checked for each in reports))
         return replace(reports[0], notes=tuple(notes), checked=tuple(checked))
+
+    def objection(self, edited: Program, options: Options, cancelled: threading.Event) -> str:
+        """An edit to a shared file must leave the earlier trainings as they were. Empty if it does."""
+        if edited not in self._objections:
+            jobs = enumerate((job for job, _ in self._trained if edited.sources), 1)
+            changed = next((number for number, job in jobs if not _learns_the_same(job, edited, options, cancelled)), 0)
+            self._objections[edited] = bool(changed) * (
+                f"the command's training {changed}, which has no fault, was not seen to learn the same with the edit"
+            )
+        return self._objections[edited]
+
+
+def withheld(report: Report, objection: str) -> Report:
+    """With repairs that passed in one training, and are not known to be right for the whole command."""
+    findings = (
+        replace(finding, repairs=tuple(replace(repair, grade="unchecked") for repair in finding.repairs))
+        for finding in report.findings
+    )
+    notes = (*report.notes, f"The repair is unchecked: {objection}.")
+    return replace(report, outcome="explained", findings=tuple(findings), notes=notes)
 
 
 def untraced_note(run: Run) -> str:
@@ -41,10 +69,8 @@ def untraced_note(run: Run) -> str:
     )
 
 
-def unchecked_notes(repaired: Run, turns: Turns) -> Iterator[str]:
+def unchecked_notes(repaired: Run) -> Iterator[str]:
     """What else the command runs, beside the Python in which a repair was checked."""
-    if turns.healthy:
-        yield "The command trains in an earlier Python too. What that one learns with the repair was not compared."
     if repaired.next_turn:
         yield f"The command goes on to {repaired.next_turn[1]}. To check that too, run autofix again after the repair."
     if repaired.untraced:
@@ -54,3 +80,17 @@ def unchecked_notes(repaired: Run, turns: Turns) -> Iterator[str]:
 def _is_idle(run: Run) -> bool:
     """It prepares data, say, or evaluates."""
     return run.ending == "finished" and not (run.backward_count or run.untraced)
+
+
+def _learns_the_same(job: Job, edited: Program, options: Options, cancelled: threading.Event) -> bool:
+    from autofix.judge.numbers import compare, compare_calls
+
+    with Sandbox(job, options.access) as sandbox:
+        runner = Runner(sandbox, options)
+        runner.cancelled = cancelled
+        before, after = (runner.run(program, Plan(measure=True)) for program in (edited.original, edited))
+    if after.ending not in ("finished", "budget") or not after.backward_count:
+        return False
+    if before.ending == after.ending == "finished" and before.counts != after.counts:
+        return False
+    return compare(before, after).difference is None if before.counts else compare_calls(before, after, 0)[1] is None

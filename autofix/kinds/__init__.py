@@ -28,6 +28,6 @@ def summary(kind: str) -> str:
 
 
 def _hint(typed: str) -> str:
-    word = typed.strip().lower().replace("_", "-")
+    word = typed.strip().lower().replace("_", "-").replace(" ", "-")
     near = [kind for kind in KINDS if word and word in kind] or difflib.get_close_matches(word, KINDS)
     return (f"Did you mean {', '.join(near)}? " if near else "") + "`autofix explain` lists them all."

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from autofix.fronts.cli.gate import gated
-from autofix.fronts.cli.picks import with_picks
+from autofix.fronts.gate import gated
+from autofix.fronts.picks import with_picks
 from autofix.model.job import InputError
 from autofix.model.report import FileChange, Finding, Repair, Report, Span
 

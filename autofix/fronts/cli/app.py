@@ -14,6 +14,7 @@ from autofix.fronts.cli.doctor import doctor
 from autofix.fronts.cli.exits import clean_exit, complain
 from autofix.fronts.cli.explain import explain
 from autofix.fronts.cli.lsp import lsp
+from autofix.fronts.cli.mcp import mcp
 from autofix.fronts.cli.parsing import ConfiguredCommand, ScriptCommand
 from autofix.fronts.cli.propose import propose
 from autofix.fronts.cli.trace import trace
@@ -34,10 +35,11 @@ app.command(cls=ScriptCommand)(verify)
 app.command(cls=ScriptCommand)(check)
 app.command(cls=ScriptCommand)(trace)
 app.command()(undo)
-app.command()(explain)
+app.command(context_settings={"ignore_unknown_options": True})(explain)  # a pasted error may hold a dash
 app.command(cls=ConfiguredCommand)(doctor)
 app.command()(demo)
 app.command()(lsp)
+app.command()(mcp)
 
 
 def _show_version(wanted: bool) -> None:

@@ -10,14 +10,15 @@ from autofix.files.apply import apply_changes
 from autofix.files.diff import relative_name
 from autofix.fronts.cli.exits import EXIT_CODES
 from autofix.fronts.cli.flags import Requirement, RunFlags
-from autofix.fronts.cli.gate import gated
 from autofix.fronts.cli.next_step import with_pick_commands
 from autofix.fronts.cli.output import emit_report, report_page
 from autofix.fronts.cli.parsing import working_folder
-from autofix.fronts.cli.picks import ask_for_pick, open_choices
+from autofix.fronts.cli.picks import ask_for_pick
 from autofix.fronts.cli.replaying import Replayed, open_traced_run
 from autofix.fronts.cli.running import Run
 from autofix.fronts.cli.terminal import confirm, is_interactive
+from autofix.fronts.gate import gated
+from autofix.fronts.picks import open_choices
 from autofix.fronts.report.escape import printable
 from autofix.fronts.report.page import Page
 from autofix.fronts.report.snippet import show_changes

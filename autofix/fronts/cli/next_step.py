@@ -6,8 +6,8 @@ import shlex
 from dataclasses import replace
 
 from autofix.fronts.cli.flags import RunFlags
-from autofix.fronts.cli.gate import gated
 from autofix.fronts.cli.parsing import TYPED_OPTIONS
+from autofix.fronts.gate import gated
 from autofix.fronts.report.escape import printable
 from autofix.fronts.report.page import Page
 from autofix.model.report import Report

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from autofix.fronts.cli.flags import RunFlags
-from autofix.fronts.cli.picks import with_picks
 from autofix.fronts.cli.running import Run, open_run
+from autofix.fronts.picks import with_picks
 from autofix.model.job import InputError
 from autofix.model.report import Report
 

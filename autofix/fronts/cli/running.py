@@ -10,8 +10,8 @@ from pathlib import Path
 from autofix.engine import Session
 from autofix.fronts.cli.exits import complain
 from autofix.fronts.cli.flags import RunFlags
-from autofix.fronts.cli.picks import with_picks
 from autofix.fronts.cli.terminal import Progress, confirm, is_interactive, script_input
+from autofix.fronts.picks import with_picks
 from autofix.model.job import Access, InputError, Job, Options
 from autofix.model.report import FileChange, Report, Verdict
 from autofix.notebook.session import NotebookSession, open_session

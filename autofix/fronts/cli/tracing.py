@@ -33,7 +33,7 @@ def run_trace(flags: RunFlags, output: Path) -> int:
             recorded = record(job, flags.options(cwd), output, progress.update)
             first = recorded.first
             report = report_without_fault(first, recorded.sandbox, flags.timeout)
-            if recorded.failed or first.next_turn is None or not turns.passes(first, report):
+            if recorded.failed or first.next_turn is None or not turns.passes(job, first, report):
                 break
             job = replace(job, turn=first.next_turn[0])
     emit(b"".join(os.fsencode(file) + b"\n" for file in recorded.files))

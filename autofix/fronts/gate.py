@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Literal
 
-from autofix.fronts.cli.flags import Requirement
 from autofix.fronts.report.wording import picked_repair
 from autofix.model.report import Report
 
 
-def gated(report: Report, unsafe: bool, require: Requirement = "sound") -> Report:
+def gated(report: Report, unsafe: bool, require: Literal["sound", "exact"] = "sound") -> Report:
     """`report`, with the outcome `proposed` if and only if it may be written."""
     grades = {repair.grade if (repair := picked_repair(finding)) else None for finding in report.findings}
     if not report.changes or (report.outcome != "proposed" and (None in grades or "unchecked" not in grades)):

@@ -1,0 +1,28 @@
+"""`autofix mcp`"""
+
+from __future__ import annotations
+
+from autofix.fronts.cli.flags import Network, Python, SandboxLayer, WeakConsent, Writable
+from autofix.fronts.cli.parsing import working_folder
+from autofix.model.job import Access
+
+
+def mcp(
+    python: Python = None,
+    allow_network: Network = False,
+    writable: Writable = None,
+    sandbox: SandboxLayer = None,
+    allow_weak_sandbox: WeakConsent = False,
+) -> None:
+    """Serve coding agents over standard input and output, with the Model Context Protocol.
+
+    Only these flags open the sandbox: no argument of a tool does, and no setting.
+    """
+    from autofix.fronts.cli.settings import load_settings
+    from autofix.fronts.mcp import Setup, serve
+    from autofix.run.sandbox import find_python
+
+    cwd = working_folder()
+    folders = tuple((cwd / folder).resolve() for folder in writable or ())
+    access = Access(allow_network, folders, sandbox, allow_weak_sandbox)
+    serve(Setup(cwd, python and find_python(python), access, load_settings))
