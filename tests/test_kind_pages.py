@@ -71,7 +71,7 @@ def test_autofix_names_the_kind_of_each_example(kind, tool):
 
 
 def test_explain_prints_the_page(capsys):
-    explain("hoisted")
+    explain(["hoisted"])
     assert capsys.readouterr().out == page_text("hoisted")
 
 
@@ -94,5 +94,5 @@ def test_explain_alone_lists_the_kinds(capsys, monkeypatch):
 )
 def test_an_unknown_kind_is_refused_with_a_hint(typed, hint):
     with pytest.raises(InputError, match=re.escape(hint)) as raised:
-        explain(typed)
+        explain([typed])
     assert str(raised.value).isprintable()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from autofix.engine.coverage import checked, remarks
+from autofix.engine.turns import untraced_note
 from autofix.model.job import Layer
 from autofix.model.report import Report
 from autofix.model.run import Run
@@ -15,6 +16,9 @@ def report_without_fault(
 ) -> Report:
     """`timeout` is the run's limit, where that is known."""
     blocked = (run.blocked,) if run.blocked else ()
+    if run.untraced:
+        error = run.error_tail if run.ending == "crashed" else ""
+        return Report("not-reproduced", layer, notes=(untraced_note(run), *blocked), script_error=error)
     if run.ending == "crashed":
         return Report("other-failure", layer, notes=blocked, script_error=run.error_tail)
     if run.ending == "timeout":

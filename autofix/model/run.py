@@ -180,6 +180,10 @@ class Run:
     stderr: str = ""
     blocked: str = ""
     """Why the sandbox may be what made it fail."""
+    untraced: tuple[str, ...] = ()
+    """The scripts that used torch in a Python that had not joined the run."""
+    next_turn: tuple[int, str] | None = None
+    """The run ended where its program went on to another Python: that one's `Job.turn`, and its script."""
 
     @property
     def faults_by_gravity(self) -> list[Fault]:

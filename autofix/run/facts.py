@@ -47,12 +47,15 @@ def read_run(processes: list[list[Fact]], read: Callable[[Path], bytes], wanted:
     named = {(rank, place): reader for rank in sorted(ranks) for place, reader in enumerate(ranks[rank])}
     seeded = next(filter(None, (reader.of("seed") for reader in readers)), [])
     seeds = tuple(fact["seed"] for fact in seeded)
+    untraced = tuple(fact["name"] for reader in readers for fact in reader.of("untraced"))
+    next_turn = next(((fact["turn"], fact["name"]) for reader in readers for fact in reader.of("next-turn")), None)
+    whole: dict[str, Any] = {"seeds": seeds, "untraced": untraced, "next_turn": next_turn}
     if not named:
-        return Run("finished", seeds=seeds)
+        return Run("finished", **whole)
     process = min(named, key=lambda key: (named[key].gravity, key != wanted))
     stops = [fact["reason"] for reader in readers for fact in reader.of("end") if fact["reason"] != "finished"]
     ending: Any = "fault" if "fault" in stops else stops[0] if stops else "finished"
-    return replace(named[process].run(), ending=ending, process=process, seeds=seeds)
+    return replace(named[process].run(), ending=ending, process=process, **whole)
 
 
 def _converter() -> cattrs.Converter:

@@ -6,10 +6,10 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.speed import chart, checking, footprint, scaling, timing
+from benchmarks.speed import agents, chart, checking, footprint, scaling, timing
 from benchmarks.speed.workloads import FAULTS, MODELS, steps_for
 
-_PARTS = ("early", "late", "check", "footprint", "scaling")
+_PARTS = ("early", "late", "check", "agents", "footprint", "scaling")
 
 
 def main() -> None:
@@ -35,6 +35,8 @@ def main() -> None:
         chart.draw(rows, args.chart)
     if "check" in args.only:
         print("", *checking.rows(args.rounds), sep="\n", flush=True)
+    if "agents" in args.only:
+        print("", *agents.rows(args.rounds), sep="\n", flush=True)
     if "footprint" in args.only:
         print("", *footprint.rows(), sep="\n", flush=True)
     if "scaling" in args.only:

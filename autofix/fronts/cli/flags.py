@@ -52,6 +52,12 @@ Python = Annotated[
     Path | None, typer.Option(metavar="PATH", help="The interpreter that runs the script.  [default: the active one]")
 ]
 SandboxLayer = Annotated[Layer | None, typer.Option(help="Use this layer, not the strongest that works.")]
+Network = Annotated[
+    bool, typer.Option("--allow-network/--no-network", show_default=False, help="Let the script use the network.")
+]
+Writable = Annotated[
+    list[Path] | None, typer.Option(metavar="DIR", help="Let the script really write to this folder. Repeatable.")
+]
 WeakConsent = Annotated[
     bool,
     typer.Option(
@@ -76,7 +82,7 @@ class RunFlags:
     """What every command that runs a script takes."""
 
     context: typer.Context
-    command: Annotated[list[str] | None, typer.Argument(hidden=True, help="What you would type after `python`.")] = None
+    command: Annotated[list[str] | None, typer.Argument(hidden=True, help="The words that start the job.")] = None
     python: Python = None
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", callback=_check_seconds, help="The longest that one run may take.")
@@ -94,12 +100,8 @@ class RunFlags:
         list[str] | None,
         typer.Option(metavar="KIND", callback=_check_kinds, help="Do not report these kinds. Repeatable."),
     ] = None
-    allow_network: Annotated[
-        bool, typer.Option("--allow-network/--no-network", show_default=False, help="Let the script use the network.")
-    ] = False
-    writable: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Let the script really write to this folder. Repeatable.")
-    ] = None
+    allow_network: Network = False
+    writable: Writable = None
     sandbox: SandboxLayer = None
     allow_weak_sandbox: WeakConsent = False
     trace: Annotated[

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import signal
 import sys
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
@@ -14,6 +16,7 @@ from mcp.types import ToolAnnotations
 from autofix.fronts.mcp.results import Result
 from autofix.fronts.mcp.setup import Setup
 from autofix.fronts.mcp.tools import Tools
+from autofix.fronts.mcp.worker import Worker
 from autofix.fronts.report.crash import crash_log, crash_name
 from autofix.model.job import InputError
 
@@ -26,7 +29,8 @@ _INSTRUCTIONS = (
 
 def serve(setup: Setup) -> None:
     server = MCPServer("autofix", instructions=_INSTRUCTIONS, version=version("torch-autofix"), log_level="WARNING")
-    tools, access = Tools(setup), setup.access
+    worker = Worker()
+    tools, access = Tools(setup, worker), setup.access
     is_closed = not (access.writable or access.network or access.weak_consent)
     for tool, only_reads in (
         (tools.diagnose, is_closed),
@@ -37,7 +41,20 @@ def serve(setup: Setup) -> None:
         annotations = ToolAnnotations(read_only_hint=only_reads, open_world_hint=not is_closed)
         description = " ".join((tool.__doc__ or "").split())
         server.add_tool(_with_plain_errors(tool), description=description, annotations=annotations)
+    _leave_on_signals(worker)
     server.run()
+
+
+def _leave_on_signals(worker: Worker) -> None:
+    """An exception would not end the server: the SDK waits for its thread that reads standard input."""
+
+    def leave(number: int, _frame: object) -> None:
+        worker.close()
+        os._exit(128 + number)
+
+    for number in signal.Signals:
+        if callable(signal.getsignal(number)):
+            signal.signal(number, leave)
 
 
 def _with_plain_errors(tool: Callable[..., Awaitable[Result]]) -> Callable[..., Awaitable[Result]]:

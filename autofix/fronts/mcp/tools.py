@@ -46,9 +46,8 @@ _Key = tuple[tuple[str, ...], Path, frozenset[str]]
 
 
 class Tools:
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
-        self._worker = Worker()
+    def __init__(self, setup: Setup, worker: Worker) -> None:
+        self._setup, self._worker = setup, worker
         self._shown: dict[_Key, Report] = {}
         """The latest diagnosis that the agent was given, for each set of arguments."""
 

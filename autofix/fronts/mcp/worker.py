@@ -48,6 +48,13 @@ class Call:
 class Worker:
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(max_workers=1)
+        self._calls: set[Call] = set()
+
+    def close(self) -> None:
+        """Ends every call, and waits until its runs have ended."""
+        for call in list(self._calls):
+            call.cancel()
+        self._thread.shutdown(cancel_futures=True)
 
     async def run(self, work: Callable[[Call], _T], report: Callable[[float, None, str], Awaitable[None]]) -> _T:
         call, started = Call(), time.monotonic()
@@ -56,6 +63,7 @@ class Worker:
             call.tell("Starting")
             return work(call)
 
+        self._calls.add(call)
         outcome = asyncio.wrap_future(self._thread.submit(begin))
         try:
             # Also while nothing changes: clients give up on a call that stays silent.
@@ -67,4 +75,6 @@ class Worker:
             outcome.cancel()
             call.cancel()
             raise
+        finally:
+            self._calls.remove(call)
         return outcome.result()

@@ -9,7 +9,7 @@ import sys
 from types import ModuleType
 from typing import Any
 
-from . import bytecode, lost_facts, network, redirect
+from . import bytecode, lost_facts, network, redirect, roll
 from .cleanup import forget_openmp
 from .moving import rename_or_move
 from .patching import Function, replace_builtins, when_imported, wrap
@@ -62,10 +62,12 @@ def activate(run: Run) -> None:
     when_imported("torch", lambda _: _trace(run))
     if _has_taps(run):
         importlib.import_module(f"{tracer().__name__}.taps.loading").install()
+        # pytest keeps bytecode of its own for the test files, and that has no taps.
+        when_imported("_pytest.assertion.rewrite", lambda module: wrap(module, "_read_pyc", lambda *_, **__: None))
 
 
 def _has_taps(run: Run) -> bool:
-    return bool(run.plan and run.plan.get("taps"))
+    return bool(run.plan and run.plan.get("taps")) and not roll.is_early(run)
 
 
 def join_run() -> None:
@@ -77,16 +79,33 @@ def join_run() -> None:
         prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
         activate(run)
         is_replaced = redirect.shadow and redirect.shadow.replaces(sys.argv[0])
+        if run.is_program:
+            _join_program(run)
         if is_replaced or (_has_taps(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)):
-            _start_again(run)
+            _start_again(run, sys.argv)
 
 
-def _start_again(run: Run) -> None:
+def _join_program(run: Run) -> None:
+    """A Python that the program itself starts is run as a script is, so that its error and its status are seen."""
+    roll.join(run)
+    if roll.DIRECT not in os.environ or sys.argv[0].startswith(STARTUP):
+        return
+    if sys.argv[0] == "-m":  # the module's name is not in `argv`
+        import runpy
+
+        wrap(runpy, "_run_module_as_main", lambda _, name, *__: _start_again(run, ["-m", name, *sys.argv[1:]]))
+    elif sys.argv[0] in ("-c", "-", ""):
+        del os.environ[roll.DIRECT]
+    else:
+        _start_again(run, sys.argv)
+
+
+def _start_again(run: Run, words: list[str]) -> None:
     """Python opens its script in C, past the redirection and the taps, so we run the script in its stead."""
     import subprocess
 
     flags = tuple(subprocess._args_from_interpreter_flags())  # type: ignore[attr-defined]
-    command = entry_point(sys.executable, "script:child", run.folder, *sys.argv, flags=flags)
+    command = entry_point(sys.executable, "script:child", run.folder, *words, flags=flags)
     if sys.platform == "win32":
         os._exit(subprocess.call(command))
     os.execv(sys.executable, command)
@@ -100,6 +119,11 @@ def finish(error: BaseException | None) -> None:
 def _trace(run: Run) -> None:
     global _traced
     facts = importlib.import_module(f"{tracer().__name__}.facts").Facts
+    if run.is_program:
+        lost_facts.or_give_up(run, roll.take_turn, run)
+    if roll.is_early(run):
+        importlib.import_module(f"{tracer().__name__}.seeds").install([], facts(run.part("roll")))
+        return
     for name in ("write", "stop_run"):
         wrap(facts, name, functools.partial(lost_facts.or_give_up, run))
     tracer().install(run.plan, run.part("facts"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
 VARIABLE = "_AUTOFIX_RUN"
@@ -13,6 +14,8 @@ STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 KERNEL = ("/dev", "/proc", "/sys")
 SHARED_MEMORY = "/dev/shm"
 CACHE = "bytecode"
+LOADED = "loaded.json"
+"""Where a server that is kept lists its search path and the files of its modules."""
 WHOLE = "whole"
 """The file that is there for as long as no fact of the run is lost."""
 SETUP_FAILED = "The sandbox could not be set up"
@@ -35,6 +38,10 @@ class Run(NamedTuple):
     """The network is open to torch alone."""
     supervised: bool = False
     """The keeper judges the run's system calls."""
+    is_program: bool = False
+    """The command is a program with its arguments, after any `NAME=value` words."""
+    turn: int = 0
+    """How many of that program's Pythons are passed over: see `roll`."""
 
     @property
     def has_network(self) -> bool:
@@ -46,7 +53,7 @@ class Run(NamedTuple):
             return cls(**json.load(file))
 
     def write(self) -> None:
-        for name in ("facts", "files", "tmp"):
+        for name in ("facts", "files", "tmp", "roll"):
             os.makedirs(self.part(name))
         with open(self.part("run.json"), "w", encoding="utf-8") as file:
             json.dump(self._asdict(), file)
@@ -66,6 +73,15 @@ class Run(NamedTuple):
         ours.setdefault(USERS_CACHE, base.get("PYTHONPYCACHEPREFIX", ""))
         ours["PYTHONPYCACHEPREFIX"] = self.part(CACHE)
         return {**base, **ours, VARIABLE: self.folder, "PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def split_variables(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """The `NAME=value` words at the start, and the rest."""
+    variables, rest = {}, list(words)
+    while rest and re.match(r"[A-Za-z_]\w*=", rest[0]):
+        name, _, value = rest.pop(0).partition("=")
+        variables[name] = value
+    return variables, rest
 
 
 def search_path(users: str) -> str:

@@ -19,11 +19,13 @@ from contextlib import suppress
 from . import hooks, script
 from .cleanup import forget_openmp, remove_tree
 from .fresh import needs_fresh_process
-from .run import Run, entry_point
+from .run import LOADED, Run, entry_point
 
 
-def describe() -> dict[str, str]:
-    """Import torch, and say which versions these are or why it failed."""
+def describe(purpose: str) -> dict[str, str]:
+    """Import torch, and say which versions these are or why it failed. A program's Pythons import their own."""
+    if purpose == "program":
+        return {"python": platform.python_version(), "torch": ""}
     try:
         hooks.tracer().preload()
     except Exception as error:
@@ -31,25 +33,27 @@ def describe() -> dict[str, str]:
     return {"python": platform.python_version(), "torch": str(sys.modules["torch"].__version__)}
 
 
-def greet() -> None:
+def greet(purpose: str) -> None:
     """All that is left of the server where there are no forks."""
-    print("\n" + json.dumps(describe()))
+    print("\n" + json.dumps(describe(purpose)))
 
 
-def serve(scratch: str, layer: str, descriptor: str) -> None:
+def serve(scratch: str, layer: str, descriptor: str, purpose: str) -> None:
     from . import foreign, keeper, linux
 
     control = socket.socket(fileno=int(descriptor))
     hooks.prepare(redirected=layer != "overlay")
-    greeting = _preload(scratch)
+    greeting = _preload(scratch, purpose)
     linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    foreign_paths = None
+    foreign_paths: dict[str, int] = {}
+    sandbox = ""
     with suppress(ConnectionError):
         control.sendall(json.dumps(greeting).encode())
     while request := _receive(control):
         run, (lifeline, *streams) = request
-        if foreign_paths is None:
+        if sandbox != os.path.dirname(run.folder):  # a server that is kept serves one after another
+            sandbox = os.path.dirname(run.folder)
             foreign_paths = foreign.find(run) if layer == "overlay" else {}
         if os.fork() == 0:
             control.close()
@@ -57,6 +61,7 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
             for target, source in enumerate(streams):
                 os.dup2(source, target)
                 os.close(source)
+            os.chdir(run.cwd)
             fresh = needs_fresh_process(run)
             keeper.keep(run, foreign_paths, lifeline)
             _become_script(run, fresh)
@@ -69,17 +74,21 @@ def serve(scratch: str, layer: str, descriptor: str) -> None:
     os._exit(0)
 
 
-def _preload(scratch: str) -> dict[str, str]:
+def _preload(scratch: str, purpose: str) -> dict[str, str]:
     # Importing torch makes a cache folder, and the server is not confined.
     tempfile.tempdir = scratch
     gc.disable()  # the import makes little garbage, and looking for it takes a tenth of its time
-    greeting = describe()
+    greeting = describe(purpose)
     tempfile.tempdir = None
     for name in [name for name, value in os.environ.items() if value.startswith(scratch)]:
         del os.environ[name]
     # Every run would otherwise spend its last moments on unregistering torch's operators.
     for finalizer in list(getattr(weakref.finalize, "_registry", ())):
         finalizer.atexit = False
+    if purpose == "kept":
+        files = [vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")]
+        with open(os.path.join(scratch, LOADED), "w", encoding="utf-8") as file:
+            json.dump([path for path in (*sys.path, *files) if isinstance(path, str)], file)
     forget_openmp()
     gc.freeze()
     gc.enable()
@@ -109,7 +118,7 @@ def _reopen_input() -> None:
 
 
 def _become_script(run: Run, fresh: bool) -> None:
-    os.environ.update(hooks.first_environment(run))
+    os.environ.update(hooks.first_environment(run), PWD=run.cwd)
     if fresh:
         forget_openmp()
         os.execv(sys.executable, entry_point(sys.executable, "script:main", run.folder))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-_SYMPTOMS = (
+SYMPTOMS = (
     ("modified by an inplace operation", "overwritten"),
     ("through the graph a second time", "freed"),
     ("does not require grad and does not have a grad_fn", "no-graph"),
@@ -73,7 +73,7 @@ MISUSES = (
     ("vmap: It looks like you're", "value-in-vmap"),
 )
 """Errors whose message names the cause. Each reason has its advice in `autofix.repair.misuse`."""
-_HINTS = (
+HINTS = (
     (("'NoneType'", "not NoneType", "got NoneType"), "none-grad"),
     (("nan", "NaN", "non-finite", "between 0 and 1", "infinity"), "not-finite"),
 )
@@ -84,11 +84,11 @@ def classify(error: BaseException) -> tuple[str, str] | None:
     if not isinstance(error, (RuntimeError, ValueError, AssertionError, TypeError)):
         return None
     text = str(error)
-    found = [(symptom, "") for words, symptom in _SYMPTOMS if words in text]
+    found = [(symptom, "") for words, symptom in SYMPTOMS if words in text]
     found += [("misuse", reason) for words, reason in MISUSES if words in text]
     return found[0] if found else None
 
 
 def hint(error: BaseException) -> str | None:
     """What another error may come from. A further run must show that."""
-    return next((symptom for signs, symptom in _HINTS if any(words in str(error) for words in signs)), None)
+    return next((symptom for signs, symptom in HINTS if any(words in str(error) for words in signs)), None)

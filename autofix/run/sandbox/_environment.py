@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from autofix.guest.isolation.run import KEEPER, USERS_CACHE, VARIABLE
 from autofix.model.job import Access, Layer
@@ -35,8 +36,8 @@ _DISPLAY = ("DISPLAY", "WAYLAND_DISPLAY")
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy")
 
 
-def environment(access: Access, layer: Layer, cwd: str) -> dict[str, str]:
-    variables = {"PYTHONHASHSEED": "0", **os.environ, **_ALWAYS, "PWD": cwd}
+def environment(access: Access, layer: Layer, cwd: str, given: Mapping[str, str]) -> dict[str, str]:
+    variables = {"PYTHONHASHSEED": "0", **os.environ, **given, **_ALWAYS, "PWD": cwd}
     dropped = [VARIABLE, KEEPER, USERS_CACHE, *_DISPLAY, "PYTHONINSPECT"]
     if not access.network:
         variables.update(_OFFLINE)

@@ -30,7 +30,7 @@ def find_python(explicit: Path | None) -> Path:
     if explicit is not None:
         return _named(explicit.expanduser())
     candidates = list(dict.fromkeys(path.absolute() for path in _candidates()))
-    return next(filter(_has_torch, candidates), candidates[0])
+    return next(filter(has_torch, candidates), candidates[0])
 
 
 def check_executable(python: Path) -> None:
@@ -70,13 +70,13 @@ def _candidates() -> Iterator[Path]:
         if os.environ.get(variable) and (python := _in_environment(Path(os.environ[variable]))):
             yield python
     ours = Path(sys.executable)
-    if _has_torch(ours):
+    if has_torch(ours):
         yield ours
     yield from (Path(found) for name in ("python", "python3") if (found := shutil.which(name)))
     yield ours
 
 
-def _has_torch(python: Path) -> bool:
+def has_torch(python: Path) -> bool:
     if python == Path(sys.executable):
         return importlib.util.find_spec("torch") is not None
     return _ask(python, _HAS_TORCH).endswith("True")

@@ -19,6 +19,7 @@ from autofix.run.sandbox._process import Keeper, Tail
 class FreshLauncher:
     def __init__(self, job: Job, environment: dict[str, str], layer: Layer, scratch: Path) -> None:
         self._job = job
+        self._purpose = "program" if job.is_program else "kept" if job.keeps_server else "script"
         self._environment = environment
         self._output = Tail()
         try:
@@ -59,7 +60,7 @@ class FreshLauncher:
         self._server.wait()
 
     def _start_server(self, layer: Layer, scratch: Path, **streams: int) -> subprocess.Popen[bytes]:
-        return self._spawn("server:greet", stdin=subprocess.DEVNULL, **streams)
+        return self._spawn("server:greet", self._purpose, stdin=subprocess.DEVNULL, **streams)
 
     def _greeting(self) -> str | bytes:
         self._server.wait()
@@ -94,7 +95,7 @@ class ForkLauncher(FreshLauncher):
     def _start_server(self, layer: Layer, scratch: Path, **streams: int) -> subprocess.Popen[bytes]:
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            arguments = (str(scratch), layer, str(theirs.fileno()))
+            arguments = (str(scratch), layer, str(theirs.fileno()), self._purpose)
             return self._spawn(
                 "server:serve", *arguments, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], **streams
             )

@@ -18,6 +18,7 @@ from autofix.guest.isolation.run import Run, within
 from autofix.model.job import Access, InputError, Job, Layer, Sources
 from autofix.run.sandbox._environment import environment
 from autofix.run.sandbox._interpreter import Interpreter, check_executable
+from autofix.run.sandbox._kept import borrow_server
 from autofix.run.sandbox._launchers import ForkLauncher, FreshLauncher
 from autofix.run.sandbox._layers import choose_layer, is_supervised
 from autofix.run.sandbox._process import Process, Streams
@@ -45,7 +46,9 @@ class Sandbox:
         self._closed = False
         self._scratch = new_scratch()
         try:
-            self._launcher = _LAUNCHER(job, environment(access, self.layer, str(job.cwd)), self.layer, self._scratch)
+            launcher = borrow_server if job.keeps_server and _LAUNCHER is not FreshLauncher else _LAUNCHER
+            variables = environment(access, self.layer, str(job.cwd), job.variables)
+            self._launcher = launcher(job, variables, self.layer, self._scratch)
         except BaseException:
             remove_tree(str(self._scratch))
             raise
@@ -124,6 +127,8 @@ class Sandbox:
             plan=dict(plan),
             among_ranks=self._access.among_ranks and not self._access.network,
             supervised=is_supervised(self.layer, self._access),
+            is_program=self._job.is_program,
+            turn=self._job.turn,
         )
         run.write()
         for path, content in sources.items():
@@ -160,7 +165,7 @@ def _check(job: Job, access: Access) -> None:
         raise InputError(f"There is no folder {job.cwd} to run in.")
     if job.command in ((), ("-m",)):
         raise InputError("Name a script to run, or a module with -m MODULE.")
-    if job.command[0] != "-m":
+    if job.command[0] != "-m" and not job.is_program:
         script = job.cwd / job.command[0]
         if Path(os.path.realpath(script)) not in job.unsaved:
             if not os.path.exists(script):
