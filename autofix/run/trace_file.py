@@ -62,7 +62,8 @@ class Recording:
     """The same in all files of one job."""
     rank: int
     failed_ranks: list[int]
-    sandbox: Layer
+    sandbox: Layer | None
+    """None for a real job, of which there is only one run."""
     takes: list[Take]
     sources: Sources
     version: int = VERSION
@@ -106,8 +107,12 @@ def check_writable(path: Path) -> None:
     if not (os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)):
         raise InputError(f"Cannot write {path}: {path.parent} is not a writable folder.")
     for earlier in family(path):
-        if not _is_trace(earlier):
-            raise InputError(f"{earlier} exists and is not a trace, so it is left alone. Choose another name.")
+        check_replaceable(earlier)
+
+
+def check_replaceable(path: Path) -> None:
+    if os.path.lexists(path) and not _is_trace(path):
+        raise InputError(f"{path} exists and is not a trace, so it is left alone. Choose another name.")
 
 
 def save(recording: Recording, path: Path, cwd: Path) -> None:
@@ -145,7 +150,7 @@ def load(path: Path, cwd: Path) -> tuple[Path, Recording]:
         header = {name: document[name] for name in ("started", "rank", "failed_ranks", "sandbox", "version")}
     except MALFORMED as error:
         raise damaged(file) from error
-    if header["sandbox"] not in get_args(Layer):
+    if header["sandbox"] not in (*get_args(Layer), None):
         raise damaged(file)
     return file, Recording(**header, takes=takes, sources=sources)
 

@@ -32,6 +32,15 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
+def fault_behind(shown: BaseException | None) -> tuple[BaseException, str, str] | None:
+    """The earliest of autograd's errors in its chain, with the symptom and the reason."""
+    for error in reversed(list(_chain(shown))):
+        found = classify(error)
+        if found and error.__traceback__ and "Traceback (most recent" not in str(error):
+            return (error, *found)
+    return None
+
+
 class Faults:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
@@ -93,42 +102,47 @@ class Faults:
             self._in_engine = id(error), call, details or {"suspects": causes.failed_node(graph)}
 
     def surfaced(self, shown: BaseException | None) -> None:
-        for error in reversed(list(_chain(shown))):
-            found = classify(error)
-            if found and error.__traceback__ and "Traceback (most recent" not in str(error):
-                self._report_raised(error, *found)
+        if found := fault_behind(shown):
+            self._report_raised(*found)
 
     def crashed(self, error: BaseException) -> None:
         """Its text may hold the user's data, so only its place is written."""
         recorder, symptom = self._recorder, hint(error)
         if symptom and error.__traceback__ and recorder.audit:
-            site = site_of((frame.f_code, offset) for frame, offset in _steps(error))
+            site = site_of((frame.f_code, offset) for frame, offset in steps_of(error))
             updates, since = recorder.updates, max(recorder.audit.finite.last_good - 1, 0)
             fields = {"symptom": symptom, "site": site, "backward": updates.backwards, "since": since}
             recorder.facts.write("hint", {**fields, "counts": list(updates.counts.items())})
 
     def _report_raised(self, error: BaseException, symptom: str, reason: str) -> None:
-        steps = _steps(error)
+        steps = steps_of(error)
         frames = [frame for frame, _ in steps if is_users[frame.f_code.co_filename]]
-        details: dict[str, Any] = {"message": str(error), "reason": reason}
-        for frame, offset in reversed(steps):
-            if is_users[frame.f_code.co_filename]:
-                break
-            if is_third_party(frame.f_code.co_filename):
-                details.setdefault("library", position(frame.f_code, offset))
-        details["in_forward"] = any(frame.f_code.co_name == "_call_impl" for frame, _ in steps)
-        suspects = causes.tensors_behind(symptom, [frame for frame, _ in steps])
-        details["suspects"] = [origin_of(tensor.grad_fn).site for tensor in suspects]
-        if symptom == "overwritten":  # inside `torch.func`
-            details["suspects"] = causes.failed_node(Graph([]))
+        details, graph = details_of(error, symptom, reason)
         identity, call, seen = self._in_engine
         call, seen = (call, seen) if identity == id(error) else (None, {})
-        self.write_graph(Graph(suspects), call, frames=frames)
+        self.write_graph(graph, call, frames=frames)
         self.write_fault(symptom, site_of((frame.f_code, offset) for frame, offset in steps), **{**details, **seen})
         self._recorder.stop("fault")
 
 
-def _steps(error: BaseException) -> list[tuple[FrameType, int]]:
+def details_of(error: BaseException, symptom: str, reason: str) -> tuple[dict[str, Any], Graph]:
+    """What its frames show, and the graph of the tensors that it is about."""
+    steps = steps_of(error)
+    details: dict[str, Any] = {"message": str(error), "reason": reason}
+    for frame, offset in reversed(steps):
+        if is_users[frame.f_code.co_filename]:
+            break
+        if is_third_party(frame.f_code.co_filename):
+            details.setdefault("library", position(frame.f_code, offset))
+    details["in_forward"] = any(frame.f_code.co_name == "_call_impl" for frame, _ in steps)
+    suspects = causes.tensors_behind(symptom, [frame for frame, _ in steps])
+    details["suspects"] = [origin_of(tensor.grad_fn).site for tensor in suspects]
+    if symptom == "overwritten":  # inside `torch.func`
+        details["suspects"] = causes.failed_node(Graph([]))
+    return details, Graph(suspects)
+
+
+def steps_of(error: BaseException) -> list[tuple[FrameType, int]]:
     """The frames that were running when it was raised, outermost first, each with its instruction."""
     trace: Any = error.__traceback__
     steps = [(frame, frame.f_lasti) for frame in user_frames(trace.tb_frame.f_back)]

@@ -4,32 +4,51 @@ from __future__ import annotations
 
 import functools
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Callable, Protocol
 
 import torch
 from torch import nn
 
 from . import variables
 from .graph import Graph, name_of
-from .leaves import Leaves
+from .leaves import Leaves, Trainer
+from .modules import Modules
 from .nodes import Clock, origin_of
-from .updates import Updates
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 
+class Optimizers(Protocol):
+    def trainers(self) -> list[Trainer]: ...
+    def trainer_of(self, optimizer: Any) -> Trainer: ...
+    def knows(self, candidate: Any) -> bool: ...
+    def unwrapped(self, candidate: Any) -> Any: ...
+
+
 def snapshot(graph: Graph, frames: list[FrameType], recorder: Recorder, probe: bool) -> dict[str, Any]:
     """`probe` reads every saved tensor to see which are gone. That can re-run a checkpoint, so it suits a last look."""
+    is_broken = _is_broken if probe else lambda *_: False
+    return describe_graph(graph, frames, recorder.leaves, recorder.updates, recorder.modules, is_broken)
+
+
+def describe_graph(
+    graph: Graph,
+    frames: list[FrameType],
+    leaves: Leaves,
+    updates: Optimizers,
+    modules: Modules | None,
+    is_broken: Callable[[Any, int], bool],
+) -> dict[str, Any]:
     numbers = {node: number for number, node in enumerate([*graph.bottom_up(), *graph.leaves])}
-    leaves, updates, homes = recorder.leaves, recorder.updates, recorder.modules.homes()
+    homes = modules.homes() if modules else {}
     nodes = []
     for node in numbers:
         if node in graph.leaves:
             leaf = leaves.of(graph.leaves[node])
             trainers = [trainer.number for trainer in leaf.trainers]
             built = homes.get(id(graph.leaves[node]))
-            serial = recorder.modules.birth_of(graph.leaves[node])[0]
+            serial = modules.birth_of(graph.leaves[node])[0] if modules else -1
             nodes.append({"name": "Leaf", "born": serial, "trainers": trainers, "time": leaf.updated, "built": built})
             continue
         origin = graph.origins[node]
@@ -44,7 +63,7 @@ def snapshot(graph: Graph, frames: list[FrameType], recorder: Recorder, probe: b
                 "children": [numbers[child] for child in graph.children(node)],
                 "view": graph.is_live_view(node),
                 "failed": origin is Clock.failed,
-                "broken": probe and _is_broken(node, origin.visitor),
+                "broken": is_broken(node, origin.visitor),
             }
         )
     leaf_numbers = {id(tensor): numbers[node] for node, tensor in graph.leaves.items()}
@@ -73,7 +92,7 @@ def _is_broken(node: Any, visitor: int) -> bool:
 
 
 def _variables(
-    frames: list[FrameType], numbers: dict[Any, int], leaf_numbers: dict[int, int], leaves: Leaves, updates: Updates
+    frames: list[FrameType], numbers: dict[Any, int], leaf_numbers: dict[int, int], leaves: Leaves, updates: Optimizers
 ) -> list[dict[str, Any]]:
     trained = {frozenset(leaf.number for leaf in trainer.leaves): trainer.number for trainer in updates.trainers()}
     found = []

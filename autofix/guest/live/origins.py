@@ -1,0 +1,190 @@
+"""Where and when each node was made, for a fraction of the tracer's cost.
+
+The node hook costs some microseconds a node. Where a job cannot afford that, the hook sees only the first node of a
+module's call, and is off until the call returns. Autograd numbers its nodes, so those numbers place the others.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import time
+import weakref
+from collections import deque
+from types import FrameType
+from typing import Any, Callable
+
+import torch
+import torch.fx.traceback
+
+from ..tracer.graph import Graph
+from ..tracer.nodes import Clock, Origin, origin_of
+from ..tracer.patching import is_compiling
+from ..tracer.sites import Site, here, site_at, user_frames
+from .guard import Guard, guarded
+
+_SECONDS_A_NODE = 8e-6
+_SHARE = 0.01
+"""Of the job's time, what the hook may take."""
+_FEWEST_NODES = 48
+"""That it may see between two ticks, however fast the job."""
+_OPENING_TICKS, _OPENING_NODES = 128, 100_000
+_NEW_FOR_TICKS = 8
+"""So long, a call of a module from a new place is followed node by node."""
+_MOST_MARKS = 8192
+_MODULE_CALL = torch.nn.Module._call_impl.__code__
+_NOWHERE = site_at(())
+_set_anomaly, _format_stack = torch.set_anomaly_enabled, torch.fx.traceback.format_stack
+_HAS_NUMBERS = hasattr(torch.autograd, "_get_sequence_nr")
+next_number = getattr(torch.autograd, "_get_sequence_nr", lambda: Clock.serial)
+
+
+class _Spent:
+    def __call__(self, *_: Any) -> None:
+        """A debugger that starts later calls whatever a frame has as its trace function."""
+
+
+class _Return(_Spent):
+    """Sits in a frame's unused `f_trace`, and so dies when that frame returns.
+
+    Its finaliser is no Python code, in which the exception of a Ctrl-C would be lost.
+    """
+
+    __del__ = staticmethod(functools.partial(_set_anomaly, True, False))
+
+
+class Origins:
+    def __init__(self, before_flagged: Callable[[FrameType], None]) -> None:
+        """`before_flagged` is told when a function with an `inplace` argument is about to compute its result."""
+        self.is_close = True
+        """Every node is seen."""
+        self.has_worked = False
+        self._wish = torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
+        """The job's own anomaly mode."""
+        self._marks: deque[tuple[int, int, Site]] = deque(maxlen=_MOST_MARKS)
+        """From this number on, unseen nodes were made at this time and place."""
+        self._calls: dict[Site, int] = {}
+        """The places that call a module from outside any, and when each was first seen."""
+        self._sites: set[Site] = set()
+        self._before_flagged = before_flagged
+        self._return: weakref.ref[_Return] | None = None
+        self._is_skipping = False
+        self._is_on = True
+        self._left = _OPENING_NODES
+        self._last_tick = time.perf_counter(), next_number()
+        self._rates: deque[tuple[float, int]] = deque(maxlen=8)
+        torch.fx.traceback.format_stack = self._format_stack
+        torch.set_anomaly_enabled = self._set_wish  # type: ignore[assignment]
+        torch.is_anomaly_enabled = lambda: self._wish[0]
+        torch.is_anomaly_check_nan_enabled = lambda: self._wish[1]
+        Guard.undo.append(lambda: self.switch(False))
+        self.switch(True)
+
+    def _set_wish(self, enabled: bool, check_nan: bool = True) -> None:
+        self._wish = enabled, check_nan
+        self.switch(self._is_on)
+
+    def switch(self, on: bool) -> None:
+        self._is_on = on = on and not Guard.is_off
+        pending = self._return and self._return()
+        if pending:  # the call has not returned, or something holds its frame: the place is not known after all
+            pending.__class__ = _Spent  # type: ignore[assignment]
+            self._marks[-1] = (*self._marks[-1][:2], _NOWHERE)
+        self._return = None
+        _set_anomaly(*((True, False) if on and not self._wish[0] else self._wish))
+
+    def _format_stack(self) -> list[str]:
+        origin = None if is_compiling() else self._note_node(sys._getframe(1))
+        stack = [] if origin is None else origin
+        if self._wish[0]:
+            stack.extend(line for line in _format_stack() if os.path.dirname(__file__) not in line)
+        return stack
+
+    @guarded
+    def _note_node(self, frame: FrameType) -> Origin:
+        origin = Origin()
+        origin.site = site = here()
+        origin.time = site.last_node = Clock.now
+        origin.serial = Clock.serial = Clock.serial + 1
+        origin.visitor = origin.loss_of = -1
+        self._sites.add(site)
+        self.has_worked = True
+        if "inplace" in frame.f_code.co_varnames:
+            self._before_flagged(frame)
+        if self._is_skipping:
+            self._mark(_NOWHERE)
+        self._left -= 1
+        if _HAS_NUMBERS and not self._wish[0]:
+            if self._left < 0:
+                self.switch(False)
+            elif not self.is_close:
+                self._skip_module(frame, site)
+        return origin
+
+    def _skip_module(self, frame: Any, site: Site) -> None:
+        call = None
+        while frame is not None:
+            if frame.f_code is _MODULE_CALL:
+                call = frame
+            frame = frame.f_back
+        if call is None or call.f_trace is not None:
+            return
+        outer = site_at(site.frames[: len(user_frames(call))])
+        if self._calls.setdefault(outer, Clock.now) < Clock.now - _NEW_FOR_TICKS:
+            call.f_trace = _Return()
+            self._return = weakref.ref(call.f_trace)
+            outer.last_node = Clock.now
+            self._mark(outer)
+            _set_anomaly(False, False)
+
+    def _mark(self, site: Site) -> None:
+        self._marks.append((next_number(), Clock.now, site))
+        self._is_skipping = site is not _NOWHERE
+
+    def enter_backward(self, site: Site) -> None:
+        """In anomaly mode the engine would word its errors otherwise, add warnings, and keep more nodes alive."""
+        self.switch(False)
+        self._mark(site)
+
+    def leave_backward(self) -> None:
+        self.switch(True)
+        self._mark(_NOWHERE)
+
+    def tick(self) -> None:
+        """After every backward call and step. The last few stretches say how closely the next can be followed."""
+        self.switch(True)
+        Clock.tick()
+        self._mark(_NOWHERE)
+        now, (then, number) = (time.perf_counter(), next_number()), self._last_tick
+        self._last_tick = now
+        self._rates.append((now[0] - then, now[1] - number))
+        if Clock.now > _OPENING_TICKS or self._left < 0:
+            seconds, nodes = map(sum, zip(*self._rates))
+            affordable = int(_SHARE * seconds / _SECONDS_A_NODE)
+            self.is_close = nodes <= affordable or not _HAS_NUMBERS
+            self._left = max(affordable, _FEWEST_NODES)
+
+    def place(self, graph: Graph) -> None:
+        """Give the nodes that the hook has not seen a time, and the place of their module's call."""
+        unseen = [node for node, origin in graph.origins.items() if not origin.serial]
+        if not (unseen and _HAS_NUMBERS):
+            return
+        marks = reversed(self._marks)
+        first, tick, site = next(marks, (0, 0, _NOWHERE))
+        for node in sorted(unseen, key=number_of, reverse=True):
+            while number_of(node) < first:
+                first, tick, site = next(marks, (-1, max(tick - 1, 0), _NOWHERE))
+            origin = graph.origins[node]
+            origin.site, origin.time, origin.serial = site, tick, -1
+
+    def is_vague(self, node: Any) -> bool:
+        """Whether its site is only a call, somewhere inside which the user's own code has made it."""
+        origin = origin_of(node)
+        outer = origin.site.frames
+        inner = (site.frames for site in self._sites if site is not origin.site)
+        return origin.serial < 0 and any(frames[: len(outer)] == outer for frames in inner)
+
+
+def number_of(node: Any) -> int:
+    return int(node._sequence_nr()) if _HAS_NUMBERS else origin_of(node).serial

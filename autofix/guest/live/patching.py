@@ -1,0 +1,29 @@
+"""Stand-ins for torch's functions that leave no frame in the job's tracebacks."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+from ..tracer.patching import is_compiling
+
+
+def leave_traceback(error: BaseException) -> None:
+    """Before a bare `raise` in a stand-in, so that the job's traceback reads as it would without the watch."""
+    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+
+
+def after_construction(kind: Any, adopt: Callable[[Any], None]) -> None:
+    init = kind.__init__
+
+    @functools.wraps(init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        try:
+            init(self, *args, **kwargs)
+        except BaseException as error:
+            leave_traceback(error)
+            raise
+        if not is_compiling():
+            adopt(self)
+
+    kind.__init__ = __init__

@@ -1,0 +1,173 @@
+"""Notices that a weight is no longer finite, and keeps a few numbers from which to tell where that began.
+
+The numbers stay on their device, and are read only together with the weights, now and then.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import deque
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import torch
+
+from ..tracer.boundary import Call
+from ..tracer.graph import Graph, name_of, node_of
+from ..tracer.nodes import Origin
+from ..tracer.sites import Site
+from .probing import saved
+
+if TYPE_CHECKING:
+    from .watcher import Watcher
+
+_EVERY = 32
+"""Backward calls between two looks at the weights."""
+_MOST_RISKS = 8
+_RISKY = re.compile(r"(Sqrt|Log|Log2|Log10|Pow|Div|Acos|Asin|Atanh|Exp)Backward\d")
+_STOPS_IT = re.compile(r"(Relu|Threshold|Clamp|ClampMin|Hardtanh|S?Where|MaskedFill)Backward")
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+
+
+class _Risk(NamedTuple):
+    site: Site
+    operation: str
+    edge: Any
+    """The operand that is nearest to the end of the operation's domain, or furthest beyond it."""
+    is_stopped: bool
+    """The operation before it lets no gradient through there."""
+
+    def is_met(self, is_backward: bool) -> bool:
+        edge = float(self.edge)
+        if self.operation in ("acos", "asin", "atanh"):
+            return edge > 1 or (edge == 1 and (is_backward or self.operation == "atanh"))
+        if self.operation == "exp":
+            return edge == math.inf
+        if self.operation in ("sqrt", "pow"):
+            # Only the result of `sqrt` is saved. Beside a finite loss, a NaN in it is not from the weights.
+            return not edge > 0 if is_backward else edge < 0
+        return edge <= 0
+
+
+class _Reading(NamedTuple):
+    number: int
+    site: Site
+    updates: int
+    loss: Any
+    risks: list[_Risk]
+
+
+class Spoilage:
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher, self._ledger = watcher, watcher.ledger
+        self._readings: deque[_Reading] = deque(maxlen=2 * _EVERY)
+        self._is_due = self._is_told = False
+
+    def before_backward(self, call: Call, roots: Any, graph: Graph | None) -> None:
+        number = self._ledger.backwards
+        loss = roots[0]
+        if self._is_told or not call.accumulates or (loss.is_cuda and torch.cuda.is_current_stream_capturing()):
+            return
+        with torch.no_grad():
+            value = loss.clone() if _is_readable(loss) and loss.numel() == 1 else None
+            risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
+        self._readings.append(_Reading(number, call.site, sum(self._ledger.counts.values()), value, risks))
+        is_known_bad = value is not None and value.device.type == "cpu" and not math.isfinite(value)
+        if is_known_bad or number % _EVERY == 0 or number & (number - 1) == 0:
+            self.look()
+
+    def look(self) -> None:
+        if self._is_told or not self._readings:
+            return
+        leaves = (leaf for leaf in self._ledger.leaves.known() if leaf.trainers)
+        weights = [getattr(tensor, "_local_tensor", tensor) for tensor in (leaf.tensor() for leaf in leaves)]
+        if not _has_nan([each for each in weights if _is_readable(each) and each.numel()]):
+            return
+        self._is_told = True
+        readings = list(self._readings)
+        good = [place for place, each in enumerate(readings) if each.loss is None or math.isfinite(each.loss)]
+        first_bad = good[-1] + 1 if good else 0
+        reading = readings[min(first_bad, len(readings) - 1)]
+        self._watcher.reports.spoilt(reading.site, reading.number, _birth(readings[:first_bad], readings[first_bad:]))
+
+
+def _birth(good: list[_Reading], bad: list[_Reading]) -> dict[str, Any] | None:
+    """The one operation that met the end of its domain just then, and had not done so before without harm."""
+    last = [each for each in good if each.updates == good[-1].updates]
+    harmless = {risk.site for each in good[: -len(last) or None] for risk in each.risks if risk.is_met(True)}
+    # Had the weights been spoilt before that forward pass, its operands would be NaN, and meet nothing.
+    suspects = [(risk, False) for each in bad[:1] for risk in each.risks if risk.is_met(False)]
+    suspects = suspects or [(risk, True) for each in last for risk in each.risks if risk.is_met(True) > risk.is_stopped]
+    found = {risk.site: (risk, is_backward) for risk, is_backward in suspects if risk.site not in harmless}
+    if len(found) != 1:
+        return None
+    ((risk, is_backward),) = found.values()
+    edge = float(risk.edge)
+    is_infinite = edge == 0 or risk.operation == "exp" or (edge == 1 and risk.operation in ("acos", "asin", "atanh"))
+    fields = {"stack": risk.site, "operation": risk.operation, "is_backward": is_backward, "is_inherited": False}
+    operands = [edge] if math.isfinite(edge) else []
+    return {**fields, "value": math.inf if is_infinite else math.nan, "count": 1, "total": 1, "operands": operands}
+
+
+def _risky(graph: Graph | None, roots: Any) -> list[Any]:
+    """Nearest to the loss first. Without a walk of the whole graph, those above the first module."""
+    nodes = list(graph.origins) if graph else [node for node in map(node_of, roots) if node is not None]
+    seen = set(nodes)
+    for node in () if graph else nodes:
+        for child, _ in node.next_functions:
+            if child is not None and child not in seen and _origin(child) is not None:
+                seen.add(child)
+                nodes.append(child)
+    return [node for node in nodes if _RISKY.match(name_of(node))][:_MOST_RISKS]
+
+
+def _origin(node: Any) -> Origin | None:
+    origin = node.metadata.get("traceback_")
+    return origin if type(origin) is Origin and origin.serial > 0 else None
+
+
+def _risk(node: Any) -> _Risk | None:
+    operation, origin = name_of(node).partition("Backward")[0].lower(), _origin(node)
+    exponent = getattr(node, "_saved_exponent", 1) if name_of(node) == "PowBackward0" else 1
+    if origin is None or (operation == "pow" and not (isinstance(exponent, float) and 0 < exponent < 1)):
+        return None
+    try:
+        operand = saved(
+            node, {"sqrt": "_saved_result", "exp": "_saved_result", "div": "_saved_other"}.get(operation, "_saved_self")
+        )
+    except (AttributeError, RuntimeError):  # the engine is about to say the same
+        return None
+    if (
+        not _is_readable(operand)
+        or not operand.numel()
+        or (operation == "div" and node.next_functions[1][0] is None and not operand.dim())
+    ):
+        return None
+    if operation == "div":
+        edge = torch.linalg.vector_norm(operand, -math.inf)
+    elif operation in ("acos", "asin", "atanh"):
+        edge = torch.linalg.vector_norm(operand, math.inf)
+    else:
+        edge = operand.max() if operation == "exp" else operand.min()
+    is_stopped = any(_STOPS_IT.match(name_of(child)) for child in Graph.children(node))
+    return _Risk(origin.site, operation, edge, is_stopped)
+
+
+def _is_readable(tensor: Any) -> bool:
+    """A subclass may talk to other ranks when it is read, and a lazy device may compile a program for it."""
+    is_dense = type(tensor) in _PLAIN and tensor.layout == torch.strided and not tensor.is_nested
+    return (
+        is_dense
+        and tensor.is_floating_point()
+        and tensor.element_size() > 1
+        and tensor.device.type in ("cpu", "cuda", "mps")
+    )
+
+
+def _has_nan(tensors: list[Any]) -> bool:
+    """One transfer for each device. A maximum cannot overflow, and an infinity may be a mask."""
+    tops: dict[Any, list[Any]] = {}
+    with torch.no_grad():
+        for tensor in tensors:
+            tops.setdefault((tensor.device, tensor.dtype), []).append(tensor.max())
+        return any(bool(torch.stack(each).isnan().any()) for each in tops.values())
