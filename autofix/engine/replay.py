@@ -10,12 +10,11 @@ from typing import Any
 
 from autofix.engine.asking import must_ask
 from autofix.engine.health import report_without_fault
-from autofix.engine.one_run import as_known
+from autofix.engine.known import as_known
 from autofix.engine.silencing import is_silenced
 from autofix.engine.suspects import Rerun, faults_of
 from autofix.flow.evidence import NoEvidence
 from autofix.model.edit import MOST_ANSWERS, MOST_CANDIDATES, Candidate, Option, question_of
-from autofix.model.graph import Stack
 from autofix.model.job import InputError, Options
 from autofix.model.plan import Plan
 from autofix.model.report import FileChange, Finding, Question, Refusal, Repair, Report
@@ -25,6 +24,7 @@ from autofix.readings import conflict_of
 from autofix.repair import Code, Context, option_for
 from autofix.repair.code import NOTHING_TO_CHANGE
 from autofix.run import facts, trace_file
+from autofix.run.one_run import OneRun
 from autofix.run.trace_file import MALFORMED, Recording, Take, damaged
 from autofix.run.trace_v1 import continued
 
@@ -74,6 +74,8 @@ def _diagnosed(context: Context, read: Read) -> Finding:
             has_edit.append(False)
     answers = list(edits.values())[:MOST_ANSWERS]
     finding = (answers[0][1].finding or answers[0][0].finding) if answers else options[0][1].finding
+    if not context.flow:  # which alone could show that a value from the last iteration is no state
+        finding = next((option.finding for option, _ in answers if option.finding.kind == "carried-state"), finding)
     asks = must_ask(has_edit, conflict.has_default)
     risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
     text = question_of(option for _, option in options)
@@ -115,12 +117,16 @@ class Replay:
     def __init__(self, trace: Path, cwd: Path, options: Options, recording: Recording | None = None) -> None:
         """With `recording`, the file is not read."""
         self._file, self._recording = (trace, recording) if recording else trace_file.load(trace, cwd.resolve())
-        self._first = self._run(Plan())
-        self.finding = finding_of(self._first, self._run, self._read, options, cwd)
         recording = self._recording
         if recording.sandbox is None:
-            self.finding = self.finding and as_known(self.finding, self._first, self._vague())
-        elif self.finding is None and recording.failed_ranks:
+            only = self._only_run()
+            self._first = only.run
+            finding = finding_of(only.run, lambda _: only.sequel, self._read, options, cwd)
+            self.finding = finding and as_known(finding, only.run, only.vague)
+            return
+        self._first = self._run(Plan())
+        self.finding = finding_of(self._first, self._run, self._read, options, cwd)
+        if self.finding is None and recording.failed_ranks:
             raise InputError(
                 f"Rank {recording.rank} saw no fault, and rank {recording.failed_ranks[0]} did. Pass that rank's trace."
             )
@@ -155,9 +161,11 @@ class Replay:
             for span in (found.spans if is_unknown or found.upstream else [found.culprit])
         )
 
-    def _vague(self) -> list[Stack]:
-        readers = [facts.Reader(process, self._read) for process in self._recording.takes[0].processes]
-        return [reader.stack(fact["site"]) for reader in readers for fact in reader.of("vague")]
+    def _only_run(self) -> OneRun:
+        try:
+            return OneRun(self._recording.takes[0].processes[0], self._read)
+        except MALFORMED as error:
+            raise damaged(self._file) from error
 
     def _read(self, path: Path) -> bytes:
         """An installed package here need not be the one that the job had."""
@@ -165,8 +173,7 @@ class Replay:
 
     def _run(self, plan: Plan) -> Run:
         take = self._recording.take_for(plan)
-        is_short = self._recording.version == 1 or self._recording.sandbox is None
-        if is_short and plan != Plan() and (take is None or self._recording.sandbox is None):
+        if take is None and self._recording.version == 1 and plan != Plan():
             return continued(self._first)
         if take is None:
             raise InputError(

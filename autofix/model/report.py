@@ -166,7 +166,8 @@ class Finding:
 @dataclass(frozen=True)
 class Report:
     outcome: Outcome
-    sandbox: Layer
+    sandbox: Layer | None
+    """None for the trace of a real job."""
     findings: tuple[Finding, ...] = ()
     changes: tuple[FileChange, ...] = ()
     """All picked repairs together."""

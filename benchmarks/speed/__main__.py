@@ -6,10 +6,10 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.speed import chart, checking, footprint, scaling, timing
+from benchmarks.speed import chart, checking, footprint, scaling, timing, watching
 from benchmarks.speed.workloads import FAULTS, MODELS, steps_for
 
-_PARTS = ("early", "late", "check", "footprint", "scaling")
+_PARTS = ("early", "late", "check", "footprint", "scaling", "watch")
 
 
 def main() -> None:
@@ -39,6 +39,8 @@ def main() -> None:
         print("", *footprint.rows(), sep="\n", flush=True)
     if "scaling" in args.only:
         print("", *scaling.rows(args.rounds), sep="\n")
+    if "watch" in args.only:
+        print("", *watching.rows(args.rounds), sep="\n")
 
 
 main()

@@ -16,6 +16,7 @@ from autofix.fronts.cli.explain import explain
 from autofix.fronts.cli.lsp import lsp
 from autofix.fronts.cli.parsing import ConfiguredCommand, ScriptCommand
 from autofix.fronts.cli.propose import propose
+from autofix.fronts.cli.run import RunCommand, run
 from autofix.fronts.cli.trace import trace
 from autofix.fronts.cli.undo import undo
 from autofix.fronts.cli.verify import verify
@@ -32,6 +33,7 @@ app.command(cls=ScriptCommand)(propose)
 app.command(cls=ScriptCommand)(apply)
 app.command(cls=ScriptCommand)(verify)
 app.command(cls=ScriptCommand)(check)
+app.command(cls=RunCommand)(run)
 app.command(cls=ScriptCommand)(trace)
 app.command()(undo)
 app.command()(explain)

@@ -30,7 +30,8 @@ def show_report(page: Page, report: Report, root: Path) -> None:
         page.line(("  │ ", "dim"), line)
     for note in report.notes:
         page.say(note)
-    _show_layer(page, report.sandbox)
+    if report.sandbox:
+        _show_layer(page, report.sandbox)
 
 
 def show_news(page: Page, report: Report, earlier: Report, root: Path) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch.autograd import Variable
 
-from ..tracer.boundary import Call, _is_plain, _stale_trainers
+from ..tracer.boundary import Call, _is_plain, _misses_input, _stale_trainers
 from ..tracer.graph import Graph, node_of
 from ..tracer.nodes import Clock
 from ..tracer.patching import is_compiling
@@ -118,6 +118,7 @@ class Calls:
                 call.fed.setdefault(trainer, []).append(leaf)
         origins = [graph.origins[node] for node in executed]
         call.revisits.update(origin.visitor for origin in origins)
+        call.misses_input = bool(call.loose and call.revisits - {-1}) and _misses_input(graph, leaves)
         call.oldest = min((origin.time for origin in origins), default=call.oldest)
         old = [node for node in executed if graph.origins[node].time <= ledger.last_update]
         call.stale.update(_stale_trainers(graph, old, leaves))

@@ -33,6 +33,9 @@ def of_error(watcher: Watcher, error: BaseException, symptom: str, reason: str) 
     if failed and failed.error == id(error):
         graph = Graph(root() for root in failed.roots)
         call = _failing_call(watcher, failed, graph)
+        for trainer in call.like.fed:
+            sources = [each[:2] for each in watcher.ledger.unused(trainer)]
+            facts.append({"fact": "unused", "optimizer": trainer.number, "sources": sources})
         details["nested"] = failed.is_nested
         if symptom == "unused-input":
             details.update(causes.unused_inputs(graph, [each() for each in failed.inputs]))

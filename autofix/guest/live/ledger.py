@@ -127,8 +127,12 @@ class Ledger:
         if again:
             self.record_update(self.manual, site, max(leaf.seen for leaf in again))
 
+    def unused(self, trainer: Trainer) -> list[_Pending]:
+        return [each for each in self._pending.get(trainer, {}).values() if _gradient_version(each.leaves) >= 0]
+
     def record_update(self, trainer: Trainer, site: Site, time: int) -> None:
-        sources = [each for each in self._pending.pop(trainer, {}).values() if _gradient_version(each.leaves) >= 0]
+        sources = self.unused(trainer)
+        self._pending.pop(trainer, None)
         for leaf in (leaf for each in sources for leaf in each.leaves) if trainer is not self.manual else ():
             leaf.updated = time
         for leaf in self.leaves.known() if trainer is self.manual else ():

@@ -24,7 +24,8 @@ from ..tracer.patching import is_compiling
 from ..tracer.sites import Site, here, site_at, user_frames
 from .guard import Guard, guarded
 
-_SECONDS_A_NODE = 8e-6
+_SECONDS_A_NODE = 15e-6
+"""With its share of walking the graph."""
 _SHARE = 0.01
 """Of the job's time, what the hook may take."""
 _FEWEST_NODES = 48
@@ -72,7 +73,7 @@ class Origins:
         self._is_skipping = False
         self._is_on = True
         self._left = _OPENING_NODES
-        self._last_tick = time.perf_counter(), next_number()
+        self._last_tick = time.perf_counter(), time.process_time(), next_number()
         self._rates: deque[tuple[float, int]] = deque(maxlen=8)
         torch.fx.traceback.format_stack = self._format_stack
         torch.set_anomaly_enabled = self._set_wish  # type: ignore[assignment]
@@ -156,9 +157,10 @@ class Origins:
         self.switch(True)
         Clock.tick()
         self._mark(_NOWHERE)
-        now, (then, number) = (time.perf_counter(), next_number()), self._last_tick
+        then, now = self._last_tick, (time.perf_counter(), time.process_time(), next_number())
         self._last_tick = now
-        self._rates.append((now[0] - then, now[1] - number))
+        # Waiting for a busy processor buys nothing, and neither does working on several.
+        self._rates.append((min(now[0] - then[0], now[1] - then[1]), now[2] - then[2]))
         if Clock.now > _OPENING_TICKS or self._left < 0:
             seconds, nodes = map(sum, zip(*self._rates))
             affordable = int(_SHARE * seconds / _SECONDS_A_NODE)

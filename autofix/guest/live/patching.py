@@ -13,17 +13,18 @@ def leave_traceback(error: BaseException) -> None:
     error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
 
 
-def after_construction(kind: Any, adopt: Callable[[Any], None]) -> None:
-    init = kind.__init__
+def after(kind: Any, name: str, adopt: Callable[[Any], None]) -> None:
+    """For a method that sets an object up."""
+    method = getattr(kind, name)
 
-    @functools.wraps(init)
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+    @functools.wraps(method)
+    def wrapper(self: Any, *args: Any, **kwargs: Any) -> None:
         try:
-            init(self, *args, **kwargs)
+            method(self, *args, **kwargs)
         except BaseException as error:
             leave_traceback(error)
             raise
         if not is_compiling():
             adopt(self)
 
-    kind.__init__ = __init__
+    setattr(kind, name, wrapper)

@@ -73,7 +73,7 @@ def writer(node: Any, message: str, writes: Writes, ledger: Ledger) -> dict[str,
     def is_victim(tensor: Any) -> bool:
         return tensor is not None and tensor._version == int(actual[1]) and _shares_counter(tensor, node)
 
-    for write in reversed(writes.log):
+    for write in reversed(list(writes.log)):
         if write.version == expected and is_victim(write.counter):
             return write.describe()
     for step in reversed(ledger.steps):
@@ -90,5 +90,5 @@ def _shares_counter(tensor: Any, node: Any) -> bool:
     counter.data = torch.empty(0, device="cpu")
     keeping = getattr(torch.autograd, "_unsafe_preserve_version_counter", contextlib.nullcontext)
     with keeping(counter):
-        counter.zero_()
+        torch.Tensor.zero_(counter)  # looked up on the class, it is not logged
         return last_objection(node) != before

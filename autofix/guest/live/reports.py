@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..tracer.faults import fault_behind
+from ..tracer.errors import fault_behind
 from ..tracer.patching import wrap
 from ..tracer.sites import Site, is_users
 from . import Settings, failure

@@ -15,7 +15,7 @@ from ..tracer.nodes import Clock
 from ..tracer.patching import is_compiling, wrap
 from ..tracer.sites import Site, here
 from .guard import guarded
-from .patching import after_construction, leave_traceback
+from .patching import after, leave_traceback
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -27,7 +27,7 @@ class Steps:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._ledger = watcher, watcher.ledger
         self.current: tuple[Trainer, Site] | None = None
-        after_construction(Optimizer, self._adopt)
+        after(Optimizer, "__init__", self._adopt)
         if hasattr(torch.utils, "swap_tensors"):
             wrap(torch.utils, "swap_tensors", self._swap)
         # Making an optimizer marks its class, so a job that has none yet is spared the search.

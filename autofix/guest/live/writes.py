@@ -17,9 +17,9 @@ from torch import nn
 
 from ..tracer.nodes import Clock
 from ..tracer.patching import Patches, is_compiling
-from ..tracer.sites import Site, here, is_foreign_to_torch, is_third_party, is_users, position, site_at
+from ..tracer.sites import Site, callers, here, is_foreign_to_torch, is_third_party, is_users, position, site_at
 from .guard import Guard, guarded
-from .patching import after_construction
+from .patching import after
 
 _OPERATORS = "setitem iadd isub imul itruediv ifloordiv imod ipow iand ior ixor ilshift irshift"
 _KEEP_THE_VERSION = ("requires_grad_", "detach_", "share_memory_", "rename_", "apply_", "map_", "map2_")
@@ -87,7 +87,8 @@ class Writes:
         self._names += [f"__{name}__" for name in _OPERATORS.split()]
         for kind in {each for each in vars(nn).values() if "inplace" in getattr(each, "__constants__", ())}:
             if "__init__" in vars(kind):
-                after_construction(kind, self._note_module)
+                after(kind, "__init__", self._note_module)
+                after(kind, "__setstate__", self._note_copy)
         Guard.undo.append(self._patches.undo)
         if hasattr(os, "register_at_fork"):  # a loader's worker writes a lot, and trains nothing
             os.register_at_fork(after_in_child=self._patches.undo)
@@ -106,6 +107,13 @@ class Writes:
     def _note_module(self, module: Any) -> None:
         if getattr(module, "inplace", False) is True:
             self._built[module] = here()
+
+    @guarded
+    def _note_copy(self, module: Any) -> None:
+        copying = next((frame for frame in callers(sys._getframe()) if frame.f_code.co_name == "_reconstruct"), None)
+        original = copying and copying.f_locals.get("x")
+        if type(original) is type(module) and original in self._built:
+            self._built[module] = self._built[original]
 
     def before_flagged(self, frame: FrameType) -> None:
         if not is_foreign_to_torch(frame.f_code.co_filename):

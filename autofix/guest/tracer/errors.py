@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Iterator
+
 _SYMPTOMS = (
     ("modified by an inplace operation", "overwritten"),
     ("through the graph a second time", "freed"),
@@ -87,6 +89,23 @@ def classify(error: BaseException) -> tuple[str, str] | None:
     found = [(symptom, "") for words, symptom in _SYMPTOMS if words in text]
     found += [("misuse", reason) for words, reason in MISUSES if words in text]
     return found[0] if found else None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def fault_behind(shown: BaseException | None) -> tuple[BaseException, str, str] | None:
+    """The earliest of autograd's errors in its chain, with the symptom and the reason."""
+    for error in reversed(list(_chain(shown))):
+        found = classify(error)
+        if found and error.__traceback__ and "Traceback (most recent" not in str(error):
+            return (error, *found)
+    return None
 
 
 def hint(error: BaseException) -> str | None:

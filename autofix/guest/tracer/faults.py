@@ -6,11 +6,11 @@ import sys
 import threading
 import traceback
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any
 
 from . import causes
 from .boundary import Call, describe
-from .errors import classify, hint
+from .errors import classify, fault_behind, hint
 from .graph import Graph
 from .nodes import origin_of
 from .patching import wrap
@@ -22,23 +22,6 @@ if TYPE_CHECKING:
 
 _AT_ONCE = ("overwritten", "freed", "no-graph", "unmarked", "leaf-write", "view-write", "numpy", "non-scalar")
 """In a backward call these end the run, even if the script would catch them."""
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def fault_behind(shown: BaseException | None) -> tuple[BaseException, str, str] | None:
-    """The earliest of autograd's errors in its chain, with the symptom and the reason."""
-    for error in reversed(list(_chain(shown))):
-        found = classify(error)
-        if found and error.__traceback__ and "Traceback (most recent" not in str(error):
-            return (error, *found)
-    return None
 
 
 class Faults:

@@ -49,7 +49,7 @@ class Origin(list):  # type: ignore[type-arg]
         # torch reads this only to report the node that failed, and then that node's parents.
         if Clock.failed is None:
             Clock.failed = self
-        return iter(())
+        return super().__iter__()
 
 
 def _note_node() -> Origin:

@@ -1,4 +1,4 @@
-"""Diagnoses a real job from its only run. What that run cannot show is said to be unknown, and never guessed."""
+"""Cuts a finding down to what the only run of a real job has shown."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from autofix.flow.frontier import troubled_nodes
-from autofix.model.graph import Stack
+from autofix.model.graph import Stack, spell
 from autofix.model.report import Finding, Related, Span
 from autofix.model.run import Fault, Run
 from autofix.model.wording import listed
@@ -15,7 +15,6 @@ _RUN_AGAIN = "Run the script under `autofix propose`, which repeats it and follo
 
 
 def as_known(finding: Finding, run: Run, vague: Collection[Stack]) -> Finding:
-    """`vague` holds the calls of modules inside which the watch did not see each line."""
     fault = run.fault
     if fault is None or not fault.stack:
         return finding
@@ -23,10 +22,25 @@ def as_known(finding: Finding, run: Run, vague: Collection[Stack]) -> Finding:
         return _of_nan(finding, run, fault)
     if finding.kind == "cut-graph" and fault.symptom == "no-graph":
         return _unplaced(finding, fault, "the loss has no graph", "One run does not show where it is cut.")
+    if finding.kind == "ddp-unused":
+        return _unplaced(finding, fault, finding.message, "One run does not show which parameter it is.")
     is_vague = any(stack and _overlap(stack[-1].span, finding.culprit) for stack in vague)
     is_written_there = run.write and run.write.writer and _overlap(run.write.writer[-1].span, finding.culprit)
     if finding.kind == "unknown" or (is_vague and not is_written_there):
         return _of_unknown_cause(finding, run, fault)
+    return _at_list_entry(finding, fault) if finding.kind == "carried-state" else finding
+
+
+def _at_list_entry(finding: Finding, fault: Fault) -> Finding:
+    """The statement that puts a value into a list was not seen, and the one that makes the value was."""
+    previous = fault.call.previous if fault.call else -1
+    old = {node for _, node in fault.graph.edges_into(lambda node: not node.is_leaf and node.time <= previous)}
+    for variable in fault.graph.variables:
+        places = [place for place, (kind, _) in enumerate(variable.path) if kind in ("list", "deque")]
+        if places and variable.node in old and variable.stack:
+            name = f"`{spell(variable.path[: places[0]])}`"
+            if name in finding.message:
+                return replace(finding, culprit=variable.stack[-1].span, culprit_note=f"made here, and kept in {name}")
     return finding
 
 
