@@ -11,7 +11,7 @@ from pathlib import Path
 
 from autofix.engine import Session
 from autofix.files.parse import read_patch
-from autofix.model.job import Access, Job, Options
+from autofix.model.job import Job, Options
 from autofix.model.report import FileChange
 from autofix.run.sandbox import Sandbox
 from tests.servers import share_servers
@@ -149,7 +149,7 @@ class Bench:
         self._open.close()
         job, self._command = Job(command, self.folder, PYTHON), command
         self.session = self._open.enter_context(Session(job, self._options))
-        self._plain = self._open.enter_context(Sandbox(job, Access()))
+        self._plain = self._open.enter_context(Sandbox(job, self._options.access))
         return self.session
 
     def name(self, path):

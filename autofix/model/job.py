@@ -13,7 +13,7 @@ Sources = Mapping[Path, bytes]
 ABSENT = b"\0no such file\0"
 """As contents in `Sources`: a run does not see the file."""
 
-Layer = Literal["overlay", "landlock", "redirect"]
+Layer = Literal["overlay", "landlock", "seatbelt", "redirect"]
 DetachStyle = Literal["detach", "data"]
 Device = Literal["auto", "cpu"]
 

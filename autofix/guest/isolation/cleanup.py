@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
+from . import windows_paths
 from .patching import real
 from .run import SHARED_MEMORY
 
@@ -22,6 +23,8 @@ def remove_tree(top: str) -> None:
     # Imported late: every interpreter of a run loads this module.
     import shutil
 
+    if os.name == "nt":
+        top = windows_paths.verbatim(top)
     shutil.rmtree(top, ignore_errors=True)
     for folder, folders, files in os.walk(top):
         # Windows does not delete a read-only file.

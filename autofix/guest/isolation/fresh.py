@@ -9,6 +9,8 @@ from contextlib import suppress
 
 from .run import Run
 
+_GPU_DEVICES = ("/dev/nvidia", "/dev/dxg", "/dev/kfd")
+"""CUDA, CUDA under WSL 2, and ROCm."""
 _IMPORTS_TORCH = re.compile(rb"(?:^|;)\s*(?:from\s+|import\s+(?:[\w. ]+,\s*)*)torch\b", re.MULTILINE)
 _SETS_VARIABLES = re.compile(rb"\b(?:environ|putenv|load_dotenv|run_line_magic\('(?:set_)?env)\b")
 _READ_AT_IMPORT = re.compile(
@@ -26,8 +28,8 @@ def _script(run: Run) -> str:
 
 
 def _holds_a_gpu() -> bool:
-    """The CUDA driver does not survive a fork, and some builds open it on import."""
-    return any(os.path.realpath(f"/proc/self/fd/{n}").startswith("/dev/nvidia") for n in os.listdir("/proc/self/fd"))
+    """A GPU's driver does not survive a fork, and some builds open it on import."""
+    return any(os.path.realpath(f"/proc/self/fd/{n}").startswith(_GPU_DEVICES) for n in os.listdir("/proc/self/fd"))
 
 
 def _hides_a_loaded_module(run: Run) -> bool:

@@ -15,7 +15,7 @@ class _Taker(NamedTuple):
     position: int
     keyword: str
     use: str
-    """`read`, `write`, `update`, or `mode` where the next argument says."""
+    """`read`, `write`, `update`, `load` for a shared library, or `mode` where the next argument says."""
 
 
 _TAKERS = (
@@ -28,6 +28,8 @@ _TAKERS = (
     _Taker("safetensors._safetensors_rust", "safe_open", 0, "filename", "read"),
     _Taker("h5py._hl.files", "File.__init__", 1, "name", "mode"),
     _Taker("_sqlite3", "connect", 0, "database", "update"),
+    _Taker("ctypes", "_dlopen", 0, "name", "load"),
+    _Taker("ctypes", "_LoadLibrary", 0, "name", "load"),
     _Taker("_winapi", "CopyFile2", 0, "existing_file_name", "read"),
     _Taker("_winapi", "CopyFile2", 1, "new_file_name", "write"),
     _Taker("subprocess", "Popen.__init__", 10, "cwd", "read"),

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import _imp
 import errno
 import functools
 import genericpath
 import os
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
-from . import libraries
+from . import libraries, windows_paths
 from .listing import Entry, Listing
 from .patching import Function, replace_builtins
+from .run import within
 from .shadow import Shadow, failure
 
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -43,12 +46,23 @@ def prepare() -> None:
         **dict.fromkeys(("lchmod", "lchown", "lchflags"), _on(Shadow.to_write, follow=False)),
     }
     by_function = {getattr(os, name): handler for name, handler in handlers.items() if hasattr(os, name)}
-    replace_builtins({key: _while_active(handler) for key, handler in {**by_function, open: _open_file}.items()})
+    by_function.update({open: _open_file, _imp.create_dynamic: _load_extension})
+    if os.name == "nt":
+        by_function.update(_prepare_windows())
+    replace_builtins({key: _while_active(handler) for key, handler in by_function.items()})
     libraries.prepare(_physical)
-    if sys.platform == "win32":
-        # There these are native, and would not ask `os.stat`.
-        for name in ("exists", "isdir", "isfile"):
-            setattr(os.path, name, getattr(genericpath, name))
+
+
+def _prepare_windows() -> dict[Function, Function]:
+    """There much of `os.path` is native, and would not ask `os.stat` or `os.getcwd`."""
+    for name in {"exists", "lexists", "isdir", "isfile", "islink"} & set(vars(genericpath)):
+        setattr(os.path, name, getattr(genericpath, name))
+    handlers = {
+        "_getfullpathname": _full_name,
+        "_getfinalpathname": _final_name,
+        **dict.fromkeys(("_getdiskusage", "_add_dll_directory"), _on(Shadow.to_read)),
+    }
+    return {getattr(sys.modules["nt"], name): handler for name, handler in handlers.items()}
 
 
 def _while_active(handler: Function) -> Function:
@@ -66,8 +80,14 @@ def _while_active(handler: Function) -> Function:
 
 
 def _is_name(path: Any) -> bool:
-    """What is not a name is left to the real function: a descriptor, or something that it will refuse."""
-    return isinstance(path, (str, bytes, os.PathLike)) and bool(os.fspath(path))
+    """What is not a name is left to the real function: a descriptor, a device, or something that it will refuse."""
+    if not (isinstance(path, (str, bytes, os.PathLike)) and os.fspath(path)):
+        return False
+    return not (os.name == "nt" and windows_paths.is_device(os.fsdecode(path)))
+
+
+def _passes(shadow: Shadow, path: Any, dir_fd: int | None = None) -> bool:
+    return dir_fd is None and shadow.passes(os.fsdecode(path))
 
 
 def _like(path: Any, text: str) -> Any:
@@ -77,15 +97,18 @@ def _like(path: Any, text: str) -> Any:
 def _physical(path: Any, use: str) -> Any:
     if shadow is None or not _is_name(path):
         return path
+    # A library stays under its own name if it can: the system searches for a bare one, and beside it for those it needs.
+    if use == "load" and not (os.path.dirname(path) and shadow.replaces(os.fsdecode(path))):
+        return path
     located = shadow.locate(os.fsdecode(path))
-    return shadow.to_read(located) if use == "read" else shadow.to_write(located, keep=use == "update")
+    return shadow.to_read(located) if use in ("read", "load") else shadow.to_write(located, keep=use == "update")
 
 
 def _on(choose: Function, follow: bool = True) -> Function:
     """The handler of a function that takes one path."""
 
     def handler(shadow: Shadow, original: Function, path: Any, *arguments: Any, **options: Any) -> Any:
-        if _is_name(path):
+        if _is_name(path) and not (choose is Shadow.to_read and _passes(shadow, path, options.get("dir_fd"))):
             located = shadow.locate(
                 os.fsdecode(path), options.pop("dir_fd", None), options.get("follow_symlinks", follow)
             )
@@ -109,7 +132,7 @@ def _open_file(shadow: Shadow, original: Function, file: Any, *arguments: Any, *
 
 
 def _open(shadow: Shadow, original: Function, path: Any, flags: int, mode: int = 0o777, *, dir_fd: Any = None) -> Any:
-    if not _is_name(path):
+    if not _is_name(path) or (not flags & _WRITES and _passes(shadow, path, dir_fd)):
         return original(path, flags, mode, dir_fd=dir_fd)
     exclusive = flags & os.O_CREAT and flags & os.O_EXCL
     located = shadow.locate(os.fsdecode(path), dir_fd, follow=not (exclusive or flags & getattr(os, "O_NOFOLLOW", 0)))
@@ -125,12 +148,33 @@ def _getcwd(shadow: Shadow, original: Function) -> Any:
     return _like(folder, shadow.outward(os.fsdecode(folder)))
 
 
+def _full_name(shadow: Shadow, original: Function, path: Any) -> Any:
+    """Behind `abspath`. The working folder may lie in the mirror."""
+    full = original(path)
+    return _like(full, shadow.outward(os.fsdecode(full)))
+
+
+def _final_name(shadow: Shadow, original: Function, path: Any) -> Any:
+    """Behind `realpath`."""
+    final = _on(Shadow.to_read)(shadow, original, path)
+    return _like(final, windows_paths.verbatim(shadow.outward(os.fsdecode(final))))
+
+
+def _load_extension(shadow: Shadow, original: Function, spec: Any, *arguments: Any) -> Any:
+    physical = _physical(spec.origin, "load")
+    if physical == spec.origin:
+        return original(spec, *arguments)
+    module = original(SimpleNamespace(**{**vars(spec), "origin": physical}), *arguments)
+    module.__file__ = spec.origin
+    return module
+
+
 def _changed_folder(shadow: Shadow, path: Any) -> str | None:
     """None where the real function would list it correctly."""
     if isinstance(path, int):
         located = shadow.locate(os.curdir, path)
         return None if shadow.is_untouched(located) else located
-    if not _is_name(path):
+    if not _is_name(path) or _passes(shadow, path):
         return None
     located = shadow.locate(os.fsdecode(path))
     return None if shadow.is_untouched(located) and shadow.leads_to(os.fsdecode(path), located) else located
@@ -174,7 +218,11 @@ def _both(shadow: Shadow, src: Any, dst: Any, options: dict[str, Any]) -> tuple[
 
 def _rename(shadow: Shadow, original: Function, src: Any, dst: Any, **options: Any) -> Any:
     source, target = _both(shadow, src, dst, options)
-    return original(source, target) if shadow.is_real(source) else shadow.rename(source, target)
+    if shadow.is_real(source):
+        return original(source, target)
+    if os.name == "nt" and original.__name__ == "rename" and not within(target, source) and os.path.lexists(target):
+        raise failure(errno.EEXIST)
+    return shadow.rename(source, target)
 
 
 def _link(shadow: Shadow, original: Function, src: Any, dst: Any, **options: Any) -> Any:

@@ -7,6 +7,8 @@ import os
 import re
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from . import windows_paths
+
 VARIABLE = "_AUTOFIX_RUN"
 KEEPER = "_AUTOFIX_KEEPER"
 USERS_CACHE = "_AUTOFIX_PYCACHEPREFIX"
@@ -102,10 +104,13 @@ def entry_point(python: str, target: str, *arguments: str, flags: tuple[str, ...
 
 
 def within(path: str, *folders: str) -> bool:
-    return any(path == folder or path.startswith(folder.rstrip(os.sep) + os.sep) for folder in folders)
+    path, *folded = map(os.path.normcase, (path, *folders))
+    return any(path == folder or path.startswith(folder.rstrip(os.sep) + os.sep) for folder in folded)
 
 
 def mirror(root: str, path: str) -> str:
     """An absolute path's place in a copy of the whole disk under `root`."""
-    drive, rest = os.path.splitdrive(path)
-    return (root + (os.sep + drive.replace(":", "").strip(os.sep) if drive else "") + rest).rstrip(os.sep)
+    if os.name == "nt":
+        drive, rest = os.path.splitdrive(windows_paths.plain(path))
+        return windows_paths.usable(f"{root}{os.sep}{windows_paths.folder_for(drive)}{rest}".rstrip(os.sep))
+    return (root + path).rstrip(os.sep)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import array
 import gc
-import importlib
+import importlib.util
 import io
 import json
 import os
 import platform
+import runpy
 import signal
 import socket
 import sys
@@ -34,8 +35,18 @@ def describe(purpose: str) -> dict[str, str]:
 
 
 def greet(purpose: str) -> None:
-    """All that is left of the server where there are no forks."""
-    print("\n" + json.dumps(describe(purpose)))
+    """All that is left of the server where there are no forks. No run would gain from an import of torch here."""
+    print("\n" + json.dumps((purpose != "program" and _installed()) or describe(purpose)))
+
+
+def _installed() -> dict[str, str] | None:
+    """None where only an import can tell what is wrong."""
+    with suppress(Exception):
+        spec = importlib.util.find_spec("torch")
+        assert spec and spec.origin
+        version = runpy.run_path(os.path.join(os.path.dirname(spec.origin), "version.py"))["__version__"]
+        return {"python": platform.python_version(), "torch": str(version)}
+    return None
 
 
 def serve(scratch: str, layer: str, descriptor: str, purpose: str) -> None:

@@ -13,12 +13,14 @@ import sys
 from contextlib import suppress
 from typing import Sequence
 
+from . import windows_paths
 from .patching import real
 from .run import KERNEL, SHARED_MEMORY, Run, mirror, within
 
 GONE = ".autofix-gone"
 _MOST_LINKS = 40
 _F_GETPATH = 50
+_ON_WINDOWS = os.name == "nt"
 
 
 def failure(code: int) -> OSError:
@@ -49,13 +51,13 @@ class Shadow:
         self._files = run.part("files")
         self._gone = run.part("gone")
         self._writable = [*writable, run.folder]
+        self._direct: dict[str, bool] = {}
+        """By folder: whether it is on the real disk, with no link on the way. Only a mark of `_hide` changes that."""
 
     def locate(self, name: str, folder: int | None = None, follow: bool = True) -> str:
         """The path that a name stands for, relative to an open folder or the working folder."""
-        if not os.path.isabs(name):
-            name = os.path.join(real.getcwd() if folder is None else _opened_as(folder), name)
-        drive, rest = os.path.splitdrive(self.outward(name))
-        path, links = drive + os.sep, 0
+        drive, rest = os.path.splitdrive(self.outward(_absolute(name, folder)))
+        path, links = _top_of(drive), 0
         parts = _reversed_parts(rest)
         while parts:
             part = parts.pop()
@@ -67,17 +69,39 @@ class Shadow:
                 links += 1
                 if links > _MOST_LINKS:
                     raise failure(errno.ELOOP)
-                drive, rest = os.path.splitdrive(os.path.join(os.path.dirname(path), real.readlink(physical)))
-                path = drive + os.sep
+                target = _absolute(os.path.join(os.path.dirname(path), real.readlink(physical)))
+                drive, rest = os.path.splitdrive(target)
+                path = _top_of(drive)
                 parts += _reversed_parts(rest)
+            elif _ON_WINDOWS and mode and physical == path:
+                path = windows_paths.true_name(path)
         return path
+
+    def passes(self, name: str) -> bool:
+        """Whether the run has changed nothing about this name, so that a read can go straight to the system.
+
+        Importing torch reads thousands of files, and `locate` would look at every folder on the way to each.
+        """
+        path = _absolute(name)
+        folder, last = os.path.split(path)
+        if folder not in self._direct:
+            self._direct[folder] = self._is_direct(folder)
+        return self._direct[folder] and last != os.pardir and self.is_untouched(folder) and not _is_link(path)
+
+    def _is_direct(self, folder: str) -> bool:
+        if os.pardir in _reversed_parts(folder):
+            return False
+        located = self.locate(folder)
+        is_same = os.path.normcase(located) == os.path.normcase(os.path.normpath(folder))
+        return is_same and not self.is_real(located) and stat.S_ISDIR(_mode(located))
 
     def outward(self, physical: str) -> str:
         """The name by which the script knows a file in the mirror."""
-        if not physical.startswith(self._files + os.sep):
+        path = windows_paths.plain(physical) if _ON_WINDOWS else physical
+        if not path.startswith(self._files + os.sep):
             return physical
-        path = physical[len(self._files) :]
-        return f"{path[1]}:{path[2:]}" if sys.platform == "win32" else path
+        path = path[len(self._files) :]
+        return windows_paths.unmirrored(path[1:]) if _ON_WINDOWS else path
 
     def to_read(self, path: str) -> str:
         return self._look_up(path)[0]
@@ -109,7 +133,9 @@ class Shadow:
         return not self._is_gone(path) and not stat.S_ISREG(_mode(mirror(self._files, path)))
 
     def is_untouched(self, folder: str) -> bool:
-        return not (_mode(mirror(self._files, folder)) or _mode(mirror(self._gone, folder)) or self._is_gone(folder))
+        if _mode(mirror(self._files, folder)):
+            return False
+        return not real.access(self._gone, os.F_OK) or not (_mode(mirror(self._gone, folder)) or self._is_gone(folder))
 
     def leads_to(self, name: str, path: str) -> bool:
         """Whether the kernel, which knows nothing of the mirror, takes the name to the same file."""
@@ -166,9 +192,13 @@ class Shadow:
         return (stored, own) if own and not mode else (path, mode)
 
     def _is_gone(self, path: str) -> bool:
-        mark = self._gone
-        for part in mirror("", path).split(os.sep):
-            mark = os.path.join(mark, part)
+        if not real.access(self._gone, os.F_OK):
+            return False
+        drive, rest = os.path.splitdrive(path)
+        above = drive + os.sep
+        for part in reversed(_reversed_parts(rest)):
+            above = os.path.join(above, part)
+            mark = mirror(self._gone, above)
             if not real.access(mark, os.F_OK):
                 return False
             if real.access(os.path.join(mark, GONE), os.F_OK):
@@ -230,6 +260,25 @@ def _copy_file(path: str, stored: str, status: os.stat_result, keep: bool) -> No
         real.unlink(partial)
     else:
         real.replace(partial, stored)
+
+
+def _absolute(name: str, folder: int | None = None) -> str:
+    if _ON_WINDOWS:
+        return windows_paths.absolute(name)
+    return name if os.path.isabs(name) else os.path.join(real.getcwd() if folder is None else _opened_as(folder), name)
+
+
+def _top_of(drive: str) -> str:
+    return windows_paths.true_name(drive + os.sep) if drive else os.sep
+
+
+def _is_link(path: str) -> bool:
+    """A symlink or a junction."""
+    try:
+        status = real.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISLNK(status.st_mode) or bool(getattr(status, "st_reparse_tag", 0))
 
 
 def _reversed_parts(path: str) -> list[str]:

@@ -21,6 +21,9 @@ _NETWORK = re.compile(
 )
 _LOCAL_SERVER = re.compile(r"Connection refused")
 _NOT_PERMITTED = re.compile(r"Operation not permitted")
+_DENIED_BY_PROFILE = re.compile(
+    r"[Oo]peration not permitted|unable to open database file|readonly database|cannot be opened"
+)
 _DISPLAY = re.compile(
     r"no display name|(?:[Cc]annot|[Cc]an't|[Cc]ould not|couldn't|[Uu]nable to) (?:open|connect to) (?:X )?display"
     r"|cannot connect to X server|DISPLAY environment variable|NoSuchDisplayException|'headless' is currently running"
@@ -54,7 +57,7 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
         return "The script waits for input, and a run has no terminal: pipe the answer in, or remove the prompt."
     if not access.network and _NETWORK.search(messages):
         return "The script needs the network, which the sandbox blocks: allow it with --allow-network."
-    if not access.network and layer != "redirect" and _LOCAL_SERVER.search(messages):
+    if not access.network and layer in ("overlay", "landlock") and _LOCAL_SERVER.search(messages):
         return "The script may need a server on this machine, which the sandbox hides: allow it with --allow-network."
     if _DISPLAY.search(messages):
         return "The script opens a window, and a run has no display: switch the window off for this run."
@@ -66,6 +69,11 @@ def blame(exit: Exit, layer: Layer, access: Access) -> str | None:
         return (
             f"The sandbox seems to have refused a call ({refusal[0]}). A run may not signal a process outside it, "
             "and may change a real file's mode, owner or times only in a folder that --writable DIR names."
+        )
+    if layer == "seatbelt" and (refusal := _DENIED_BY_PROFILE.search(messages)):
+        return (
+            f"The sandbox seems to have refused a call ({refusal[0]}). For a connection, even to this machine, pass "
+            "--allow-network. For a write by native code or another program, name its folder with --writable DIR."
         )
     if layer in _REFUSED_WRITE and (refusal := _REFUSED_WRITE[layer].search(messages)):
         return (

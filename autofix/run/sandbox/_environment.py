@@ -17,6 +17,9 @@ _ALWAYS = {
     "SDL_VIDEODRIVER": "dummy",
     "SDL_AUDIODRIVER": "dummy",
 }
+if os.name == "nt":
+    # A console takes any character, but a pipe would get the ANSI code page.
+    _ALWAYS["PYTHONIOENCODING"] = "utf-8:surrogateescape"
 _OFFLINE = {
     "WANDB_MODE": "disabled",
     "HF_HUB_OFFLINE": "1",

@@ -30,7 +30,7 @@ class FreshLauncher:
             os.close(self._output.writer)
 
     def interpreter(self) -> Interpreter:
-        """Blocks until torch is imported. Call it once."""
+        """Blocks until torch is found, and on Linux imported. Call it once."""
         python = self._job.python
         try:
             greeting = json.loads(self._greeting())
@@ -68,7 +68,8 @@ class FreshLauncher:
 
     def _spawn(self, target: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
         command = entry_point(str(self._job.python.absolute()), target, *arguments)
-        # In its own session, Ctrl-C reaches the host alone, which then ends the runs in order.
+        # In its own session or console, Ctrl-C reaches the host alone, which then ends the runs in order.
+        options["creationflags"] = getattr(subprocess, "CREATE_NO_WINDOW", 0)
         return subprocess.Popen(command, cwd=self._job.cwd, env=self._environment, start_new_session=True, **options)
 
 

@@ -17,6 +17,7 @@ _ACCIDENTS = "It guards against accidents, not against a hostile script: devices
 LIMITS: Mapping[Layer, str] = {
     "overlay": _ACCIDENTS,
     "landlock": f"A write that cannot be redirected fails. {_ACCIDENTS}",
+    "seatbelt": f"A write that cannot be redirected fails, and so does every TCP or UDP connection. {_ACCIDENTS}",
     "redirect": (
         "Only Python's own writes and connections are caught: native code and other programs can change real files "
         "and reach the network."
@@ -50,6 +51,8 @@ def weakness(layer: Layer, access: Access) -> str | None:
     """The side effects that this layer lets out on this machine, beyond those that `access` asks for."""
     if layer == "redirect":
         return LIMITS[layer]
+    if layer == "seatbelt" and access.among_ranks and not access.network:
+        return "Ranks have to meet, so native code and other programs can reach the network."
     if not _needs_supervisor(layer, access) or not (obstacle := _supervisor_obstacle()):
         return None
     effects = "other programs that the script starts can reach the network"
@@ -73,6 +76,8 @@ def _needs_supervisor(layer: Layer, access: Access) -> bool:
 def _obstacle(layer: Layer) -> str | None:
     if layer == "redirect":
         return None
+    if layer == "seatbelt":
+        return _try("seatbelt:trial", layer) if sys.platform == "darwin" else "it needs macOS"
     if not sys.platform.startswith("linux"):
         return "it needs Linux"
     return _try("keeper:trial", layer)

@@ -47,7 +47,7 @@ class Tail:
     def text(self) -> str:
         # Outside Linux a detached process can outlive its run and hold the pipe open.
         self._thread.join(_DRAIN_SECONDS)
-        return self._kept.decode(errors="replace")
+        return self._kept.decode(errors="replace").replace(os.linesep, "\n")
 
 
 class Streams:

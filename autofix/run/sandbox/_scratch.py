@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,9 @@ _ADVICE = "Make room there, or set TMPDIR to a larger folder."
 
 def new_scratch() -> Path:
     with scratch_errors():
-        return Path(tempfile.mkdtemp(prefix="autofix-")).resolve()
+        # Below macOS's own folder, the path of a DataLoader's socket would be longer than the 104 bytes allowed.
+        is_too_deep = sys.platform == "darwin" and tempfile.gettempdir().startswith("/var/folders/")
+        return Path(tempfile.mkdtemp(prefix="autofix-", dir="/tmp" if is_too_deep else None)).resolve()
 
 
 @contextmanager
