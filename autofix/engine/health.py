@@ -12,7 +12,7 @@ from autofix.model.run import Run
 
 
 def report_without_fault(
-    run: Run, layer: Layer, timeout: float | None = None, silenced: Collection[str] = ()
+    run: Run, layer: Layer | None, timeout: float | None = None, silenced: Collection[str] = ()
 ) -> Report:
     """`timeout` is the run's limit, where that is known."""
     blocked = (run.blocked,) if run.blocked else ()

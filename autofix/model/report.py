@@ -186,7 +186,7 @@ class Verdict:
     """The grade of someone else's patch."""
 
     grade: Grade
-    sandbox: Layer
+    sandbox: Layer | None
     evidence: tuple[str, ...] = ()
     assumes: str = ""
     reason: str = ""

@@ -62,7 +62,8 @@ def show_verdict(page: Page, verdict: Verdict, root: Path) -> None:
     page.line()
     for note in verdict.notes:
         page.say(note)
-    _show_layer(page, verdict.sandbox)
+    if verdict.sandbox:
+        _show_layer(page, verdict.sandbox)
 
 
 def _show_layer(page: Page, layer: Layer) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from autofix.kinds.advice import ADVICE
-from autofix.model.report import Finding, Grade, Outcome, Related, Repair, Upstream, Verdict
+from autofix.model.report import Finding, Grade, Outcome, Related, Repair, Report, Upstream, Verdict
 
 FAILURES: Mapping[Outcome, str] = {
     "other-failure": "The script failed, but not with an autograd error.",

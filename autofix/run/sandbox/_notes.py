@@ -6,7 +6,9 @@ from autofix.model.job import Access, Layer
 from autofix.run.sandbox._layers import best_layer, weakness
 
 
-def sandbox_notes(layer: Layer, access: Access) -> tuple[str, ...]:
+def sandbox_notes(layer: Layer | None, access: Access) -> tuple[str, ...]:
+    if layer is None:
+        return ()
     weak = weakness(layer, access)
     # Every report states the limits of the `redirect` layer.
     notes = [weak] if weak and layer != "redirect" else []

@@ -51,7 +51,7 @@ def report_html(report: Report, overview: Overview, command: Sequence[str], root
         overview=overview,
         command=shlex.join(command),
         outcome=_OUTCOMES[report.outcome],
-        limits=LIMITS[report.sandbox],
+        limits=report.sandbox and LIMITS[report.sandbox],
         states=_STATES,
         rows=diagram_rows(overview),
         charts=charts(overview),

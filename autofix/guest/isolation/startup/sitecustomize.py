@@ -43,6 +43,6 @@ if __name__ == "__main__":
 else:
     if "_AUTOFIX_RUN" in os.environ:
         load(PACKAGE, ISOLATION, "hooks").join_run()
-    elif "_AUTOFIX_WATCH" in os.environ and sys.version_info >= (3, 8):  # noqa: UP036 - a real job may start any Python
+    elif "_AUTOFIX_WATCH" in os.environ and sys.version_info >= (3, 8):
         load("_autofix_job", os.path.dirname(ISOLATION), "live").join_job()
     import_users_own()
