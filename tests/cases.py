@@ -33,7 +33,7 @@ class Case:
 
     @property
     def spec(self):
-        return tomllib.loads((self.folder / "case.toml").read_text())
+        return tomllib.loads((self.folder / "case.toml").read_text("utf-8"))
 
     def diffs(self, which):
         return sorted((self.folder / which).glob("*.diff"))
