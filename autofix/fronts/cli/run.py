@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from autofix.fronts.cli.flags import Python
 from autofix.fronts.cli.parsing import ScriptCommand, working_folder
 from autofix.model.job import InputError
+
+_SHELLS = {".sh": "bash", ".ps1": "powershell -File"}
 
 
 class RunCommand(ScriptCommand):
@@ -43,8 +46,8 @@ def run(
     if command[0] == "-m" or command[0].endswith(".py") or not shutil.which(command[0]):
         if command[0] != "-m" and not (working_folder() / command[0]).exists():
             raise InputError(f"There is no script or program {command[0]}.")
-        if command[0].endswith(".sh"):
-            raise InputError(f"{command[0]} is not a program on the path. Put `bash` before it.")
+        if shell := _SHELLS.get(Path(command[0]).suffix):
+            raise InputError(f"{command[0]} is not a program on the path. Put `{shell}` before it.")
         command = [str(find_python(python)), *command]
     if output:
         check_writable(output)
@@ -53,6 +56,21 @@ def run(
     for name in {"SIGPIPE", "SIGXFSZ"} & set(dir(signal)):
         signal.signal(getattr(signal, name), signal.SIG_DFL)
     try:
+        if os.name == "nt":
+            _run_as_child(command, {**os.environ, **environment})
         os.execvpe(command[0], command, {**os.environ, **environment})
     except OSError as error:
         raise InputError(f"Cannot run {command[0]}: {error.strerror}.") from error
+
+
+def _run_as_child(command: list[str], environment: dict[str, str]) -> NoReturn:
+    """On Windows `exec` would return to the shell at once, and leave the job running behind it."""
+    import subprocess
+
+    from autofix.run.sandbox import shell_command
+
+    file = Path(shutil.which(command[0]) or command[0])
+    words = shell_command(file, command[1:]) or [str(file), *command[1:]]
+    signal.signal(signal.SIGINT, lambda *_: None)  # the console gives Ctrl-C to the job too
+    status = subprocess.call(words, env=environment, close_fds=False)
+    sys.exit(status - (1 << 32) if status >> 31 else status)

@@ -36,7 +36,8 @@ def first_environment(run: Run) -> dict[str, str]:
     lost_facts.or_give_up(run, bytecode.plant, run, environment[USERS_CACHE])
     if run.layer != "overlay":
         # Native code can write here too: sockets, compilers' output.
-        environment["TMPDIR"] = run.part("tmp")
+        names = ("TMPDIR", "TEMP", "TMP") if os.name == "nt" else ("TMPDIR",)
+        environment.update(dict.fromkeys(names, run.part("tmp")))
     return environment
 
 
@@ -107,7 +108,7 @@ def _start_again(run: Run, words: list[str]) -> None:
     flags = tuple(subprocess._args_from_interpreter_flags())  # type: ignore[attr-defined]
     command = entry_point(sys.executable, "script:child", run.folder, *words, flags=flags)
     if sys.platform == "win32":
-        os._exit(subprocess.call(command))
+        os._exit(subprocess.call(command, close_fds=False))
     os.execv(sys.executable, command)
 
 

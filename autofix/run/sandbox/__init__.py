@@ -8,6 +8,7 @@ from autofix.run.sandbox._layers import LIMITS, ConsentNeeded, best_layer, weakn
 from autofix.run.sandbox._notes import sandbox_notes
 from autofix.run.sandbox._process import Exit, Process
 from autofix.run.sandbox._sandbox import Sandbox
+from autofix.run.sandbox._windows_commands import shell_command
 
 __all__ = [
     "LIMITS",
@@ -23,5 +24,6 @@ __all__ = [
     "job_for",
     "replayable",
     "sandbox_notes",
+    "shell_command",
     "weakness",
 ]

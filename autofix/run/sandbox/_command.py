@@ -15,6 +15,7 @@ from pathlib import Path
 from autofix.guest.isolation.run import split_variables
 from autofix.model.job import InputError, Job
 from autofix.run.sandbox._interpreter import find_python, has_torch
+from autofix.run.sandbox._windows_commands import shell_command, split_line
 
 _PYTHON = re.compile(r"python[0-9.]*t?(?:\.exe)?", re.IGNORECASE)
 _PYTHON_FILES = (".py", ".pyw", ".pyc", ".pyz", ".zip", ".ipynb")
@@ -72,6 +73,8 @@ class _Command:
             raise InputError(f"There is no script or command {name} in {self.cwd}{' or on PATH' * _is_bare(name)}.")
         if _PYTHON.fullmatch(file.name):
             return self._python(file, arguments)
+        if os.name == "nt" and (in_shell := shell_command(file, arguments)):
+            return self._program(in_shell)
         if _head(file).startswith(_BINARY):
             if file.name in _SHELLS:
                 self._check_arguments_of_shell(arguments)
@@ -164,14 +167,14 @@ def _unquoted(words: list[str], cwd: Path) -> list[str]:
     if os.path.lexists(cwd / line):
         return words
     try:
-        parts = shlex.split(line)
+        parts = split_line(line) if os.name == "nt" else shlex.split(line)
     except ValueError as error:
         raise InputError(f"Cannot read the command {line!r}: {error}.") from None
     first = next(iter(_variables(parts)[1]), "")
     is_known = first in ("-m", "cd", "source", ".", "export") or _PYTHON.fullmatch(first) or shutil.which(first)
     if not (is_known or os.path.isfile(cwd / first)) and line.lower().endswith(_PYTHON_FILES):
         return words  # a script with a space in its name, which is missing
-    if _SHELL_SYNTAX.search(re.sub(r"'[^']*'", "", line)):
+    if os.name != "nt" and _SHELL_SYNTAX.search(re.sub(r"'[^']*'", "", line)):
         return [_shell(), "-c", " ".join([line, *map(shlex.quote, rest)])]
     return [*parts, *rest]
 
@@ -210,7 +213,10 @@ def _check_shell_script(file: Path) -> None:
 
 
 def _shell() -> str:
-    return shutil.which("bash") or "sh"
+    shell = shutil.which("bash")
+    if shell is None and os.name == "nt":
+        raise InputError("A shell script needs bash, which is not on PATH. Name its Python command, or a .bat file.")
+    return shell or "sh"
 
 
 def _is_bare(name: str) -> bool:
