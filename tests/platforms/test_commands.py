@@ -48,7 +48,7 @@ def test_apply_and_undo(script):
 
 
 def test_a_proposed_diff_keeps_the_files_bytes(script):
-    diff = autofix("propose", "--format", "diff", WEAK, "train.py", status=1).stdout
+    diff = autofix("propose", WEAK, "train.py", status=1).stdout
     assert b"\n-    scale *= 2\r\n+    scale = scale * 2\r\n" in diff
     assert script.read_bytes() == BROKEN
 

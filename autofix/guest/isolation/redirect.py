@@ -97,7 +97,7 @@ def _like(path: Any, text: str) -> Any:
 def _physical(path: Any, use: str) -> Any:
     if shadow is None or not _is_name(path):
         return path
-    # A library stays under its own name if it can: the system searches for a bare one, and beside it for those it needs.
+    # A library keeps its name if it can: the system searches for a bare one, and beside it for those it needs.
     if use == "load" and not (os.path.dirname(path) and shadow.replaces(os.fsdecode(path))):
         return path
     located = shadow.locate(os.fsdecode(path))

@@ -133,7 +133,7 @@ class Shadow:
         return not self._is_gone(path) and not stat.S_ISREG(_mode(mirror(self._files, path)))
 
     def is_untouched(self, folder: str) -> bool:
-        if _mode(mirror(self._files, folder)):
+        if real.access(mirror(self._files, folder), os.F_OK):
             return False
         return not real.access(self._gone, os.F_OK) or not (_mode(mirror(self._gone, folder)) or self._is_gone(folder))
 
@@ -274,11 +274,9 @@ def _top_of(drive: str) -> str:
 
 def _is_link(path: str) -> bool:
     """A symlink or a junction."""
-    try:
-        status = real.lstat(path)
-    except OSError:
-        return False
-    return stat.S_ISLNK(status.st_mode) or bool(getattr(status, "st_reparse_tag", 0))
+    with suppress(OSError, ValueError):
+        return bool(real.readlink(path))
+    return False
 
 
 def _reversed_parts(path: str) -> list[str]:
