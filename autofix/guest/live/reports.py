@@ -158,7 +158,7 @@ class Reports:
                 ).stdout.decode(_encoding(), "replace")
         except (OSError, subprocess.TimeoutExpired) as error:
             text = f"autofix: a gradient fault could not be diagnosed ({type(error).__name__}).\n"
-        sys.stderr.write(text)
+        sys.stderr.write(text.replace(os.linesep, "\n"))
         sys.stderr.flush()
 
 
