@@ -11,6 +11,7 @@ from types import SimpleNamespace
 VERBATIM = "\\\\?\\"
 SHARES = "UNC"
 _PREFIX = re.compile(r"\\\\[?.]\\(?:(?=[a-z]:\\)|(UNC\\))", re.IGNORECASE)
+_DEVICE = re.compile(r"\\\\[?.]\\(?!Volume\{|GLOBALROOT)", re.IGNORECASE)
 _SHORT = 230
 """Without the prefix, a folder's path may have 247 characters. We add a few to some names."""
 
@@ -42,7 +43,7 @@ def absolute(name: str) -> str:
 def is_device(name: str) -> bool:
     """Such as `nul` or a named pipe."""
     try:
-        return absolute(name).startswith(("\\\\.\\", VERBATIM))
+        return bool(_DEVICE.match(absolute(name)))
     except (OSError, ValueError):
         return True
 
