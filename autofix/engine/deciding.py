@@ -14,6 +14,10 @@ from autofix.model.reading import Reading
 from autofix.model.report import Refusal
 from autofix.model.run import Run
 
+_TO_PART = 4
+"""Updates past the fault."""
+_OUT_OF_MEMORY = Refusal("any repair", "the run that tells what the script means ran out of memory")
+
 
 @dataclass(frozen=True)
 class Behaviour:
@@ -41,6 +45,8 @@ class Decision:
 
 def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
     conflict, refused = case.conflict, list[Refusal]()
+    if _lacks_memory(case):
+        return Decision(case.option(conflict.readings[0]), (), False, (_OUT_OF_MEMORY,))
     behaviours: list[Behaviour] = []
     for group in _grouped_by_reference(case):
         behaviour = _expressed(case, group, searching, refused)
@@ -58,6 +64,16 @@ def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
 
 def _reference(case: Case, reading: Reading) -> Run | None:
     return case.runner.run(case.program, reading.plan) if reading.check == "reference" else None
+
+
+def _lacks_memory(case: Case) -> bool:
+    """A run that ends at the fault parts from no other, so two meanings would pass for one."""
+    readings = case.conflict.readings
+    runs = [case.context.survey, *(_reference(case, reading) for reading in readings if len(readings) > 1)]
+    return any(
+        run and run.is_out_of_memory and sum(each.backwards > case.fault.backward for each in run.updates) < _TO_PART
+        for run in runs
+    )
 
 
 def _grouped_by_reference(case: Case) -> list[list[Reading]]:

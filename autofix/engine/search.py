@@ -9,6 +9,8 @@ from functools import partial
 from autofix.engine.case import Case, code_of
 from autofix.flow.evidence import NoEvidence
 from autofix.judge import Judgement, Trial, compare, judge, still_fails, still_shows
+from autofix.judge.noise import agreement
+from autofix.judge.trial import Unchecked
 from autofix.model.edit import MOST_CANDIDATES, Candidate, Option
 from autofix.model.program import Program
 from autofix.model.reading import Reading
@@ -152,10 +154,18 @@ class Search:
             return attempt
         program = attempt.program.with_(tidy.sources)
         run = self.case.run_strictly(program)
-        if run.faults or run.ending != attempt.run.ending or compare(attempt.run, run).difference:
+        if run.faults or run.ending != attempt.run.ending or not self._repeats(attempt, run):
             return attempt
         titled = replace(attempt.candidate, title=f"{attempt.candidate.title}, and {tidy.title}")
         return Attempt(titled, program, self.case.trial(program, run), attempt.judgement)
+
+    def _repeats(self, attempt: Attempt, run: Run) -> bool:
+        try:
+            return not agreement(attempt.run, run, 0, lambda: attempt.trial.edited(self.case.strict_plan, 1))[
+                0
+            ].difference
+        except Unchecked:
+            return False
 
 
 def _joined(stack: tuple[Candidate, ...]) -> Candidate:

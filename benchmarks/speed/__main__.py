@@ -6,10 +6,10 @@ import argparse
 import os
 from pathlib import Path
 
-from benchmarks.speed import agents, chart, checking, footprint, scaling, timing, watching
+from benchmarks.speed import agents, chart, checking, device, footprint, scaling, timing, watching
 from benchmarks.speed.workloads import FAULTS, MODELS, steps_for
 
-_PARTS = ("early", "late", "check", "agents", "watch", "footprint", "scaling")
+_PARTS = ("early", "late", "check", "agents", "watch", "footprint", "device", "scaling")
 
 
 def main() -> None:
@@ -39,6 +39,8 @@ def main() -> None:
         print("", *agents.rows(args.rounds), sep="\n", flush=True)
     if "footprint" in args.only:
         print("", *footprint.rows(), sep="\n", flush=True)
+    if "device" in args.only:
+        print("", *device.rows(), sep="\n", flush=True)
     if "scaling" in args.only:
         print("", *scaling.rows(args.rounds), sep="\n")
     if "watch" in args.only:

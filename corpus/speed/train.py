@@ -29,8 +29,8 @@ def transformer():
     return nn.Sequential(layers, nn.Flatten(), nn.Linear(16 * 64, 4))
 
 
-def large():
-    return nn.Sequential(*(m for _ in range(4) for m in (nn.Linear(5000, 5000), nn.Tanh())), nn.Linear(5000, 4))
+def large(width=5000, depth=4):
+    return nn.Sequential(*(m for _ in range(depth) for m in (nn.Linear(width, width), nn.Tanh())), nn.Linear(width, 4))
 
 
 MODELS = {
@@ -38,6 +38,8 @@ MODELS = {
     "conv-net": (conv_net, (16, 3, 20, 20)),
     "transformer": (transformer, (16, 16, 64)),
     "large": (large, (2, 5000)),
+    "wide": (lambda: large(1000), (2, 1000)),
+    "deep": (lambda: large(400, 24), (2, 400)),
 }
 parser = argparse.ArgumentParser()
 parser.add_argument("model", choices=MODELS)
@@ -46,13 +48,19 @@ parser.add_argument("fails_at", type=int)
 parser.add_argument("--batch", type=int)
 parser.add_argument("--anomaly", action="store_true")
 parser.add_argument("--memory", action="store_true", help="print the resident anonymous memory after each forward, in kB")
+parser.add_argument("--device-peak", action="store_true", help="print the most device memory that it held, in bytes")
+parser.add_argument("--device-limit", type=int, help="in bytes")
 args = parser.parse_args()
+if args.device_peak or args.device_limit:
+    import on_device
+if args.device_limit:
+    on_device.limit_memory(args.device_limit)
 
 torch.manual_seed(0)
 torch.autograd.set_detect_anomaly(args.anomaly)
 build, (batch, *shape) = MODELS[args.model]
 model = build()
-optimizer = torch.optim.SGD(model.parameters(), lr=1e-3) if args.model == "large" else torch.optim.Adam(model.parameters())
+optimizer = torch.optim.SGD(model.parameters(), lr=1e-3) if args.model in ("large", "wide", "deep") else torch.optim.Adam(model.parameters())
 usual = torch.zeros(4)
 for step in range(1, args.fails_at + 6):
     scores = torch.tanh(model(torch.randn(args.batch or batch, *shape)))
@@ -66,3 +74,5 @@ for step in range(1, args.fails_at + 6):
     optimizer.step()
     if args.fault == "stale-graph" and step >= args.fails_at - 1:
         usual = 0.9 * usual + 0.1 * scores.mean(0)
+if args.device_peak:
+    print(on_device.peak_memory())

@@ -7,8 +7,11 @@ import pytest
 from tests.cases import SHAPES, answered, cases_in, require_right_repair
 
 IS_WHOLE = "AUTOFIX_ALL_ON_DEVICE" in os.environ
-# Their right programs need the CPU.
-CPU_ONLY = set()
+CPU_ONLY = {
+    *("gradients-set-by-hand", "numpy-function-in-the-loss", "joint-actions"),  # they hand a tensor to NumPy as it is
+    *("scaler-built-in-the-loop", "input-grad-none"),  # they name the CPU
+    "ddp-unused",  # the stand-in has no collectives
+}
 SHARE = [shape for shape in SHAPES[:: 1 if IS_WHOLE else 5] if shape.path.stem not in CPU_ONLY]
 CASES = [
     case
@@ -18,7 +21,11 @@ CASES = [
 
 
 def repairs(report):
-    return [(each.kind, [[change.after for change in one.changes] for one in each.repairs]) for each in report.findings]
+    """Without the move to the host that NumPy needs."""
+    return [
+        (each.kind, [[change.after.replace(b".cpu()", b"") for change in one.changes] for one in each.repairs])
+        for each in report.findings
+    ]
 
 
 @pytest.mark.parametrize("shape", SHARE, ids=lambda shape: shape.path.stem)

@@ -74,3 +74,15 @@ def test_copies_that_nothing_needs_again_make_room():
     assert torch.equal(once[-1].value(), tensors[-1])
     with pytest.raises(MemoryError):
         once[0].value()
+
+
+def test_a_question_is_not_lost_where_only_one_answer_fits(beside_device):
+    body = "z = net[:2](x); y = net[2:](z); loss = (y - h - 0.5).pow(2).mean()"
+    text = PROGRAM.replace("LIMIT", "").replace("BODY", body)
+    text += "    h = 0.9 * h + 0.1 * y.mean(0)\n"
+    assert beside_device.write(text).propose().outcome == "undecided"
+    # Only a backward call that walks the last iteration's graph comes here.
+    tight = text + "    z.register_hook(lambda _: (on_device.limit_memory(1), x.repeat(2, 1))[1][: len(x)])\n"
+    (finding,) = beside_device.write(tight).propose().findings
+    assert not finding.repairs
+    assert "out of memory" in finding.refused[0].reason

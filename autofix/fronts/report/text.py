@@ -142,7 +142,7 @@ def _show_repair(page: Page, findings: Sequence[Finding], number: int, index: in
         page.say(f"{repair.title[:1].upper()}{repair.title[1:]}.", lead="  ")
     show_changes(page, repair.changes, root)
     page.line()
-    _show_grounds(page, repair.evidence, "" if finding.question else repair.assumes)
+    _show_grounds(page, repair.evidence, "" if finding.question else repair.assumes, repair.grade != "unchecked")
     if repair.choice and not finding.question:
         page.say(repair.choice, lead="  ")
     if index != finding.picked:
@@ -156,8 +156,9 @@ def _show_rest_of_question(page: Page, question: Question) -> None:
         page.say("\n".join(rest))
 
 
-def _show_grounds(page: Page, evidence: Sequence[str], assumes: str) -> None:
+def _show_grounds(page: Page, evidence: Sequence[str], assumes: str, is_checked: bool = True) -> None:
+    lead, style = ("  ✓ ", "green") if is_checked else ("  ? ", "yellow")
     for fact in evidence:
-        page.say(fact, lead="  ✓ ", lead_style="green")
+        page.say(fact, lead=lead, lead_style=style)
     if assumes:
         page.say(assumption(assumes), lead="  ")
