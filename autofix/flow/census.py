@@ -10,7 +10,8 @@ from autofix.model.run import Symptom
 from autofix.model.tally import Tally, Weight
 from autofix.model.training import MANUAL
 
-_ENOUGH = 3
+ENOUGH = 3
+"""Times that something must happen to be the rule, and no slip of the first iteration."""
 
 Group = tuple[Symptom, int, tuple[Weight, ...]]
 """What is wrong, the optimizer that it concerns, and the parameters."""
@@ -44,12 +45,12 @@ def untrained(tally: Tally) -> Iterator[Group]:
 def _is_left_out(weight: Weight) -> bool:
     """A plain tensor is more often data, unless a trained module keeps it and nobody differentiates by it."""
     is_weight = weight.is_parameter or (weight.has_trained_owner and not weight.is_input)
-    return is_weight and weight.reached >= _ENOUGH and not weight.places and not weight.is_changed
+    return is_weight and weight.reached >= ENOUGH and not weight.places and not weight.is_changed
 
 
 def _is_one_of_many(weight: Weight) -> bool:
     """A parameter that is made anew in every iteration lives for too short a time to be seen standing still."""
-    return weight.is_successor and not weight.places and 0 < weight.reached < _ENOUGH
+    return weight.is_successor and not weight.places and 0 < weight.reached < ENOUGH
 
 
 def held_by(tally: Tally, optimizer: int | None) -> list[Weight]:
@@ -79,7 +80,7 @@ def _nearest(tally: Tally, weight: Weight, optimizers: set[int]) -> int:
 
 def unreached(tally: Tally) -> Iterator[Group]:
     """Those that an optimizer holds, and that no gradient has moved. An unused head is among the `starved`."""
-    for optimizer in (optimizer for optimizer in tally.optimizers if optimizer.steps >= _ENOUGH):
+    for optimizer in (optimizer for optimizer in tally.optimizers if optimizer.steps >= ENOUGH):
         idle = [weight for weight in held_by(tally, optimizer.number) if weight.is_trainable and not weight.is_moved]
         groups: dict[Symptom, list[Weight]] = {
             "blind": [weight for weight in idle if weight.end == "checkpoint" and not weight.is_stepped],

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from autofix.flow import census
+from autofix.flow.census import ENOUGH
 from autofix.model.graph import Graph
 from autofix.model.run import Fault, Run, Symptom
 from autofix.model.tally import Clip, Constant, Loss, Optimizer
 from autofix.model.training import Backward, Update
 
-_ENOUGH = 3
-"""Times that something must happen to be the rule, and no slip of the first iteration."""
 _NO_LIMIT = 1e4
 """A clip with a limit from here on only serves to read the norm."""
 _MOST_LOSSES = 3
@@ -57,28 +56,28 @@ def _never_applied(run: Run, optimizer: Optimizer) -> Loss | None:
     if optimizer.step_at or optimizer.stack not in run.never_stepped:
         return None
     feeding = [loss for loss in run.tally.losses if optimizer.number in loss.feeds and loss.first.accumulates]
-    feeding = [loss for loss in feeding if loss.calls >= _ENOUGH and not loss.is_read]
+    feeding = [loss for loss in feeding if loss.calls >= ENOUGH and not loss.is_read]
     # An evaluation may build its optimizer too, and then call backward for an attack or a saliency map.
     if not optimizer.clears:
         feeding = [loss for loss in feeding if not run.tally.has_hooks and (loss.lost or not loss.has_inputs)]
     is_over = run.ending == "finished" or not run.counts
     unused = [loss for loss in feeding if not loss.users and (loss.lost or is_over)]
     # Another optimizer's loss reaches it too. It is then no accident if the script keeps clearing it.
-    return next(iter(unused or (feeding[-1:] if optimizer.clears >= _ENOUGH else ())), None)
+    return next(iter(unused or (feeding[-1:] if optimizer.clears >= ENOUGH else ())), None)
 
 
 def _is_lost(run: Run, loss: Loss) -> bool:
     """Not what is left over at the end of an epoch, nor a warm-up."""
-    if loss.is_read or loss.lost < _ENOUGH or (run.tally.has_hooks and not loss.steps):
+    if loss.is_read or loss.lost < ENOUGH or (run.tally.has_hooks and not loss.steps):
         return False
     if loss.steps > 1:
-        return 3 * loss.lost > loss.calls and 2 * loss.spells >= max(loss.steps, _ENOUGH)
+        return 3 * loss.lost > loss.calls and 2 * loss.spells >= max(loss.steps, ENOUGH)
     return loss.steps == 1 or (loss.spells > 1 and 2 * loss.last > run.backward_count)
 
 
 def _left_over(run: Run, loss: Loss) -> tuple[Backward, Update] | None:
     """Its gradients are read and cleared, but for the last of a series. A step uses that, with a later loss."""
-    if not (loss.is_read and loss.lost >= _ENOUGH and loss.steps):
+    if not (loss.is_read and loss.lost >= ENOUGH and loss.steps):
         return None
     for update in run.updates:
         calls = [run.backwards[index] for index in sorted(update.sources) if index in run.backwards]
@@ -88,7 +87,7 @@ def _left_over(run: Run, loss: Loss) -> tuple[Backward, Update] | None:
 
 
 def _is_idle(run: Run, clip: Clip) -> bool:
-    if clip.used or clip.calls < _ENOUGH or clip.limit >= _NO_LIMIT:
+    if clip.used or clip.calls < ENOUGH or clip.limit >= _NO_LIMIT:
         return False
     return not clip.size or any(run.counts.get(optimizer, 0) > 1 for optimizer in clip.optimizers)
 
@@ -117,7 +116,7 @@ def in_the_census(run: Run) -> Iterator[Fault]:
 def _unfed(run: Run) -> Iterator[Fault]:
     """Optimizers that step and have never had a gradient, while the losses go to others."""
     dead = {fault.optimizer for fault in run.faults if fault.symptom == "dead"}
-    for optimizer in (each for each in run.tally.optimizers if each.steps >= _ENOUGH and each.number not in dead):
+    for optimizer in (each for each in run.tally.optimizers if each.steps >= ENOUGH and each.number not in dead):
         held = [weight for weight in census.held_by(run.tally, optimizer.number) if weight.is_trainable]
         if held and run.tally.losses and not any(each.is_stepped or each.is_changed or each.reached for each in held):
             suspects = (optimizer.step_at, optimizer.stack)
