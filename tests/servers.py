@@ -44,7 +44,8 @@ def _is_tied_to_folder(environment, layer):
 
 def _borrow(job, environment, layer, _scratch):
     environment = {name: value for name, value in environment.items() if name not in _UNREAD}
-    key = job.python, layer, _is_tied_to_folder(environment, layer) and job.cwd, frozenset(environment.items())
+    folder = _is_tied_to_folder(environment, layer) and job.cwd
+    key = job.python, job.is_program, layer, folder, frozenset(environment.items())
     if key not in _servers:
         for idle in [other for other, server in _servers.items() if server.is_tied_to_folder and not server.users]:
             _servers.pop(idle).end()

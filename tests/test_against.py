@@ -1,15 +1,21 @@
 """`verify --against`, in real repositories."""
 
 import json
+import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
 
 from autofix.files.revision import read_revision
-from autofix.model.job import ABSENT, Access, InputError, Job, Options
+from autofix.fronts.cli.app import app
+from autofix.model.job import ABSENT, Access, InputError, Options
 from autofix.notebook.session import open_session
+from autofix.run.sandbox import job_for
 from tests.cases import PYTHON
+from tests.cli.programs import HEALTHY
 
 MODEL = """\
 import torch
@@ -81,8 +87,8 @@ class Repository:
         self.git("commit", "-m", "a version")
 
     def verdict(self, script="train.py", **options):
-        changes = read_revision("HEAD", self.folder, self.folder / script).changes
-        job = Job((script,), self.folder, PYTHON, {change.path: change.before for change in changes})
+        changes = read_revision("HEAD", self.folder, [self.folder / script]).changes
+        job = replace(job_for([script], self.folder, PYTHON), unsaved={each.path: each.before for each in changes})
         with open_session(job, Options(**options)) as session:
             return session.verify_against("HEAD", changes)
 
@@ -107,10 +113,18 @@ def train(old, new):
     return {"train.py": TRAIN.replace(old, new)}
 
 
+def before_step(line):
+    return train("opt.step()", f"{line}\n    opt.step()")
+
+
+def rounded(factor):
+    return train(".pow(2).mean()", f".mul(0.7).pow(2).mean() / 0.49\n    loss = loss * ({factor})")
+
+
 EDITS = {
     "nothing": ({}, "exact", "40 updates compared"),
     "renamed and reordered": ({"model.py": RENAMED}, "exact", "40 updates compared"),
-    "rounding": (train(".pow(2).mean()", ".mul(0.7).pow(2).mean() / 0.49"), "sound", "up to rounding"),
+    "rounding": (rounded("1"), "sound", "up to rounding"),
     "printing": (train("loss.item()", "2 * loss.item()"), "exact", "Apart from what is learned, it would print"),
     "late": (
         train("loss.backward", "(loss * (1 + (step > 29))).backward"),
@@ -122,7 +136,21 @@ EDITS = {
     "config": ({"config.json": '{"lr": 0.2}'}, "refused", "another learning rate"),
     "seed": (train("seed(0)", "seed(1)"), "refused", "different seeds"),
     "shorter": (train("range(40)", "range(30)"), "refused", "30 times, not 40"),
-    "no training": (train("range(40):", "range(1):\n    loss = torch.ones(1)\nif 0:"), "refused", "0 times, not 40"),
+    "no training": (train("range(40):", "range(1):\n    loss = torch.ones(1)\nif 0:"), "refused", "does not train"),
+    "last update": (before_step("net.first.weight.grad *= step < 39"), "refused", "step 40"),
+    "after the loop": (train("print(", "net.first.weight.data.clamp_(-1, 1)\nprint("), "refused", "`Linear.weight`"),
+    "optimizer": (train("SGD", "Adam"), "refused", "another optimizer"),
+    "momentum": ({"config.json": '{"lr": 0.1, "momentum": 0.01}'}, "refused", "other options"),
+    "idle option": ({"config.json": '{"lr": 0.1, "momentum": 0.0}'}, "exact", "40 updates"),
+    "schedule": (before_step("opt.param_groups[0]['lr'] *= 1 - 0.01 * (step > 37)"), "refused", "step 39 of `opt`"),
+    "start": ({"model.py": MODEL.replace("zeros_(made.bias", "constant_(made.bias, 1e-3")}, "refused", "starts from"),
+    "data order": (train("randn(8, 3)", "randn(3, 8).T"), "refused", "at step 1"),
+    "clipping": (before_step("torch.nn.utils.clip_grad_norm_(net.parameters(), 0.3)"), "refused", "by a factor"),
+    "faint term": (train(".mean()", ".mean() + 2e-6 * net.first.weight.pow(2).sum()"), "unchecked", "or the edit"),
+    "late, behind rounding": (rounded("1.02 if step > 29 else 1"), "refused", "step 31"),
+    "once, behind rounding": (rounded("1.01 if step == 29 else 1"), "unchecked", "step 30"),
+    "when learned, behind rounding": (rounded("1.1 if net.second.bias.sum() < -1 else 1"), "unchecked", "too sudden"),
+    "no seed": (train("torch.manual_seed(0)\n", ""), "refused", "different seeds"),
     "deleted": ({"model.py": None}, "refused", "No module named 'model'"),
     "package": ({"model.py": None, "model/__init__.py": MODEL.replace("tanh", "sin")}, "refused", "at step 1"),
 }
@@ -177,9 +205,74 @@ def test_an_endless_job_with_a_seed_from_the_clock_is_compared_in_part(repositor
     endless = TRAIN.replace("for step in range(40)", "while True").replace("(0)", "(__import__('time').time_ns())")
     repository.commit({"train.py": endless})
     repository.write({"model.py": RENAMED})
-    for options, limit in (({"budget": 0.3}, "`--budget` was spent"), ({"steps": 7}, "call 7, where `--steps`")):
-        verdict = repository.verdict(**options)
-        assert verdict.grade == "sound" and limit in words(verdict), verdict
+    verdict = repository.verdict(steps=7)
+    assert verdict.grade == "sound" and "after update 7 was compared" in words(verdict), verdict
+    repository.commit({"train.py": TRAIN + "__import__('time').sleep(600)\n"})
+    verdict = repository.verdict(timeout=1)
+    assert verdict.grade == "unchecked" and "`--timeout`" in verdict.reason, verdict
+
+
+def test_a_long_job_is_compared_to_its_end_whatever_the_budget(repository):
+    long = TRAIN.replace("range(40)", "range(600)")
+    repository.commit({"train.py": long})
+    repository.write({"train.py": long.replace("loss.backward", "(loss * (1 + 0.01 * (step == 597))).backward")})
+    verdict = repository.verdict(budget=0.001)
+    assert (verdict.grade, verdict.parts_at) == ("refused", 598), verdict
+
+
+def test_an_average_that_is_only_saved_counts(repository):
+    averaged = TRAIN.replace("for step", "mean = 0\nfor step") + "torch.save([mean], 'm.pt')\n"
+    averaged = averaged.replace("opt.step()", "opt.step()\n    mean = 0.9 * mean + net.first.weight.detach()")
+    repository.commit({"train.py": averaged})
+    repository.write({"train.py": averaged.replace("0.9 *", "0.8 *")})
+    assert repository.verdict().reason == "other values would be saved to `m.pt`"
+
+
+def test_parameter_groups_may_be_listed_in_another_order(repository):
+    groups = ["dict(params=net.first.parameters(), lr=0.2)", "dict(params=net.second.parameters(), momentum=0.5)"]
+    repository.commit(train("net.parameters()", f"[{', '.join(groups)}]"))
+    repository.write(train("net.parameters()", f"[{', '.join(reversed(groups))}]"))
+    assert repository.verdict().grade == "exact"
+    swapped = ", ".join(groups).replace("first", "other").replace("second", "first").replace("other", "second")
+    repository.write(train("net.parameters()", f"[{swapped}]"))
+    assert repository.verdict().grade == "refused"
+
+
+@pytest.mark.parametrize("noise", [1e-7, 1e-3])
+def test_under_noise_a_refactoring_passes_and_a_small_change_does_not(repository, noise):
+    drawn = f"1 + {noise} * (__import__('secrets').randbelow(2001) / 1000 - 1)"
+    hooks = f"for each in net.parameters():\n    each.register_hook(lambda gradient: gradient * ({drawn}))\n"
+    noisy = TRAIN.replace("for step", hooks + "for step").replace("SGD", "Adam")
+    repository.commit({"train.py": noisy})
+    repository.write({"model.py": RENAMED})
+    verdict = repository.verdict()
+    assert verdict.grade == "sound" and "as closely as two runs" in words(verdict), verdict
+    repository.write({"train.py": noisy.replace("loss.backward", "(loss * (1 + 0.02 * (step > 30))).backward")})
+    verdict = repository.verdict()
+    assert (verdict.grade, verdict.parts_at) == ("refused", 32), verdict
+
+
+def test_every_process_is_compared(repository):
+    body = "".join(f"    {line}\n" for line in TRAIN.splitlines())
+    forking = f"import multiprocessing\ndef fit(last):\n{body}for last in (False, True):\n"
+    forking += "    worker = multiprocessing.get_context('fork').Process(target=fit, args=(last,))\n"
+    forking += "    worker.start()\n    worker.join()\n"
+    repository.commit({"train.py": forking})
+    assert repository.verdict().grade == "exact"
+    repository.write({"train.py": forking.replace("print(loss.item())", "net.average += last")})
+    assert repository.verdict().reason == "process 2: in the end, `Net.average` would hold other values"
+
+
+@pytest.mark.setups
+def test_every_training_of_a_shell_script_is_compared(repository):
+    script = HEALTHY.replace("0.1", "float(__import__('sys').argv[1])")
+    repository.commit({"fit.py": script, "run.sh": "python fit.py 0.1\npython fit.py 0.2\n"})
+    repository.write({"run.sh": "python fit.py 0.1\npython fit.py 0.3\n"})
+    verdict = repository.verdict("run.sh")
+    if verdict.sandbox == "overlay":
+        assert (verdict.grade, verdict.reason[:10], verdict.parts_at) == ("refused", "training 2", 1), verdict
+    else:
+        assert (verdict.grade, "only Python sees" in verdict.reason) == ("unchecked", True), verdict
 
 
 @pytest.mark.parametrize(
@@ -216,7 +309,7 @@ def test_the_files_of_a_revision(repository):
     repository.git("mv", folder / "train.py", folder / "main.py")
     untracked = {"new.py": "", "data/x.csv": "", "env/pyvenv.cfg": "", "env/lib.py": ""}
     repository.write({"model.py": MODEL.replace("\n", "\r\n"), "config.json": "{}\r\n", **untracked})
-    revision = read_revision("HEAD", folder, folder / "main.py")
+    revision = read_revision("HEAD", folder, [folder / "main.py"])
     found = {change.path.name: (change.before, change.after) for change in revision.changes}
     old_script = TRAIN.replace("\n", "\r\n").encode()
     assert found == {
@@ -225,9 +318,21 @@ def test_the_files_of_a_revision(repository):
         "train.py": (old_script, ABSENT),
         "new.py": (ABSENT, b""),
     }
-    assert revision.shared == (folder / "data",)
-    with pytest.raises(InputError, match=r"HEAD has no new\.py"):
-        read_revision("HEAD", folder, folder / "new.py")
+    assert revision.untracked.data == (folder / "data/x.csv",)
+
+
+def test_no_edit_hides_from_git_and_the_index_is_left_alone(repository):
+    folder, index = repository.folder, repository.root / ".git/index"
+    (folder / "link").symlink_to("model.py")
+    repository.commit({".gitignore": "local*\n"})
+    repository.git("update-index", "--skip-worktree", folder / "config.json")
+    repository.write({"config.json": "{}", "local.yaml": "", "local.py": "", "local.bin": "", "train.py": TRAIN})
+    for name in ("train.py", "link"):
+        os.utime(folder / name, (1, 1), follow_symlinks=False)
+    before = index.read_bytes()
+    changes = read_revision("HEAD", folder, shared=[folder / "local.py"]).changes
+    assert [change.path.name for change in changes] == ["config.json", "local.yaml"]
+    assert index.read_bytes() == before
 
 
 def test_a_submodule_is_taken_at_its_recorded_commit(repository):
@@ -254,12 +359,30 @@ def test_bad_input_is_named(repository, tmp_path_factory, monkeypatch):
         read_revision("HEAD", repository.folder)
 
 
-def test_the_command(repository):
+def test_the_command(repository, monkeypatch):
+    monkeypatch.chdir(repository.folder)
+
+    def verify(*words):
+        done = CliRunner().invoke(app, ["verify", "--python", str(PYTHON), "--against", *words], catch_exceptions=False)
+        return done.exit_code, " ".join(done.stdout.split())
+
+    optional = "if __import__('os').path.exists('halve'):\n    opt.param_groups[0]['lr'] /= 2\nfor step"
+    repository.commit({**train("for step", optional), "pyproject.toml": "[tool.autofix]\nsteps = 1\n"})
     repository.commit({"model.py": RENAMED})
-    done = repository.autofix("--against", "HEAD~1", "--steps", "5", "train.py")
-    assert done.returncode == 0 and "learns the same as HEAD~1" in done.stdout, done.stderr
-    repository.write(train("loss.backward", "(loss * (1 + (step > 1))).backward"))
-    done = repository.autofix("--against", "HEAD", "--format", "json", "train.py")
-    verdict = json.loads(done.stdout)
-    assert (done.returncode, verdict["grade"], verdict["against"], verdict["parts_at"]) == (3, "refused", "HEAD", 3)
-    assert "by a factor of 2" in verdict["reason"]
+    code, said = verify("HEAD~1", "python", "train.py")
+    assert code == 0 and "learns the same as HEAD~1." in said and "40 updates" in said
+
+    repository.write({"halve": ""})
+    code, said = verify("HEAD", "train.py")
+    assert code == 3 and "another learning rate" in said and "which git does not hold: halve" in said
+    code, said = verify("HEAD", "--share", "halve", "--steps", "5", "train.py")
+    assert code == 0 and "No file differs from HEAD" in said and "5 updates" in said
+
+    reading = TRAIN + "open('data.csv')\n"
+    repository.commit({"halve": None, "train.py": reading})
+    doubled = reading.replace("loss.backward", "(loss * (1 + (step > 1))).backward")
+    repository.write({"data.csv": "", "train.py": doubled})
+    code, said = verify("HEAD", "--format", "json", "train.py")
+    verdict = json.loads(said)
+    assert (code, verdict["grade"], verdict["against"], verdict["parts_at"]) == (3, "refused", "HEAD", 3)
+    assert "by a factor of 2" in verdict["reason"] and "as they are now: data.csv" in verdict["notes"][0]

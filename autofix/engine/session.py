@@ -2,37 +2,30 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from autofix.engine.devices import device_notes
+from autofix.engine.entry import raise_for_bad_input, script_of
 from autofix.engine.health import report_without_fault
 from autofix.engine.overview import overview_of
-from autofix.engine.silencing import kinds_named
-from autofix.engine.turns import Turns, unchecked_notes, withheld
+from autofix.engine.silencing import silencing_notes
+from autofix.engine.turns import Stages, Turns, of_program, unchecked_notes, unseen, withheld
 from autofix.model.job import InputError, Job, Options
 from autofix.model.overview import Overview
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
-from autofix.model.report import KINDS, FileChange, Finding, Outcome, Report, Verdict
+from autofix.model.report import FileChange, Finding, Outcome, Report, Verdict
 from autofix.model.run import Run
-from autofix.model.wording import LineNamer, listed, namer_for
+from autofix.model.wording import LineNamer, namer_for
 from autofix.run.runner import Runner
 from autofix.run.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from autofix.engine.rounds import Link, Rounds
 
-_SYNTAX_ERROR = re.compile(
-    r'File "(?P<file>[^"]+)", line (?P<line>\d+)\n(?:(?!  File ).*\n){0,3}'
-    r"(?P<error>(?:Syntax|Indentation|Tab)Error: .*)\s*\Z"
-)
-_NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding module specification)[^\n]*)\s*\Z")
 _UNSETTLED = (
     "Whether a term has lost its graph was not checked: a second run, which follows values, did not get that far."
 )
@@ -48,7 +41,7 @@ class Session:
     ) -> None:
         self._job, self._options, self._progress = job, options, progress
         self._sandbox = Sandbox(job, options.access)
-        self._namer = namer or namer_for(_script_of(job), job.cwd.resolve())
+        self._namer = namer or namer_for(script_of(job), job.cwd.resolve())
         self._runner = Runner(self._sandbox, options)
         self.refresh()
 
@@ -69,11 +62,10 @@ class Session:
             self._go_to_turn(0)
         self._turns = Turns()
         self._program = Program(Files(self._job.unsaved, self._namer))
-        self._first_plan = Plan(steps=self._options.steps, sizes=self._options.sizes)
         self._rounds: Rounds | None = None
         self._followed: dict[Program, tuple[Finding, ...]] = {}
         # Known from the start, the script can be saved again without a change.
-        if (script := _script_of(self._job)) and script.is_file():
+        if (script := script_of(self._job)) and script.is_file():
             self._program.read(script)
 
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
@@ -119,11 +111,7 @@ class Session:
         return sorted(self._rounds.silenced.values() if self._rounds else ())
 
     def _on_silencing(self, findings: Sequence[Finding]) -> Iterator[str]:
-        if self._silenced:
-            yield f"Silenced by your settings or comments: {listed(self._silenced)}."
-        named = {kind for finding in findings for kind in kinds_named(finding, self._program.read)}
-        for word in sorted(named - set(KINDS)):
-            yield f"A comment ignores `{word}`, which is no kind of fault. `autofix explain` lists them."
+        return silencing_notes(self._silenced, findings, self._program.read)
 
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         chain, layer = self._mend({}), self._sandbox.layer
@@ -134,8 +122,7 @@ class Session:
             notes = " ".join(self._without_fault(self._trace()).notes)
             return Verdict("unchecked", layer, reason=f"without the patch, the script shows no autograd fault. {notes}")
         findings = findings_of(chain)
-        if unseen := self._unseen(changes):
-            reason = f"under the {layer} layer, only Python sees the patch, and it changes {listed(unseen)}"
+        if reason := unseen(self._job, layer, [change.path for change in changes]):
             return Verdict("unchecked", layer, reason=reason)
         self._progress("Checking the patch")
         patched = self._program.with_({change.path: change.after for change in changes})
@@ -155,26 +142,19 @@ class Session:
 
     def verify_against(self, name: str, changes: Sequence[FileChange], namer: LineNamer | None = None) -> Verdict:
         """The job's sources are those of the revision `name`. `changes` lead to the tree, whose lines `namer` names."""
-        from autofix.engine.against import Against, measuring
+        from autofix.engine.against import compare_versions
 
-        self._first_plan = measuring(self._options)
-        if self._mend({}):
-            return self.verify(changes)
         sources = {change.path: change.after for change in changes}
         tree = Program(Files({**self._job.unsaved, **sources}, namer or self._namer)).with_(sources)
-        blank = Verdict("unchecked", self._sandbox.layer, notes=self._on_device, against=name)
-        return Against(name, self._program, self._runner, self._options, self._progress).verdict(tree, blank)
+        with Stages(self._job, self._options, self._sandbox, self._runner) as stages:
+            verdict = compare_versions(name, self._program, tree, stages, self._progress)
+        return verdict or self.verify(changes)
 
     def _objection(self, edited: Program) -> str:
         return self._turns.objection(edited, self._options, self._runner.cancelled)
 
-    def _unseen(self, changes: Sequence[FileChange]) -> list[str]:
-        """The changed files that a shell would read from the real disk."""
-        is_blind = self._job.is_program and self._sandbox.layer != "overlay"
-        return [change.path.name for change in changes if is_blind and change.path.suffix != ".py"]
-
     def _trace(self) -> Run:
-        return self._runner.run(self._program, self._first_plan)
+        return self._runner.run(self._program, Plan(steps=self._options.steps, sizes=self._options.sizes))
 
     def _mend(self, picks: Mapping[int, int]) -> list[Link]:
         self._progress("Running the script")
@@ -207,35 +187,13 @@ class Session:
 
     def _without_fault(self, run: Run) -> Report:
         if run.ending == "crashed":
-            _raise_for_bad_input(run.stderr)
+            raise_for_bad_input(run.stderr)
         is_unsettled = bool(self._rounds and self._rounds.unsettled)
         unpassed = [*self._silenced, *["cut-term"] * is_unsettled]
         report = report_without_fault(run, self._sandbox.layer, self._options.timeout, unpassed)
         notes = (*report.notes, *[_UNSETTLED] * is_unsettled, *self._on_silencing(()), *self._on_device)
-        if self._job.is_program and run.ending == "steps":
-            notes += ("The command was stopped there, so any Python that it runs later was not checked.",)
-        if self._job.is_program and report.outcome == "not-reproduced" and not report.script_error:
-            report = replace(report, script_error=replace(run, stdout="").error_tail)  # a shell goes on after errors
-        return replace(report, notes=notes)
-
-
-def _script_of(job: Job) -> Path | None:
-    """The file that the command runs. A module is looked for only in the working folder."""
-    if job.is_program:
-        return None
-    entry = job.cwd / job.command[0]
-    if job.command[0] != "-m":
-        return (entry / "__main__.py" if entry.is_dir() else entry).resolve()
-    module = job.cwd.joinpath(*job.command[1].split("."))
-    files = (module / "__main__.py", module.parent / f"{module.name}.py")
-    return next((file.resolve() for file in files if os.path.isfile(file)), None)
-
-
-def _raise_for_bad_input(stderr: str) -> None:
-    if (found := _SYNTAX_ERROR.search(stderr)) and not found["file"].startswith("<"):
-        raise InputError(f"{found['file']}, line {found['line']}: {found['error']}")
-    if found := _NO_ENTRY.search(stderr):
-        raise InputError(found[1])
+        report = replace(report, notes=notes)
+        return of_program(report, run) if self._job.is_program else report
 
 
 def _after_repair(run: Run) -> tuple[str, ...]:

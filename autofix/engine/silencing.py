@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from autofix.model.job import Options
-from autofix.model.report import Finding
+from autofix.model.report import KINDS, Finding
 from autofix.model.text import source_lines
+from autofix.model.wording import listed
 
 _COMMENT = re.compile(r"#\s*autofix:\s*ignore\s*\[([^\]]*)\]")
 
@@ -29,3 +30,13 @@ def kinds_named(finding: Finding, read: Callable[[Path], bytes]) -> set[str]:
     )
     named = (kind for line in lines for found in _COMMENT.findall(line) for kind in re.findall(r"[\w-]+", found))
     return {kind.lower().replace("_", "-") for kind in named}
+
+
+def silencing_notes(
+    silenced: Sequence[str], findings: Sequence[Finding], read: Callable[[Path], bytes]
+) -> Iterator[str]:
+    if silenced:
+        yield f"Silenced by your settings or comments: {listed(silenced)}."
+    named = {kind for finding in findings for kind in kinds_named(finding, read)}
+    for word in sorted(named - set(KINDS)):
+        yield f"A comment ignores `{word}`, which is no kind of fault. `autofix explain` lists them."

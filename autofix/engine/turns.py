@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
-from autofix.model.job import Job, Options
+from autofix.model.job import Job, Layer, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.report import Report
@@ -14,6 +16,9 @@ from autofix.model.run import Run
 from autofix.model.wording import listed
 from autofix.run.runner import Runner
 from autofix.run.sandbox import Sandbox
+
+_UNREAD = (".md", ".rst", ".log", ".out")
+_READ_BY_PYTHON = (".ipynb", ".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin", ".txt")
 
 
 class Turns:
@@ -27,11 +32,11 @@ class Turns:
         """Whether nothing is to be said against the Python of this run, which showed no fault."""
         if report.outcome == "healthy":
             self._trained.append((job, report))
-        return report.outcome == "healthy" or _is_idle(run)
+        return report.outcome == "healthy" or is_idle(run)
 
     def concluded(self, run: Run, report: Report) -> Report:
         """The report on the whole command, from that on its last Python."""
-        if not self._trained or not (report.outcome == "healthy" or _is_idle(run)):
+        if not self._trained or not (report.outcome == "healthy" or is_idle(run)):
             return report
         reports = [each for _, each in self._trained] + [report] * (report.outcome == "healthy")
         if len(reports) == 1:
@@ -49,6 +54,48 @@ class Turns:
                 f"the command's training {changed}, which has no fault, was not seen to learn the same with the edit"
             )
         return self._objections[edited]
+
+
+class Stages:
+    """New runners for any turn of a command."""
+
+    def __init__(self, job: Job, options: Options, sandbox: Sandbox, runner: Runner) -> None:
+        """`sandbox` is that of the job's own turn, and is left open. Cancelling `runner` cancels the new ones."""
+        self.job, self.options, self.layer = job, options, sandbox.layer
+        self._sandboxes, self._cancelled = {job.turn: sandbox}, runner.cancelled
+        self._open = ExitStack()
+
+    def __enter__(self) -> Stages:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def runner(self, turn: int) -> Runner:
+        if turn not in self._sandboxes:
+            sandbox = Sandbox(replace(self.job, turn=turn), self.options.access)
+            self._sandboxes[turn] = self._open.enter_context(sandbox)
+        runner = Runner(self._sandboxes[turn], self.options)
+        runner.cancelled = self._cancelled
+        self._open.callback(runner.close)
+        return runner
+
+
+def of_program(report: Report, run: Run) -> Report:
+    """For a run without a fault, of a command that is not just Python."""
+    if run.ending == "steps":
+        note = "The command was stopped there, so any Python that it runs later was not checked."
+        return replace(report, notes=(*report.notes, note))
+    if report.outcome == "not-reproduced" and not report.script_error:
+        return replace(report, script_error=replace(run, stdout="").error_tail)  # a shell goes on after errors
+    return report
+
+
+def unseen(job: Job, layer: Layer, changed: Iterable[Path]) -> str:
+    """Why a run would not see all of an edit: a shell or native code would read the real disk. Empty if it would."""
+    visible = (".py", *_UNREAD) if job.is_program else (".py", *_UNREAD, *_READ_BY_PYTHON)
+    names = [path.name for path in changed if layer != "overlay" and path.suffix not in visible]
+    return f"under the {layer} layer, only Python sees the patch, and it changes {listed(names[:3])}" if names else ""
 
 
 def withheld(report: Report, objection: str) -> Report:
@@ -77,7 +124,7 @@ def unchecked_notes(repaired: Run) -> Iterator[str]:
         yield untraced_note(repaired)
 
 
-def _is_idle(run: Run) -> bool:
+def is_idle(run: Run) -> bool:
     """It prepares data, say, or evaluates."""
     return run.ending == "finished" and not (run.backward_count or run.untraced)
 

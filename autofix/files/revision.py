@@ -3,77 +3,90 @@
 from __future__ import annotations
 
 import os
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from autofix.files.git import git, line, names
+from autofix.files.untracked import Untracked, untracked
 from autofix.model.job import ABSENT, InputError
 from autofix.model.report import FileChange
 
 _NO_FILE, _SUBMODULE, _LINK = "000000", "160000", "120000"
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 @dataclass(frozen=True)
 class Revision:
     changes: tuple[FileChange, ...]
     """From the revision to the working tree. A file that one side lacks is `ABSENT` there."""
-    shared: tuple[Path, ...]
-    """Untracked files and folders that are taken for data, which both sides see."""
+    untracked: Untracked
+
+    @property
+    def hidden(self) -> list[Path]:
+        """The files that only the working tree has."""
+        return [*(change.path for change in self.changes if change.before == ABSENT), *self.untracked.data]
 
 
-def read_revision(name: str, cwd: Path, script: Path | None = None) -> Revision:
-    """If `script` has been renamed since, the revision has it under its new name too."""
-    root = Path(_line(_git(cwd, "rev-parse", "--show-toplevel", failure="--against needs a git repository"))).resolve()
+def read_revision(name: str, cwd: Path, named: Collection[Path] = (), shared: Collection[Path] = ()) -> Revision:
+    """If a file that the command has `named` was renamed since, the revision has it under its new name too.
+
+    Both versions see what is `shared` as it is now.
+    """
+    root = Path(line(git(cwd, "rev-parse", "--show-toplevel", failure="--against needs a git repository"))).resolve()
     unknown = f"There is no git revision {name!r}"
     if name.startswith(("-", "^")) or not name:
         raise InputError(f"{unknown}.")
-    found = _line(_git(root, "rev-parse", "--verify", "--quiet", name, failure=unknown))
-    commit = _line(_git(root, "rev-parse", "--verify", "--quiet", found + "^{commit}", failure=unknown))
-    sources = dict(_sources(root, commit, script))
-    if script and sources.get(script) == ABSENT:
-        raise InputError(f"{name} has no {script.name}. If you have renamed it, `git add` both names.")
-    changes = (FileChange(path, before, _on_disk(path)) for path, before in sorted(sources.items()))
-    shared = (path for path in _untracked(root, "--directory", "--no-empty-directory") if _is_data(path, root))
-    return Revision(tuple(change for change in changes if change.before != change.after), tuple(shared))
+    found = line(git(root, "rev-parse", "--verify", "--quiet", name, failure=unknown))
+    commit = line(git(root, "rev-parse", "--verify", "--quiet", found + "^{commit}", failure=unknown))
+    tracked = dict(_sources(root, commit, named))
+    loose = untracked(root, commit, [*shared, *tracked])
+    sources = {**dict.fromkeys(loose.code, ABSENT), **tracked}
+    own = (path for path in sorted(sources) if not any(map(path.is_relative_to, shared)))
+    changes = (FileChange(path, sources[path], _on_disk(path)) for path in own)
+    return Revision(tuple(change for change in changes if change.before != change.after), loose)
 
 
-def _sources(root: Path, commit: str, script: Path | None) -> Iterator[tuple[Path, bytes]]:
+def _sources(root: Path, commit: str, named: Collection[Path]) -> Iterator[tuple[Path, bytes]]:
     """Of two entries for one path, the later holds."""
-    yield from ((path, ABSENT) for path in _untracked(root, "--", "*.py") if not _is_installed(path, root))
+    # `git diff` would refresh the index.
     options = ("--raw", "-z", "--no-abbrev", "--find-renames", "--ignore-submodules=none")
-    fields = iter(_names(_git(root, "diff", *options, commit, "--")))
+    fields = iter(names(git(root, "diff-index", *options, commit, "--")))
     for header in fields:
         old_mode, new_mode, old_id, _, status = header.removeprefix(":").split()
         old_name = next(fields)
         old, new = root / old_name, root / (next(fields) if status.startswith("R") else old_name)
         if old_mode == new_mode == _SUBMODULE and old == new:
-            yield from _sources(old, old_id, script)
+            yield from ((path, ABSENT) for path in untracked(old, old_id, ()).code)
+            yield from _sources(old, old_id, named)
         elif old_mode == _NO_FILE and new_mode != _LINK:
             yield new, ABSENT
+        elif old_mode == new_mode == _LINK and old == new and _is_same_link(old, root, old_id):
+            continue
         elif {old_mode, new_mode} & {_SUBMODULE, _LINK} or old.is_dir() or any(map(Path.is_file, old.parents)):
             raise InputError(f"{old_name} has changed as a link, folder or submodule, which --against cannot undo.")
         else:
-            # As a checkout would write it: with this machine's line ends, and through its filters.
-            content = _git(root, "cat-file", "--filters", f"{commit}:{old_name}")
-            yield new, content if new == script else ABSENT
+            content = _content(root, commit, old_name)
+            yield new, content if new in named else ABSENT
             yield old, content
+    yield from _overlooked(root, commit)
 
 
-def _untracked(root: Path, *options: str) -> list[Path]:
-    return [root / name for name in _names(_git(root, "ls-files", "-z", "--others", "--exclude-standard", *options))]
+def _overlooked(root: Path, commit: str) -> Iterator[tuple[Path, bytes]]:
+    """Git does not look at files that are marked `assume-unchanged` or `skip-worktree`, as local settings often are."""
+    entries = names(git(root, "ls-files", "-z", "-v"))
+    marked = [entry[2:] for entry in entries if entry[0] in "Shs" and not (root / entry[2:]).is_symlink()]
+    present = [name for name in marked if (root / name).is_file()]
+    held = set(names(git(root, "ls-tree", "-r", "-z", "--name-only", commit))) if present else set()
+    yield from ((root / name, _content(root, commit, name)) for name in present if name in held)
 
 
-def _is_installed(path: Path, root: Path) -> bool:
-    """In a virtual environment that git has not been told to ignore."""
-    folders = (folder for folder in (path, *path.parents) if folder.is_relative_to(root) and folder != root)
-    return any(os.path.exists(folder / mark) for folder in folders for mark in _ENVIRONMENT_MARKS)
+def _content(root: Path, commit: str, name: str) -> bytes:
+    """As a checkout would write it: with this machine's line ends, and through its filters."""
+    return git(root, "cat-file", "--filters", f"{commit}:{name}")
 
 
-def _is_data(path: Path, root: Path) -> bool:
-    is_code = path.suffix == ".py" or path.name == "__pycache__" or os.path.exists(path / "__init__.py")
-    return not (is_code or _is_installed(path, root))
+def _is_same_link(link: Path, root: Path, blob: str) -> bool:
+    return link.is_symlink() and os.fsencode(os.readlink(link)) == git(root, "cat-file", "blob", blob)
 
 
 def _on_disk(path: Path) -> bytes:
@@ -83,22 +96,3 @@ def _on_disk(path: Path) -> bytes:
         return ABSENT
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-
-
-def _git(folder: Path, *words: str, failure: str = "git failed") -> bytes:
-    try:
-        done = subprocess.run(["git", *words], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        raise InputError(f"--against needs git, which could not be run: {error.strerror}.") from error
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-        raise InputError(f"{failure}: {said}" if said else f"{failure}.")
-    return done.stdout
-
-
-def _line(output: bytes) -> str:
-    return os.fsdecode(output).removesuffix("\n")
-
-
-def _names(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]

@@ -12,6 +12,8 @@ Sources = Mapping[Path, bytes]
 """File contents that stand in for what is on disk, by absolute path with symlinks resolved."""
 ABSENT = b"\0no such file\0"
 """As contents in `Sources`: a run does not see the file."""
+ON_DISK = b"\0as on disk\0"
+"""As contents in `Sources`: a run sees the real file, which may be too large to hold."""
 
 Layer = Literal["overlay", "landlock", "redirect"]
 DetachStyle = Literal["detach", "data"]

@@ -102,3 +102,13 @@ class Plan:
 
     def as_json(self) -> dict[str, object]:
         return asdict(self)
+
+
+@dataclass(frozen=True)
+class WholePlan(Plan):
+    """For comparing two healthy versions of a script. No trace file holds such a run."""
+
+    whole: bool = True
+    """Spend no budget, measure every update of every process, and write down what is learned in the end."""
+    twins: tuple[tuple[str, str], ...] = ()
+    """For `steady`: each weight as "OPTIMIZER PLACE", and as that is in the other version."""

@@ -199,3 +199,5 @@ class Verdict:
     """The git revision that the working tree was compared with, if that has no fault. `findings` are then new ones."""
     parts_at: int | None = None
     """The first step at which the two differ, from 1."""
+    has_reference: bool = True
+    """False where that revision fails, or does not train."""

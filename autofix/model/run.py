@@ -75,6 +75,16 @@ class State:
 
 
 @dataclass(frozen=True)
+class Learned:
+    """At the end of a run."""
+
+    tensors: tuple[tuple[str, Sketch], ...]
+    """The weights and buffers that have changed, with a name if a module holds them."""
+    saved: tuple[tuple[str, Sketch], ...]
+    """What `torch.save` wrote last, by file."""
+
+
+@dataclass(frozen=True)
 class Fault:
     symptom: Symptom
     stack: Stack
@@ -163,6 +173,9 @@ class Run:
     backwards: Mapping[int, Backward] = field(default_factory=dict)
     updates: tuple[Update, ...] = ()
     states: tuple[State, ...] = ()
+    learned: Learned | None = None
+    others: tuple[Run, ...] = ()
+    """Under a `WholePlan`: the other processes that train."""
     faults: tuple[Fault, ...] = ()
     hints: tuple[Fault, ...] = ()
     """What an error that is not autograd's may come from."""

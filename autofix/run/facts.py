@@ -16,7 +16,7 @@ import cattrs
 
 from autofix.model.graph import Frame, Graph, Node, Stack, Variable
 from autofix.model.report import Span
-from autofix.model.run import SILENT, Fault, Run, State, Usage, Write
+from autofix.model.run import SILENT, Fault, Learned, Run, State, Usage, Write
 from autofix.model.tally import Birth, Name, Slope, Tally
 from autofix.model.text import source_lines
 from autofix.model.training import Backward, Sketch, Update
@@ -55,6 +55,8 @@ def read_run(processes: list[list[Fact]], read: Callable[[Path], bytes], wanted:
     process = min(named, key=lambda key: (named[key].gravity, key != wanted))
     stops = [fact["reason"] for reader in readers for fact in reader.of("end") if fact["reason"] != "finished"]
     ending: Any = "fault" if "fault" in stops else stops[0] if stops else "finished"
+    others = (key for key, reader in named.items() if key != process and reader.introduction.get("whole"))
+    whole["others"] = tuple(replace(named[key].run(), ending=ending, process=key) for key in others)
     return replace(named[process].run(), ending=ending, process=process, **whole)
 
 
@@ -165,6 +167,7 @@ class Reader:
             backwards=backwards,
             updates=tuple(updates),
             states=tuple(self.record(State, fact) for fact in self.of("state")),
+            learned=next((self.record(Learned, fact) for fact in self.of("learned")), None),
             faults=faults,
             hints=tuple(self.record(Fault, fact, graph=Graph()) for fact in self.of("hint")),
             tally=next((self._nested(Tally, fact) for fact in reversed(self.of("tally"))), Tally()),

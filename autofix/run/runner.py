@@ -51,12 +51,6 @@ class Runner:
         runner._packages, runner._first, runner.cancelled = sorted(map(str, packages)), self._first, self.cancelled
         return runner
 
-    def afresh(self) -> Runner:
-        """A runner for the same job, whose first run chooses its own seeds."""
-        runner = Runner(self._sandbox, self._options)
-        runner.cancelled = self.cancelled
-        return runner
-
     @property
     def count(self) -> int:
         return len(self._done)

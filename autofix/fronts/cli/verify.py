@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,8 +19,14 @@ def verify(
     against: Annotated[
         str | None, typer.Option(metavar="REV", help="Grade the working tree against this git revision.")
     ] = None,
-    steps: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="With --against: compare only the first N updates.")
+    # Not named `steps`: that setting is for `check`, and must not shorten the comparison.
+    stop_after: Annotated[
+        int | None,
+        typer.Option("--steps", metavar="N", min=1, help="With --against: compare the first N updates."),
+    ] = None,
+    share: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="With --against: both versions see this path as it is now. Repeatable."),
     ] = None,
 ) -> int:
     """Put someone else's fix through the same checks, and grade it.
@@ -30,4 +37,4 @@ def verify(
     """
     from autofix.fronts.cli.verifying import run_verify
 
-    return run_verify(flags, patch, against, steps)
+    return run_verify(flags, patch, against, stop_after, share or [])

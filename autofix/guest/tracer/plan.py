@@ -47,6 +47,9 @@ class Plan:
         self.copy_out: list[str] = fields.get("copy_out", [])
         self.still: bool = fields.get("still", False)
         self.steady: bool = fields.get("steady", False)
+        self.whole: bool = fields.get("whole", False)
+        self.follows_all = self.whole
+        self.twins: list[Any] = fields.get("twins", [])
         self.strictly_still: bool = fields.get("strictly_still", False)
         self.cuts = [Cut.read(cut) for cut in fields.get("cuts", [])]
         self.differentiable = {as_lines(stack) for stack in fields.get("differentiable", [])}
@@ -72,7 +75,7 @@ class Plan:
     def follows(self, backward: int) -> bool:
         """Whether the events around this backward call are written out as they happen."""
         is_near = -BEFORE_FAULT <= backward - self.fault <= AFTER_FAULT or backward - self.changed_at <= AFTER_CHANGE
-        return backward < OPENING or (self.measure and is_near)
+        return backward < OPENING or (self.measure and is_near) or self.follows_all
 
     def coasts(self, backward: int, updates: int) -> bool:
         return backward >= OPENING and updates < self.coast_until and not self._acts_early

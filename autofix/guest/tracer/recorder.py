@@ -19,6 +19,7 @@ from .boundary import Boundary, Call
 from .facts import Facts
 from .faults import Faults
 from .graph import Graph
+from .learned import Learned
 from .leaves import Leaves, Trainer
 from .modules import Modules
 from .nodes import Clock
@@ -64,6 +65,7 @@ class Recorder:
         if self.plan.still:
             still.switch_dropout_off()
         self._outputs = Outputs() if self.plan.outputs and self.plan.measure else None
+        self._learned = Learned(self) if self.plan.whole else None
         self._hook_sites: set[Site] = set()
         wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", self._hooks_made)
         wrap(torch.utils.checkpoint.CheckpointFunction, "apply", self._checkpointed)
@@ -122,12 +124,14 @@ class Recorder:
             self.audit.after_backward(call, loss)
         if self._births:
             self._births.after_backward(call, graph)
+        if self._learned:
+            self._learned.after_backward(call.loose)
         self.set_pace()
         if self.updates.strictly_still:
             self.updates.strictly_still.after_backward()
         if self._silent:
             self._silent.after_backward(call, graph)
-        if self.plan.measure and self._at_fault is None and call.index >= self.plan.fault:
+        if self.plan.measure and not self.plan.whole and self._at_fault is None and call.index >= self.plan.fault:
             self._at_fault = time.monotonic(), dict(self.updates.counts)
         is_stalled = self.plan.steps and self.audit and self.audit.ledger.is_stalled()
         if is_stalled or self._has_gone_far_enough(call):
@@ -151,13 +155,13 @@ class Recorder:
             return call.index >= plan.fault
         if self._at_fault is None or not self._is_past_fault(call):
             self._usual_size = max(self._usual_size, 0 if signalled else call.size)
-            if plan.measure:
+            if plan.measure and not (plan.whole and signalled):
                 return False
         if (signalled or plan.lenient) and call.size > _GROWTH_LIMIT * self._usual_size:
             return True
         if self._at_fault is None:
             # A crash that comes soon after a silent fault is the one that the user came for.
-            return bool(signalled and time.monotonic() - signalled > plan.budget)
+            return bool(signalled and not plan.whole and time.monotonic() - signalled > plan.budget)
         out_of_reach = plan.reach is not None and call.index - plan.fault >= plan.reach
         return out_of_reach or time.monotonic() - self._at_fault[0] > plan.budget
 
@@ -184,7 +188,7 @@ class Recorder:
             distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
             rank = torch.distributed.get_rank() if distributed else 0
             fields = {"hooked": self._hooked, "exposed": self.plan.exposed, "since": time.time()}
-            self.facts.write("process", {"rank": rank, **fields})
+            self.facts.write("process", {"rank": rank, "whole": self.plan.whole, **fields})
 
     def _write_end(self, reason: str) -> None:
         self._ended = True
@@ -192,6 +196,8 @@ class Recorder:
         if self._taps:
             self._taps.finish()
         self.facts.release()
+        if self._learned:
+            self._learned.write()
         if self.audit:
             self.audit.finish(is_cut_short=reason == "fault")
         seconds, processor = time.monotonic() - self._started[0], _processor_seconds() - self._started[1]

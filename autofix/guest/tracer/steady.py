@@ -12,11 +12,14 @@ from .leaves import Trainer
 _GRADIENT = 0.01
 _SWING = 0.15
 _data_of: Any = torch.Tensor.data.__get__  # type: ignore[attr-defined]
+twins: dict[str, str] = {}
+"""By "OPTIMIZER PLACE": those of the same weight in another version of the script, which it is to move like."""
 
 
 def step(real: Callable[..., Any], trainer: Trainer, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
     """The real step runs on fixed gradients, so that the weights still show a change to the optimizer."""
-    weights = {f"{trainer.number} {place}": leaf.tensor() for place, leaf in enumerate(trainer.leaves)}
+    names = (f"{trainer.number} {place}" for place in range(len(trainer.leaves)))
+    weights = {twins.get(name, name): leaf.tensor() for name, leaf in zip(names, trainer.leaves)}
     parked: dict[str, tuple[Any, Any]] = {}
 
     def park() -> None:

@@ -92,7 +92,7 @@ class Updates:
         rates = [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
         # A closure makes its gradients inside the step.
         fields = None if callable(closure) else self._describe(trainer, site, rates)
-        settings = {"settings": _settings(optimizer)} if self._is_measured(trainer) else {}
+        settings = {"settings": _settings(optimizer, self._plan.whole)} if self._is_measured(trainer) else {}
         if callable(closure):
             watched = self._noticing_inner_steps(closure, trainer)
             args, kwargs = ((watched, *args[1:]), kwargs) if args else (args, {**kwargs, "closure": watched})
@@ -220,7 +220,7 @@ class Updates:
         return not self.made or not has_gradient(tensor)
 
 
-def _settings(optimizer: Any) -> int:
+def _settings(optimizer: Any, in_any_order: bool) -> int:
     """With the weights held still, nothing else shows another momentum, say."""
     options = [
         (key, value)
@@ -228,4 +228,5 @@ def _settings(optimizer: Any) -> int:
         for key, value in sorted(group.items())
         if key in ("momentum", "betas", "weight_decay", "eps", "nesterov", "maximize")
     ]
-    return zlib.crc32(repr((type(optimizer).__name__, options)).encode())
+    listed = sorted(set(map(repr, options))) if in_any_order else options
+    return zlib.crc32(repr((type(optimizer).__name__, listed)).encode())

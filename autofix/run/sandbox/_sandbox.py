@@ -16,7 +16,7 @@ from pathlib import Path
 from autofix.guest.isolation.cleanup import remove_tree
 from autofix.guest.isolation.run import Run, mirror, within
 from autofix.guest.isolation.shadow import GONE
-from autofix.model.job import ABSENT, Access, InputError, Job, Layer, Sources
+from autofix.model.job import ABSENT, ON_DISK, Access, InputError, Job, Layer, Sources
 from autofix.run.sandbox._environment import environment
 from autofix.run.sandbox._interpreter import Interpreter, check_executable
 from autofix.run.sandbox._kept import borrow_server
@@ -117,7 +117,7 @@ class Sandbox:
     def _describe(self, sources: Sources, plan: Mapping[str, object]) -> Run:
         writable = [str((self._job.cwd / folder).resolve()) for folder in self._access.writable]
         hidden = [str(path) for path, content in sources.items() if content == ABSENT and os.path.lexists(path)]
-        sources = {path: content for path, content in sources.items() if content != ABSENT}
+        sources = {path: content for path, content in sources.items() if content not in (ABSENT, ON_DISK)}
         run = Run(
             folder=str(self._scratch / str(next(self._numbers))),
             layer=self.layer,
