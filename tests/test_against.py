@@ -149,7 +149,7 @@ EDITS = {
     "faint term": (train(".mean()", ".mean() + 2e-6 * net.first.weight.pow(2).sum()"), "unchecked", "or the edit"),
     "late, behind rounding": (rounded("1.02 if step > 29 else 1"), "refused", "step 31"),
     "once, behind rounding": (rounded("1.01 if step == 29 else 1"), "unchecked", "step 30"),
-    "when learned, behind rounding": (rounded("1.1 if net.second.bias.sum() < -1 else 1"), "unchecked", "too sudden"),
+    "when learned, behind rounding": (rounded("1.005 if net.second.bias.sum() < -1 else 1"), "unchecked", "too sudden"),
     "no seed": (train("torch.manual_seed(0)\n", ""), "refused", "different seeds"),
     "deleted": ({"model.py": None}, "refused", "No module named 'model'"),
     "package": ({"model.py": None, "model/__init__.py": MODEL.replace("tanh", "sin")}, "refused", "at step 1"),

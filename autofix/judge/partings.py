@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from autofix.judge.invariants import changed_count
 from autofix.judge.labels import Labels
-from autofix.judge.numbers import Difference, gap, paired, same_rates, total
+from autofix.judge.numbers import TOLERANCE, Difference, gap, paired, same_rates, total
 from autofix.model.run import Run
 from autofix.model.training import Sketch, Update
 
@@ -60,11 +60,13 @@ def other_result(reference: Run, run: Run, limit: float) -> str | None:
 
 
 def leap(reference: Run, run: Run) -> Difference | None:
-    """Rounding and noise grow by degrees."""
+    """Rounding and noise grow by degrees, but for a tipped activation, which spares the layers after it."""
     largest = 0.0
     for count, (ours, theirs) in enumerate(paired(reference, run)):
         size, place = gap(ours.gradients, theirs.gradients)
-        if count and size > max(LARGEST_FLIP, _LEAP * largest):
+        both = zip(ours.gradients, theirs.gradients, strict=False)
+        least = min((gap([a], [b], floor=0)[0] for a, b in both if a and a[0]), default=0.0)
+        if count and (size > max(LARGEST_FLIP, _LEAP * largest) or least > max(TOLERANCE, _LEAP * largest)):
             return Difference(ours, "gradient", size, place)
         largest = max(largest, size)
     return None

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
+import typer
+
 from autofix.fronts.cli.flags import Network, Python, SandboxLayer, WeakConsent, Writable
 from autofix.fronts.cli.parsing import working_folder
-from autofix.model.job import Access
+from autofix.model.job import Access, Device
 
 
 def mcp(
     python: Python = None,
+    device: Annotated[Device | None, typer.Option(help="`cpu` runs scripts for CUDA or MPS on the CPU.")] = None,
     allow_network: Network = False,
     writable: Writable = None,
     sandbox: SandboxLayer = None,
@@ -25,4 +30,4 @@ def mcp(
     cwd = working_folder()
     folders = tuple((cwd / folder).resolve() for folder in writable or ())
     access = Access(allow_network, folders, sandbox, allow_weak_sandbox)
-    serve(Setup(cwd, python and find_python(python), access, load_settings))
+    serve(Setup(cwd, python and find_python(python), access, device, load_settings))

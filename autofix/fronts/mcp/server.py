@@ -23,7 +23,8 @@ from autofix.model.job import InputError
 _INSTRUCTIONS = (
     "Finds and repairs gradient faults in PyTorch training: autograd errors, NaN gradients, and weights that silently "
     "do not learn. Call `diagnose`, then `apply`. Grade a fix of your own with `verify` before you write it. Where a "
-    "message names a flag that opens the sandbox, only the user can give it, to `autofix mcp`."
+    "message names a flag that opens the sandbox, only the user can give it, to `autofix mcp`. The flags "
+    "`--device`, `--steps` and `--timeout` are arguments of the same names here."
 )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from autofix.model.job import Access, InputError, Job, Options
+from autofix.model.job import Access, Device, InputError, Job, Options
 from autofix.model.wording import listed
 from autofix.run.sandbox import job_for
 
@@ -30,6 +30,7 @@ class Setup:
     root: Path
     python: Path | None
     access: Access
+    device: Device | None
     read_settings: Callable[[Path], Mapping[str, Any]]
     """Reads and checks `[tool.autofix]` for a working folder."""
 
@@ -38,7 +39,9 @@ class Setup:
             raise InputError(f"There is no folder {cwd} to run in. A relative path starts at {self.root}.")
         return folder.resolve()
 
-    def task(self, command: Sequence[str], cwd: Path, timeout: float | None, steps: int | None = None) -> Task:
+    def task(
+        self, command: Sequence[str], cwd: Path, timeout: float | None, device: Device | None, steps: int | None = None
+    ) -> Task:
         settings = self.read_settings(cwd)
         job = replace(job_for(command, cwd, self.python, is_trusted=False), keeps_server=True)
         limits = {key: settings[key] for key in ("timeout", "budget", "detach_style") if key in settings}
@@ -49,5 +52,6 @@ class Setup:
             notes.append(
                 f"Not taken from {settings['settings_file']}: {listed(unused)}. Only flags of `autofix mcp` set that."
             )
-        options = replace(options, timeout=timeout or options.timeout)
+        device = device or self.device or settings.get("device", options.device)
+        options = replace(options, timeout=timeout or options.timeout, device=device)
         return Task(job, options, settings.get("require", "sound"), tuple(notes))

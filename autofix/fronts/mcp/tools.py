@@ -20,7 +20,7 @@ from autofix.fronts.mcp.setup import Setup
 from autofix.fronts.mcp.worker import Call, Worker
 from autofix.fronts.picks import with_picks
 from autofix.kinds import page_text, summary
-from autofix.model.job import InputError
+from autofix.model.job import Device, InputError
 from autofix.model.report import KINDS, Report
 from autofix.run.sandbox import sandbox_notes
 
@@ -38,6 +38,9 @@ Picks = Annotated[
     Field(description='To answer a question or take an alternative: its `pick` in an earlier result, as ["1:2"].'),
 ]
 Timeout = Annotated[float | None, Field(gt=0, le=1_000_000, description="Seconds that one run may take.")]
+OnDevice = Annotated[
+    Device | None, Field(description="`cpu` runs a job that is written for a GPU on the CPU, as `--device cpu` does.")
+]
 Steps = Annotated[
     int | None, Field(gt=0, description="Watch only this many updates. For a long job that raises no error, try 50.")
 ]
@@ -59,6 +62,7 @@ class Tools:
         pick: Picks = None,
         steps: Steps = None,
         timeout: Timeout = None,
+        device: OnDevice = None,
     ) -> Result:
         """Run a PyTorch job in a sandbox, find the line behind its autograd error or silent gradient fault, and
         return a repair that further runs have checked, as a diff. Changes no file. Call it before you fix such a
@@ -69,7 +73,7 @@ class Tools:
         self._shown.pop(key, None)
 
         def work(call: Call) -> tuple[Report, Result]:
-            task = self._setup.task(command, folder, timeout, steps)
+            task = self._setup.task(command, folder, timeout, device, steps)
             with call.session(task) as session:
                 report, picks = with_picks(pick or (), session.propose)
             save_report(report, task.job.command, folder)
@@ -87,6 +91,7 @@ class Tools:
         patch: Annotated[str, Field(description="A unified diff that is not applied yet, with paths from `cwd`.")],
         cwd: Folder = ".",
         timeout: Timeout = None,
+        device: OnDevice = None,
     ) -> Result:
         """Grade your own fix of a gradient fault, by running the job with and without it and comparing what the
         model learns: `exact`, `sound`, `unchecked` or `refused`. The files must still have the fault. Changes no file.
@@ -94,11 +99,12 @@ class Tools:
         folder = self._setup.folder(cwd)
 
         def work(call: Call) -> Result:
-            task = self._setup.task(command, folder, timeout)
+            task = self._setup.task(command, folder, timeout, device)
             changes = read_patch(patch.encode(errors="replace"), folder, Path.read_bytes)
             with call.session(task) as session:
                 verdict = session.verify(changes)
-            return grading(verdict, (*task.notes, *sandbox_notes(verdict.sandbox, task.options.access)), folder)
+            notes = (*verdict.notes, *task.notes, *sandbox_notes(verdict.sandbox, task.options.access))
+            return grading(verdict, notes, folder)
 
         return await self._worker.run(work, context.report_progress)
 

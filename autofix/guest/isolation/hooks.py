@@ -122,7 +122,7 @@ def _trace(run: Run) -> None:
     if run.is_program:
         lost_facts.or_give_up(run, roll.take_turn, run)
     if roll.is_early(run):
-        importlib.import_module(f"{tracer().__name__}.seeds").install([], facts(run.part("roll")))
+        tracer().pass_over(run.plan, run.part("roll"))
         return
     for name in ("write", "stop_run"):
         wrap(facts, name, functools.partial(lost_facts.or_give_up, run))

@@ -32,13 +32,26 @@ def install(plan: dict[str, Any], facts: str) -> None:
     if _recorder is None:
         is_users.adopt(plan.get("packages", ()))
         if plan.get("device") == "cpu":
-            from . import on_cpu
-
-            preload()  # torch._dynamo indexes torch's functions as it is imported, and must find the originals
-            on_cpu.install()
+            _stand_in_for_gpu()
             # Compiled code would name the GPU past the replacements.
             plan = {**plan, "eager": True}
         _recorder = Recorder(plan, facts)
+
+
+def pass_over(plan: dict[str, Any], scratch: str) -> None:
+    """For a Python that is not traced, but must do the same in every run."""
+    from . import facts, seeds
+
+    if plan.get("device") == "cpu":
+        _stand_in_for_gpu()
+    seeds.install([], facts.Facts(scratch))
+
+
+def _stand_in_for_gpu() -> None:
+    from . import on_cpu
+
+    preload()  # torch._dynamo indexes torch's functions as it is imported, and must find the originals
+    on_cpu.install()
 
 
 def finish(error: BaseException | None) -> None:
