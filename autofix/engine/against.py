@@ -190,4 +190,6 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
     if grade in ("refused", "unchecked"):
         return decisive
     evidence = tuple(line for verdict in verdicts for line in verdict.evidence)
-    return replace(decisive, evidence=evidence, notes=tuple({note: 0 for each in verdicts for note in each.notes}))
+    notes = tuple(dict.fromkeys(note for verdict in verdicts for note in verdict.notes))
+    assumes = next(filter(None, (verdict.assumes for verdict in verdicts)), "")
+    return replace(decisive, evidence=evidence, assumes=assumes, notes=notes)

@@ -137,7 +137,7 @@ class Session:
             reason=judgement.reason,
             findings=findings,
             sources=sources_of(findings, self._program),
-            notes=self._on_device,
+            notes=(*(unchecked_notes(last.run) if (last := chain[-1].attempt) else ()), *self._on_device),
         )
 
     def verify_against(self, name: str, changes: Sequence[FileChange], namer: LineNamer | None = None) -> Verdict:

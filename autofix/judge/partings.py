@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from autofix.judge.invariants import changed_count
 from autofix.judge.labels import Labels
@@ -16,6 +16,8 @@ from autofix.model.training import Sketch, Update
 LARGEST_FLIP = 2e-2
 """Rounding can tip an activation over its threshold, which changes one gradient by up to this much."""
 _LEAP = 100
+_LEAST_GROWTH = 0.05
+_ABOVE_NOISE = 3
 _LEAST_BIAS = 2e-6
 _STANDARD_ERRORS = 8
 _ENOUGH_UPDATES = 16
@@ -70,6 +72,25 @@ def leap(reference: Run, run: Run) -> Difference | None:
             return Difference(ours, "gradient", size, place)
         largest = max(largest, size)
     return None
+
+
+def outgrowth(reference: Run, run: Run, again: Run) -> Difference | None:
+    """Noise soon turns the gradients of two runs apart, but their size stays alike for longer."""
+    for optimizer in reference.counts:
+        own = max((abs(growth) for _, growth in _growths(reference, again, optimizer)), default=0.0)
+        for update, growth in _growths(reference, run, optimizer):
+            if abs(growth) > _LEAST_GROWTH + _ABOVE_NOISE * own:
+                return Difference(update, "gradient", abs(growth))
+    return None
+
+
+def _growths(reference: Run, run: Run, optimizer: int) -> Iterator[tuple[Update, float]]:
+    """For each stretch of updates: its last, and how much larger the gradients of `run` are in the median."""
+    pairs = [(ours, theirs) for ours, theirs in paired(reference, run) if ours.optimizer == optimizer]
+    sizes = [(total(ours.gradients), total(theirs.gradients)) for ours, theirs in pairs]
+    growths = [(b - a) / (max(a, b) or 1) for a, b in sizes]
+    for end in range(_ENOUGH_UPDATES, len(pairs) + 1):
+        yield pairs[end - 1][0], statistics.median(growths[end - _ENOUGH_UPDATES : end])
 
 
 def bias(reference: Run, run: Run) -> Difference | None:

@@ -31,6 +31,7 @@ class Sameness:
     reason: str = ""
     parts_at: int | None = None
     """The first step that differs, from 1."""
+    assumes: str = ""
 
 
 @dataclass(frozen=True)
@@ -139,14 +140,23 @@ class _Judge:
             where = self._labels.parting(jump)
             reason = f"they part {where}. That is too sudden for rounding, though they agree on other weights"
             return Sameness("unchecked", reason=reason, parts_at=jump.update.number + 1)
+        is_noisy = bool(reference.noise_level)
+        if is_noisy and (grown := partings.outgrowth(self._reference, self._run, self._again)):
+            step = self._labels.update(grown.update)
+            raise Unchecked(f"by {step}, the gradients differ in size by {grown.size:.0%}, more than between two runs")
         if len(found.matched) < sum(self._reference.counts.values()) - len(reference.counts):
             raise Unchecked(f"their rounding differs, and only {len(found.matched):,} updates can be kept to compare")
         evidence = (
             f"{counted(len(found.matched), 'update')} compared, with both given the same weights at every step: "
             f"each has the same gradients{_closeness(found.drift, reference.noise_level)}"
         )
-        close = f"on their own weights, the first {counted(len(live.matched), 'update')} stay close"
-        return Sameness("sound", (evidence, *[close] * bool(live.matched)))
+        if not (live.difference or live.drifted):
+            return Sameness("sound", (evidence, "on their own weights, they stay close throughout"))
+        assumes = (
+            f"no part of the edit acts only on the weights that training reaches after "
+            f"{counted(len(live.matched), 'update')}, where the two have drifted too far apart to be compared"
+        )
+        return Sameness("sound", (evidence,), assumes=assumes)
 
     def _steady(self) -> tuple[Run, Run] | None:
         """The two again, with rounding kept from building up. None where such runs would not show as much."""
@@ -182,7 +192,9 @@ class _Judge:
             twin = next(each for each in run.updates if (each.optimizer, each.number) == (ours.optimizer, ours.number))
             size, place = gap(ours.values, twin.values)
             start = f", and {labels.parameter(ours.optimizer, place)} starts from other values"
-            reason = f"they first part {labels.parting(difference)}{start * (not ours.number and size > TOLERANCE)}"
+            # An update by hand is seen only once it is made.
+            is_start = not ours.number and ours.optimizer != MANUAL and size > TOLERANCE
+            reason = f"they first part {labels.parting(difference)}{start * is_start}"
         before = sum(each.time < ours.time for each in found.matched)
         agreed = (f"the {counted(before, 'update')} compared before that agree{'s' * (before == 1)}",) * bool(before)
         return Sameness("refused", agreed, reason, ours.number + 1)

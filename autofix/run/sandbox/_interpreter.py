@@ -14,7 +14,7 @@ from pathlib import Path
 from autofix.model.job import InputError
 
 ADVICE = "Name the interpreter that runs your script with --python PATH."
-_HAS_TORCH = "import importlib.util, sys; del sys.path[0]; print(bool(importlib.util.find_spec('torch')))"
+_HAS_TORCH = "import sys; del sys.path[0]; import importlib.util; print(bool(importlib.util.find_spec('torch')))"
 _IS_OLD = "import sys; sys.version_info < (3, 8) and sys.stdout.write(sys.version.split()[0])"
 
 
