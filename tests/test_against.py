@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -92,10 +91,6 @@ class Repository:
         with open_session(job, Options(**options)) as session:
             return session.verify_against("HEAD", changes)
 
-    def autofix(self, *words):
-        command = [sys.executable, "-m", "autofix", "verify", *words]
-        return subprocess.run(command, cwd=self.folder, capture_output=True, text=True, stdin=subprocess.DEVNULL)
-
 
 @pytest.fixture
 def repository(tmp_path):
@@ -165,9 +160,9 @@ def test_an_edit_of_a_healthy_revision(repository, files, grade, said):
 
 @pytest.mark.parametrize("is_writable", [False, True])
 def test_an_added_file_is_hidden_from_the_revision_and_stays_on_disk(repository, is_writable):
-    repository.commit(train("print(", "assert not __import__('os').path.exists('extra/new.txt')\nprint("))
+    repository.commit({"train.py": HEALTHY + "assert not __import__('os').path.exists('extra/new.txt')\n"})
     repository.commit({"extra/old.txt": ""})
-    repository.write({"train.py": TRAIN, "extra/new.txt": "kept"})
+    repository.write({"train.py": HEALTHY, "extra/new.txt": "kept"})
     repository.git("add", "-A")
     access = Access(writable=(repository.folder / "extra",) * is_writable)
     assert repository.verdict(access=access).grade == "exact"
@@ -250,6 +245,15 @@ def test_under_noise_a_refactoring_passes_and_a_small_change_does_not(repository
     repository.write({"train.py": noisy.replace("loss.backward", "(loss * (1 + 0.02 * (step > 30))).backward")})
     verdict = repository.verdict()
     assert (verdict.grade, verdict.parts_at) == ("refused", 32), verdict
+
+
+def test_under_noise_a_change_that_acts_only_on_learned_weights_does_not_pass(repository):
+    drawn = "1 + (__import__('secrets').randbelow(2001) / 1000 - 1) / 200"
+    noisy = TRAIN.replace("loss.backward", f"(loss * ({drawn})).backward")
+    repository.commit({"train.py": noisy})
+    repository.write({"train.py": noisy.replace("(loss *", "(loss * (1.15 if net.second.bias.sum() < -1 else 1) *")})
+    verdict = repository.verdict()
+    assert verdict.grade == "unchecked" and "differ in size" in verdict.reason, verdict
 
 
 def test_every_process_is_compared(repository):
@@ -351,9 +355,17 @@ def test_bad_input_is_named(repository, tmp_path_factory, monkeypatch):
             read_revision(name, repository.folder)
     with pytest.raises(InputError, match="needs a git repository"):
         read_revision("HEAD", tmp_path_factory.mktemp("bare"))
-    for options in ((), ("--patch", "x", "--against", "HEAD")):
-        done = repository.autofix(*options, "train.py")
-        assert done.returncode == 2 and "exactly one of" in done.stderr
+    monkeypatch.chdir(repository.folder)
+    repository.write({"new.py": ""})
+    for given, said in {
+        "train.py": "exactly one of",
+        "--patch x --against HEAD train.py": "exactly one of",
+        "--patch x --steps 3 train.py": "go with --against",
+        "--against HEAD --share gone train.py": "gone is not one",
+        "--against HEAD python new.py": "HEAD has no new.py",
+    }.items():
+        with pytest.raises(InputError, match=said):
+            CliRunner().invoke(app, ["verify", *given.split()], catch_exceptions=False)
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="needs git"):
         read_revision("HEAD", repository.folder)

@@ -12,11 +12,12 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from autofix.run.sandbox import best_layer
-from tests.cli.programs import HEALTHY, HOISTED, REPAIRED
+from tests.cli.programs import HEALTHY, HOISTED, IN_PLACE, REPAIRED
 from tests.cli.test_commands import MANY_LOSSES
 
 pytestmark = pytest.mark.skipif(best_layer() == "redirect", reason="needs a sandbox that asks for no consent")
 PATIENCE = 120
+FOR_A_GPU = IN_PLACE.replace("requires_grad", "device='cuda', requires_grad")
 
 
 @asynccontextmanager
@@ -97,6 +98,13 @@ def test_an_agent_diagnoses_verifies_answers_and_applies(project, autofix):
         added = [line[1:] for line in answer["diff"].splitlines()[2:] if line.startswith("+")]
         assert added
         assert set(added) <= set(script.read_text().splitlines()) - set(MANY_LOSSES.splitlines())
+
+        script.write_text("import os\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\n" + FOR_A_GPU)
+        assert "`--device cpu` runs it" in (await agent.call("diagnose", "train.py"))["notes"][0]
+        found = await agent.call("diagnose", "train.py", device="cpu")
+        (project / "pyproject.toml").write_text('[tool.autofix]\ndevice = "cpu"\n')
+        verdict = await agent.call("verify", "train.py", patch=found["diff"])
+        assert (verdict["grade"], "in place of CUDA" in verdict["notes"][0]) == ("exact", True)
 
         fits = await agent.call("explain", text="RuntimeError: grad can be implicitly created only for scalar outputs")
         assert list(fits["kinds"]) == ["non-scalar"]

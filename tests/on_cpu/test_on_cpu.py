@@ -3,12 +3,19 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from autofix.model.job import Options
+from autofix.model.plan import Plan
+from autofix.model.program import Files, Program
 from autofix.model.report import FileChange
-from tests.cases import Bench
+from autofix.run.runner import Runner
+from autofix.run.sandbox import Sandbox, job_for
+from tests.cases import PYTHON, Bench
+from tests.cli.programs import HEALTHY
 
 CARRIED = """\
 import torch
@@ -109,7 +116,7 @@ def test_only_an_error_about_a_missing_gpu_suggests_the_flag(bench):
         assert any("`--device cpu` runs it" in note for note in report.notes) == is_suggested, report.script_error
 
 
-def test_the_setting_holds_for_a_trace_of_spawned_ranks(tmp_path):
+def test_the_setting_holds_for_a_trace_of_ranks(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[tool.autofix]\ndevice = "cpu"\n')
     (tmp_path / "train.py").write_text(
         "import torch\n"
@@ -119,7 +126,7 @@ def test_the_setting_holds_for_a_trace_of_spawned_ranks(tmp_path):
         "    y += 1\n"
         "    y.sum().backward()\n"
         "if __name__ == '__main__':\n"
-        "    torch.multiprocessing.spawn(main, nprocs=torch.cuda.device_count())\n"
+        "    torch.multiprocessing.start_processes(main, nprocs=torch.cuda.device_count(), start_method='fork')\n"
     )
 
     def autofix(*words):
@@ -129,3 +136,12 @@ def test_the_setting_holds_for_a_trace_of_spawned_ranks(tmp_path):
     assert traced.returncode == 0 and "in place of CUDA" in " ".join(traced.stderr.split())
     report = json.loads(autofix("propose", "--trace", "job.trace", "--format", "json").stdout)
     assert [finding["culprit"]["line"] for finding in report["findings"]] == [5]
+
+
+@pytest.mark.setups
+def test_it_holds_for_each_new_python_of_a_shell_script_traced_or_not(tmp_path):
+    (tmp_path / "train.py").write_text(HEALTHY.replace("requires_grad", "device='cuda', requires_grad"))
+    job, options = job_for(["python train.py && python train.py"], tmp_path, PYTHON), Options(device="cpu")
+    with Sandbox(replace(job, turn=1), options.access) as sandbox:
+        run = Runner(sandbox, options).run(Program(Files({})), Plan())
+    assert (run.ending, run.backward_count) == ("finished", 5), run.stderr
