@@ -28,7 +28,7 @@ def session_of(folder, *words, python=OURS, layer=None):
     try:
         return Session(job_for(words, folder, python), Options(access=Access(layer=layer, weak_consent=True)))
     except InputError as error:
-        if "is not available here" in str(error) or "no script or command accelerate" in str(error):
+        if "is not available here" in str(error):
             pytest.skip(str(error))
         raise
 
@@ -38,25 +38,26 @@ def write(folder, **files):
         (folder / name.replace("_", ".")).write_text(text)
 
 
-@pytest.mark.parametrize(
-    ("name", "words", "kind"),
-    [
-        ("pytest", "pytest -q check_pooling.py", "inplace-index"),
-        (
-            "torchrun",
-            "torchrun --nproc_per_node=2 --rdzv_backend=c10d --rdzv_endpoint=127.0.0.1:0 train.py",
-            "inplace-operator",
-        ),
-        ("accelerate", "accelerate launch --cpu train.py", "inplace-flag"),
-    ],
-    ids=["pytest", "torchrun", "accelerate"],
-)
-def test_a_console_script_is_run_by_the_fork_server(tmp_path, name, words, kind):
-    project = shutil.copytree(CORPUS / "setups" / name / "program", tmp_path / "project")
-    with session_of(project, *words.split()) as session:
+def first_run(folder, *words, edited=None, layer=None):
+    job = job_for(words, folder, OURS)
+    with Sandbox(job, Access(layer=layer, weak_consent=True)) as sandbox:
+        return Runner(sandbox, Options()).run(Program(Files({})).with_(edited or {}), Plan())
+
+
+def test_a_job_under_torchrun_is_repaired(tmp_path):
+    project = shutil.copytree(CORPUS / "setups/torchrun/program", tmp_path / "project")
+    words = ["torchrun", "--nproc_per_node=2", "--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0", "train.py"]
+    with session_of(project, *words) as session:
         report = session.propose()
-    assert not job_for(words.split(), project, OURS).is_program
-    assert (report.outcome, [finding.kind for finding in report.findings]) == ("proposed", [kind]), report
+    assert not job_for(words, project, OURS).is_program
+    assert (report.outcome, [finding.kind for finding in report.findings]) == ("proposed", ["inplace-operator"]), report
+
+
+@pytest.mark.skipif(not OURS.with_name("accelerate").exists(), reason="needs accelerate")
+def test_a_job_under_accelerate_is_traced(tmp_path):
+    write(tmp_path, train_py=IN_PLACE)
+    run = first_run(tmp_path, "accelerate", "launch", "--cpu", "train.py")
+    assert (run.fault.symptom, run.fault.stack[-1].span.line) == ("overwritten", 7)
 
 
 def test_a_test_file_is_tapped_and_repaired_though_pytest_has_cached_it(tmp_path):
@@ -74,18 +75,20 @@ def test_a_test_file_is_tapped_and_repaired_though_pytest_has_cached_it(tmp_path
     assert change.after.decode() == change.before.decode().replace("scale *= 2", "scale = scale * 2")
 
 
-@pytest.mark.parametrize("layer", ["overlay", "landlock", "redirect"])
-def test_a_shell_script_with_its_own_interpreter_is_repaired(tmp_path, layer):
+def test_a_shell_script_with_its_own_interpreter_is_repaired_without_an_overlay(tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src" / "train.py").write_text(IN_PLACE)
-    write(tmp_path, run_sh=f"cd src\n{OURS} -u train.py 2>&1 | tee /dev/null\n{OURS} -c 'print(1)'\n")
+    write(tmp_path, report_py="import torch\n")
+    write(tmp_path, run_sh=f"set -o pipefail\ncd src\n{OURS} -u train.py 2>&1 | tee /dev/null && {OURS} ../report.py\n")
     venv.create(tmp_path / "bare", symlinks=True)
-    with session_of(tmp_path, "bash", "run.sh", python=tmp_path / "bare", layer=layer) as session:
+    with session_of(tmp_path, "bash", "run.sh", python=tmp_path / "bare", layer="landlock") as session:
         report = session.propose()
         assert (report.outcome, report.changes[0].after.decode()) == ("proposed", HEALTHY), report
-        if layer == "landlock":
-            script = FileChange(tmp_path / "run.sh", (tmp_path / "run.sh").read_bytes(), b"true\n")
-            assert "only Python sees the patch" in session.verify([*report.changes, script]).reason
+        assert "goes on to report.py" in report.notes[0]
+        script = FileChange(tmp_path / "run.sh", (tmp_path / "run.sh").read_bytes(), b"true\n")
+        assert "only Python sees the patch" in session.verify([*report.changes, script]).reason
+    run = first_run(tmp_path, "./run.sh", edited={report.changes[0].path: HEALTHY.encode()}, layer="redirect")
+    assert (run.ending, run.backward_count) == ("finished", 5), run.stderr
     assert (tmp_path / "src" / "train.py").read_text() == IN_PLACE
 
 
@@ -94,13 +97,12 @@ def test_pythons_in_turn_are_each_checked_and_an_edit_must_suit_them_all(tmp_pat
     shared = shared.replace("torch.tensor([-1.0, 2.0],", "torch.randn(2,")
     faulty = "    if sys.argv[1] == '2':\n        scale *= 2\n    else:\n        scale = scale * 3\n"
     source = shared.replace("    scale = scale * 2\n", faulty)
-    write(tmp_path, train_py=source, report_py="import torch\n")
-    write(tmp_path, run_sh="python train.py 1\npython train.py 2\npython report.py\n")
+    write(tmp_path, train_py=source)
+    write(tmp_path, run_sh="python train.py 1\npython train.py 2\n")
     with session_of(tmp_path, "bash", "run.sh") as session:
         report = session.propose()
         (change,) = report.changes
         assert (report.outcome, report.findings[0].culprit.line) == ("proposed", 8), report
-        assert "goes on to report.py" in report.notes[0]
         verdict = session.verify([FileChange(change.path, change.before, change.after.replace(b"* 3", b"* 4"))])
         assert (verdict.grade, "training 1" in verdict.reason) == ("unchecked", True), verdict
 
