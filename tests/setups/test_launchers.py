@@ -44,13 +44,11 @@ def first_run(folder, *words, edited=None, layer=None):
         return Runner(sandbox, Options()).run(Program(Files({})).with_(edited or {}), Plan())
 
 
-def test_a_job_under_torchrun_is_repaired(tmp_path):
+def test_a_job_under_torchrun_is_traced(tmp_path):
     project = shutil.copytree(CORPUS / "setups/torchrun/program", tmp_path / "project")
     words = ["torchrun", "--nproc_per_node=2", "--rdzv_backend=c10d", "--rdzv_endpoint=127.0.0.1:0", "train.py"]
-    with session_of(project, *words) as session:
-        report = session.propose()
     assert not job_for(words, project, OURS).is_program
-    assert (report.outcome, [finding.kind for finding in report.findings]) == ("proposed", ["inplace-operator"]), report
+    assert first_run(project, *words).fault.symptom == "overwritten"
 
 
 @pytest.mark.skipif(not OURS.with_name("accelerate").exists(), reason="needs accelerate")

@@ -81,6 +81,12 @@ struct Hooks : PrivateUse1HooksInterface {
   bool hasPrimaryContext(DeviceIndex) const override { return true; }
   bool isBuilt() const override { return true; }
   bool isAvailable() const override { return true; }
+  void resizePrivateUse1Bytes(const Storage& storage, size_t bytes) const override {
+    auto data = allocator.allocate(bytes);
+    if (auto kept = std::min(bytes, storage.nbytes())) memcpy(data.get(), storage.data(), kept);
+    storage.set_data_ptr_noswap(std::move(data));
+    storage.set_nbytes(bytes);
+  }
 };
 
 struct Guard : c10::impl::DeviceGuardImplInterface {
