@@ -47,7 +47,7 @@ def other_options(reference: Run, run: Run) -> Difference | None:
 
 
 def other_result(reference: Run, run: Run, limit: float) -> str | None:
-    """The weights and buffers at the end, and the saved ones. A file may hold more than before."""
+    """The weights and buffers at the end, and the saved ones. A file may hold more than before, or less."""
     ours, theirs = reference.learned, run.learned
     if not (ours and theirs):
         return None
