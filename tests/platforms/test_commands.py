@@ -69,7 +69,9 @@ def test_a_script_of_the_systems_shell(script):
 
 def test_run_names_the_culprit_and_passes_the_status_on(script):
     told = autofix("run", "train.py", status=1).stderr
-    assert b"inplace-operator" in told and b"`scale *= 2`" in told and b"\r\r" not in told, told.decode(errors="replace")
+    assert b"inplace-operator" in told and b"`scale *= 2`" in told and b"\r\r" not in told, told.decode(
+        errors="replace"
+    )
     script.write_text("import sys; print(sys.argv[1:]); sys.exit(7)")
     assert autofix("run", "train.py", "a b", '"', status=7).stdout.strip() == b"""['a b', '"']"""
 

@@ -1,4 +1,4 @@
-"""A run on a system without forks: its files, its output and its end. No script here imports torch."""
+"""A run on a system without forks: its files, its output and its end."""
 
 import importlib.machinery
 import importlib.util
@@ -7,14 +7,15 @@ import os
 import shutil
 import socket
 import sys
+import venv
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from autofix.guest.isolation import windows_paths
-from autofix.model.job import InputError, Job
-from autofix.run.sandbox import job_for
+from autofix.model.job import Access, InputError, Job
+from autofix.run.sandbox import Sandbox, job_for
 from tests.sandbox.support import PATIENCE, PYTHON, run, sandbox_for, snapshot, succeeds, write
 
 on_windows = pytest.mark.skipif(os.name != "nt", reason="needs Windows")
@@ -168,6 +169,38 @@ def test_a_grandchild_whose_parent_is_gone_ends_with_the_run(project, ending):
                 assert (exit.stopped, exit.status) == ((False, 0) if "exit" in ending else (True, -9))
                 with suppress(ConnectionError):  # how Windows tells that the other end was killed
                     assert line.recv(1) == b""
+
+
+@pytest.mark.skipif(sys.platform == "linux", reason="tests/sandbox covers workers that are forked")
+def test_a_data_loaders_worker_starts_from_the_runs_sources(project):
+    script = """
+        import torch
+
+        def doubled(batch):
+            return 2 * torch.tensor(batch)
+
+        if __name__ == "__main__":
+            torch.save(list(torch.utils.data.DataLoader(range(4), 2, num_workers=1, collate_fn=doubled)), "old.txt")
+            print(torch.load("old.txt"))
+    """
+    assert output_of(project, script) == "[tensor([0, 2]), tensor([4, 6])]\n"
+
+
+@on_windows
+def test_the_python_of_a_virtual_environment_runs_the_script(project, tmp_path):
+    venv.create(tmp_path / "venv")
+    write(
+        tmp_path,
+        {
+            "venv/Lib/site-packages/torch/__init__.py": "",
+            "venv/Lib/site-packages/torch/version.py": "__version__ = '2'",
+        },
+    )
+    script = "import sys; open('old.txt', 'w').close(); print(sys.prefix != sys.base_prefix); sys.exit(7)"
+    job = Job(("train.py",), project, tmp_path / "venv/Scripts/python.exe")
+    with Sandbox(job, Access(weak_consent=True)) as sandbox:
+        exit = run(sandbox, {project / "train.py": script})
+    assert (exit.status, exit.stdout, (project / "old.txt").read_text()) == (7, "True\n", "real"), exit.stderr
 
 
 def test_torch_is_not_imported_for_its_version(project, monkeypatch):

@@ -112,15 +112,3 @@ def test_a_server_outside_the_run_is_reached_only_with_leave(tmp_path, network):
         write(tmp_path, {"train.py": f"import socket; print(socket.socket().connect_ex({server.getsockname()}) == 0)"})
         with sandbox_for(tmp_path, "train.py", layer="seatbelt", network=network) as sandbox:
             assert succeeds(run(sandbox)) == f"{network}\n"
-
-
-@on_a_mac
-def test_data_loader_workers_work(tmp_path):
-    script = """
-        import torch
-        if __name__ == "__main__":
-            print(list(torch.utils.data.DataLoader(range(4), batch_size=2, num_workers=2)))
-    """
-    write(tmp_path, {"train.py": script})
-    with sandbox_for(tmp_path, "train.py", layer="seatbelt") as sandbox:
-        assert succeeds(run(sandbox)) == "[tensor([0, 1]), tensor([2, 3])]\n"
