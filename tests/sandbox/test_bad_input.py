@@ -4,12 +4,13 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
-from autofix.model.job import Access, InputError, Job
+from autofix.model.job import Access, InputError, Job, Layer
 from autofix.run.sandbox import LIMITS, ConsentNeeded, Sandbox, best_layer, find_python
-from tests.sandbox.support import LAYERS, require, write
+from tests.sandbox.support import require, write
 
 pytestmark = pytest.mark.usefixtures("own_server")
 
@@ -87,8 +88,8 @@ def test_the_weakest_layer_needs_consent(project):
 
 
 def test_every_layer_states_its_limits():
-    assert tuple(LIMITS) == LAYERS
-    assert best_layer() in LAYERS
+    assert tuple(LIMITS) == get_args(Layer)
+    assert best_layer() in LIMITS
 
 
 def test_where_namespaces_are_refused_the_next_layer_is_chosen(project):
