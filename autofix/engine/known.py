@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from autofix.flow.frontier import troubled_nodes
-from autofix.model.graph import Stack, spell
+from autofix.model.graph import spell
 from autofix.model.report import Finding, Related, Span
 from autofix.model.run import Fault, Run
 from autofix.model.wording import listed
+from autofix.run.one_run import OneRun
 
-_RUN_AGAIN = "Run the script under `autofix propose`, which repeats it and follows every value."
+RUN_AGAIN = "Run the script under `autofix propose`, which repeats it and follows every value."
 
 
-def as_known(finding: Finding, run: Run, vague: Collection[Stack]) -> Finding:
-    fault = run.fault
+def as_known(finding: Finding, only: OneRun) -> Finding:
+    run, fault = only.run, only.run.fault
     if fault is None or not fault.stack:
         return finding
     if fault.symptom == "not-finite":
@@ -24,11 +24,29 @@ def as_known(finding: Finding, run: Run, vague: Collection[Stack]) -> Finding:
         return _unplaced(finding, fault, "the loss has no graph", "One run does not show where it is cut.")
     if finding.kind == "ddp-unused":
         return _unplaced(finding, fault, finding.message, "One run does not show which parameter it is.")
-    is_vague = any(stack and _overlap(stack[-1].span, finding.culprit) for stack in vague)
+    is_vague = any(stack and _overlap(stack[-1].span, finding.culprit) for stack in only.vague)
     is_written_there = run.write and run.write.writer and _overlap(run.write.writer[-1].span, finding.culprit)
-    if finding.kind == "unknown" or (is_vague and not is_written_there):
+    if finding.kind == "unknown" or (is_vague and not is_written_there) or _needs_what_follows(finding, only, fault):
         return _of_unknown_cause(finding, run, fault)
     return _at_list_entry(finding, fault) if finding.kind == "carried-state" else finding
+
+
+def _needs_what_follows(finding: Finding, only: OneRun, fault: Fault) -> bool:
+    """One line calls backward twice, in two iterations or in one. Or keeping the graph would not be the end of it."""
+    run, call = only.run, fault.call
+    if call is None:
+        return False
+    if finding.kind == "shared-graph":
+        freers = [run.backwards[index] for index in call.revisits if index in run.backwards]
+        return bool(only.moved) or any(each.stack == call.stack for each in freers)
+    if finding.kind not in ("hoisted", "frozen-input"):
+        return False
+    groups: dict[object, set[bool]] = {}
+    for each in fault.graph.variables:
+        if each.role == "optimizer" and each.optimizer in call.feeds and each.path[-1][0] in ("list", "tuple", "dict"):
+            groups.setdefault(each.path[:-1], set()).add(each.optimizer in run.counts)
+    is_amid_optimizers = {True, False} in groups.values()
+    return is_amid_optimizers or (finding.kind == "hoisted" and not run.counts)
 
 
 def _at_list_entry(finding: Finding, fault: Fault) -> Finding:
@@ -49,7 +67,7 @@ def _overlap(one: Span, other: Span) -> bool:
 
 
 def _unplaced(finding: Finding, fault: Fault, message: str, detail: str, *related: Related) -> Finding:
-    return Finding(finding.kind, message, detail, fault.stack[-1].span, "fails here", related, advice=_RUN_AGAIN)
+    return Finding(finding.kind, message, detail, fault.stack[-1].span, "fails here", related, advice=RUN_AGAIN)
 
 
 def _of_nan(finding: Finding, run: Run, fault: Fault) -> Finding:

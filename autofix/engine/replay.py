@@ -75,6 +75,8 @@ def _diagnosed(context: Context, read: Read) -> Finding:
     answers = list(edits.values())[:MOST_ANSWERS]
     finding = (answers[0][1].finding or answers[0][0].finding) if answers else options[0][1].finding
     if not context.flow:  # which alone could show that a value from the last iteration is no state
+        # Without it, an edit that would blame another line is merely the one that could be written.
+        finding = answers[0][0].finding if answers and answers[0][0].finding.kind == "hoisted" else finding
         finding = next((option.finding for option, _ in answers if option.finding.kind == "carried-state"), finding)
     asks = must_ask(has_edit, conflict.has_default)
     risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
@@ -122,7 +124,7 @@ class Replay:
             only = self._only_run()
             self._first = only.run
             finding = finding_of(only.run, lambda _: only.sequel, self._read, options, cwd)
-            self.finding = finding and as_known(finding, only.run, only.vague)
+            self.finding = finding and as_known(finding, only)
             return
         self._first = self._run(Plan())
         self.finding = finding_of(self._first, self._run, self._read, options, cwd)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
 import shlex
 import sys
 import tempfile
@@ -20,8 +21,10 @@ from autofix.model.job import InputError, Options
 from autofix.model.plan import Plan
 from autofix.model.report import Finding
 from autofix.run import trace_file
+from autofix.run.facts import Fact
 from autofix.run.trace_file import Recording, Take, plan_key
 
+_QUOTES = "'\""
 _IN_A_NOTEBOOK = "For a checked repair, run: %load_ext autofix, and then %autofix"
 
 
@@ -57,8 +60,18 @@ def _recording(request: dict[str, Any]) -> Recording:
     sources = {
         Path(file): text.encode("latin-1") for file, text in request["sources"].items() if json.dumps(file) in named
     }
+    _hide_keys(facts, b"\n".join(sources.values()).decode(errors="replace"))
     take = Take(plan_key(Plan().as_json()), [facts], "fault")
     return Recording(request["started"], rank, [rank], None, [take], sources)
+
+
+def _hide_keys(facts: list[Fact], source: str) -> None:
+    """A dictionary's key may be the job's data, such as a patient's name, unless the source spells it."""
+    numbers: dict[str, int] = {}
+    variables = (each for fact in facts if fact["fact"] == "graph" for each in fact["variables"])
+    for step in (step for each in variables for step in each["path"]):
+        if step[0] == "dict" and not re.search(rf"(?<!\w){re.escape(step[1].strip(_QUOTES))}(?!\w)", source):
+            step[1] = f"'key {numbers.setdefault(step[1], len(numbers) + 1)}'"
 
 
 def _saved(recording: Recording, output: Path, cwd: Path, rank: int | None) -> str:
@@ -74,7 +87,7 @@ def _saved(recording: Recording, output: Path, cwd: Path, rank: int | None) -> s
     except (InputError, OSError) as error:
         return f"No trace is saved: {error}"
     name = shlex.quote(os.path.relpath(file, cwd) if file.is_relative_to(cwd) else str(file))
-    return f"The trace is saved. Next, with the script and its arguments for a checked repair: autofix propose --trace {name}"
+    return f"The trace is saved. Next: autofix propose --trace {name}  (add the command to have the repair checked)"
 
 
 def _show(page: Page, finding: Finding, recording: Recording, cwd: Path, speaker: str) -> None:

@@ -20,6 +20,8 @@ class OneRun:
         self.run = _with_tail_in_the_past(replace(reader.run(), ending="fault"))
         self.vague = [reader.stack(fact["site"]) for fact in reader.of("vague")]
         """The calls of modules inside which the watch did not see each line."""
+        self.moved = next((reader.stack(fact["site"]) for fact in reader.of("moved")), ())
+        """Where a weight was written by hand after the last backward call."""
         self.sequel = continued(self.run)
         """Stands in for every further run."""
         if self.sequel is self.run:

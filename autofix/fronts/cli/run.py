@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,27 +29,13 @@ def run(
 
     COMMAND is a script, `-m MODULE` or any program. Its input, output, signals and exit code are its own.
     """
-    from autofix.guest import live
-    from autofix.run.sandbox import find_python
+    from autofix.files.state import state_folder
+    from autofix.guest.live import DEFAULT_OUTPUT
+    from autofix.run.real_job import become
     from autofix.run.trace_file import check_writable
 
     if not command:
         raise InputError("Name the command to run, as in `autofix run train.py` or `autofix run bash run.sh`.")
-    if command[0].endswith(".ipynb"):
-        raise InputError("A notebook cannot be run from here. Put `import autofix; autofix.watch()` in its first cell.")
-    if command[0] == "-m" or command[0].endswith(".py") or not shutil.which(command[0]):
-        if command[0] != "-m" and not (working_folder() / command[0]).exists():
-            raise InputError(f"There is no script or program {command[0]}.")
-        if command[0].endswith(".sh"):
-            raise InputError(f"{command[0]} is not a program on the path. Put `bash` before it.")
-        command = [str(find_python(python)), *command]
     if output:
         check_writable(output)
-    environment = live.Settings.of_this_process(output or live.DEFAULT_OUTPUT).environment()
-    # Python ignores these two, and the job would inherit that.
-    for name in {"SIGPIPE", "SIGXFSZ"} & set(dir(signal)):
-        signal.signal(getattr(signal, name), signal.SIG_DFL)
-    try:
-        os.execvpe(command[0], command, {**os.environ, **environment})
-    except OSError as error:
-        raise InputError(f"Cannot run {command[0]}: {error.strerror}.") from error
+    become(command, working_folder(), python, output or Path(DEFAULT_OUTPUT), state_folder())

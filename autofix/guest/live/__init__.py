@@ -17,6 +17,7 @@ from ..isolation.patching import when_imported
 from .guard import guarded
 
 VARIABLE = "_AUTOFIX_WATCH"
+OUR_CACHE = "_AUTOFIX_WATCH_CACHE"
 DEFAULT_OUTPUT = "autofix.trace"
 _STARTED = "_autofix_watches"
 
@@ -38,13 +39,14 @@ class Settings(NamedTuple):
         path = [os.path.abspath(entry) for entry in sys.path if os.path.realpath(entry) not in users - {home}]
         return cls(os.path.abspath(output), cwd, time.time(), sys.executable, [*path, home])
 
-    def environment(self) -> dict[str, str]:
-        """What makes every interpreter that a command starts watch itself."""
-        return {VARIABLE: json.dumps(self), "PYTHONPATH": run.search_path(os.environ.get("PYTHONPATH", ""))}
+    def as_text(self) -> str:
+        return json.dumps(self)
 
 
 def join_job() -> None:
     """Called as a new interpreter starts under `autofix run`."""
+    if sys.pycache_prefix == os.environ.get(OUR_CACHE, ""):  # Another installation of Python: see `bytecode`.
+        sys.pycache_prefix = os.environ.get(run.USERS_CACHE) or None
     start(Settings(*json.loads(os.environ[VARIABLE])))
 
 

@@ -37,6 +37,9 @@ def of_error(watcher: Watcher, error: BaseException, symptom: str, reason: str) 
             sources = [each[:2] for each in watcher.ledger.unused(trainer)]
             facts.append({"fact": "unused", "optimizer": trainer.number, "sources": sources})
         details["nested"] = failed.is_nested
+        latest = watcher.ledger.calls[-1].time if watcher.ledger.calls else Clock.now
+        moves = [each for each in list(watcher.writes.log) if each.is_trainable and each.time > latest]
+        facts += [{"fact": "moved", "site": each.describe()["writer"]} for each in moves[-1:]]
         if symptom == "unused-input":
             details.update(causes.unused_inputs(graph, [each() for each in failed.inputs]))
         node = probing.failed_node(graph, str(error)) if symptom in ("overwritten", "freed") else None
@@ -56,7 +59,7 @@ def of_error(watcher: Watcher, error: BaseException, symptom: str, reason: str) 
 
 
 def of_nan(watcher: Watcher, site: Site, backward: int, birth: dict[str, Any] | None) -> list[dict[str, Any]]:
-    graph = {"fact": "graph", "call": None, "roots": [], "nodes": [], "variables": []}
+    graph: dict[str, Any] = {"fact": "graph", "call": None, "roots": [], "nodes": [], "variables": []}
     births = [{"fact": "birth", **birth}] if birth else []
     return _with_history(watcher, [graph, *births], "not-finite", site, {"backward": backward})
 

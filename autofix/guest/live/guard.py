@@ -12,6 +12,14 @@ from typing import Any, Callable, ClassVar, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_set_compiler: Callable[[Any], Any] = lambda callback: None  # noqa: E731
+
+
+def keep_from_compiler(set_eval_frame: Callable[[Any], Any]) -> None:
+    """Inside a compiled function, torch would try to compile all that the watch calls."""
+    global _set_compiler
+    _set_compiler = set_eval_frame
+
 
 class Guard:
     is_off = False
@@ -24,13 +32,19 @@ def guarded(function: _Function) -> _Function:
 
     @functools.wraps(function)
     def wrapper(*args: Any) -> Any:
+        if Guard.is_off:
+            return None
+        compiler = _set_compiler(None)
         try:
-            return None if Guard.is_off else function(*args)
+            return function(*args)
         except Exception as error:
             if _is_from_a_signal_handler(error):
                 raise
             _switch_off(error)
             return None
+        finally:
+            if compiler is not None:
+                _set_compiler(compiler)
 
     return cast(_Function, wrapper)
 

@@ -61,6 +61,7 @@ class Ledger:
         self.manual = Trainer(MANUAL, None)
         self.backwards = 0
         self.counts: dict[int, int] = {}
+        self.update_count = 0
         self.last_update = -1
         self.calls: deque[Backward] = deque(maxlen=_KEPT)
         self.updates: deque[dict[str, Any]] = deque(maxlen=_KEPT)
@@ -139,7 +140,11 @@ class Ledger:
             leaf.updated = leaf.seen
         fields = {"optimizer": trainer.number, "number": trainer.steps, "time": time, "backwards": self.backwards}
         self.updates.append({**fields, "site": site, "rates": [], "sources": [each[:2] for each in sources]})
+        self.counts.pop(trainer.number, None)
         self.counts[trainer.number] = trainer.steps = trainer.steps + 1
+        if len(self.counts) > _KEPT:  # a job may make an optimizer for each task
+            del self.counts[next(iter(self.counts))]
+        self.update_count += 1
         self.last_update = time
 
     def before_step(self, trainer: Trainer, site: Site) -> None:

@@ -71,23 +71,28 @@ class Origins:
         self._before_flagged = before_flagged
         self._return: weakref.ref[_Return] | None = None
         self._is_skipping = False
-        self._is_on = True
+        self._is_on, self._has_stopped = True, False
         self._left = _OPENING_NODES
         self._last_tick = time.perf_counter(), time.process_time(), next_number()
         self._rates: deque[tuple[float, int]] = deque(maxlen=8)
         torch.fx.traceback.format_stack = self._format_stack
-        torch.set_anomaly_enabled = self._set_wish  # type: ignore[assignment]
+        torch.set_anomaly_enabled = self._set_wish
         torch.is_anomaly_enabled = lambda: self._wish[0]
         torch.is_anomaly_check_nan_enabled = lambda: self._wish[1]
-        Guard.undo.append(lambda: self.switch(False))
+        Guard.undo.append(self.stop)
         self.switch(True)
+
+    def stop(self) -> None:
+        """For good."""
+        self._has_stopped = True
+        self.switch(False)
 
     def _set_wish(self, enabled: bool, check_nan: bool = True) -> None:
         self._wish = enabled, check_nan
         self.switch(self._is_on)
 
     def switch(self, on: bool) -> None:
-        self._is_on = on = on and not Guard.is_off
+        self._is_on = on = on and not self._has_stopped
         pending = self._return and self._return()
         if pending:  # the call has not returned, or something holds its frame: the place is not known after all
             pending.__class__ = _Spent  # type: ignore[assignment]

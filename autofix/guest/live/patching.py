@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
+
+import torch
 
 from ..tracer.patching import is_compiling
 
@@ -11,6 +14,24 @@ from ..tracer.patching import is_compiling
 def leave_traceback(error: BaseException) -> None:
     """Before a bare `raise` in a stand-in, so that the job's traceback reads as it would without the watch."""
     error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+
+
+@contextlib.contextmanager
+def unseen() -> Iterator[None]:
+    """The job's modes, such as a counter of operations or a tracer of graphs, do not meet what the watch computes."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
+        yield
+
+
+def before(kind: Any, name: str, prepare: Callable[[], None]) -> None:
+    method = getattr(kind, name)
+
+    @functools.wraps(method)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        prepare()
+        return method(*args, **kwargs)
+
+    setattr(kind, name, wrapper)
 
 
 def after(kind: Any, name: str, adopt: Callable[[Any], None]) -> None:

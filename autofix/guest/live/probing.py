@@ -75,7 +75,7 @@ def writer(node: Any, message: str, writes: Writes, ledger: Ledger) -> dict[str,
 
     for write in reversed(list(writes.log)):
         if write.version == expected and is_victim(write.counter):
-            return write.describe()
+            return dict(write.describe())
     for step in reversed(ledger.steps):
         pairs = zip(step.trainer.leaves, step.versions)
         if any(version == expected and is_victim(leaf.tensor()) for leaf, version in pairs):

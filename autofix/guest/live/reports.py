@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..tracer.errors import fault_behind
+from ..tracer.errors import fault_behind, hint
 from ..tracer.patching import wrap
 from ..tracer.sites import Site, is_users
 from . import Settings, failure
@@ -46,7 +46,7 @@ class Reports:
         # A forked process ends without `atexit`.
         wrap(multiprocessing.process.BaseProcess, "_bootstrap", self._after_process)
         atexit.register(self._at_exit)
-        self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._shell: Any = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         if self._shell is not None:
             self._adopt_cells()
             wrap(self._shell.compile, "cache", self._cell_compiled)
@@ -120,7 +120,7 @@ class Reports:
         held, self._held = self._held, None
         if held:
             self._tell(held)
-        else:
+        elif shown is None or hint(shown) == "not-finite":  # After another error, reading a device could hang.
             self._watcher.spoilage.look()
 
     def _request(self, facts: list[dict[str, Any]]) -> str:

@@ -5,7 +5,9 @@ The numbers stay on their device, and are read only together with the weights, n
 
 from __future__ import annotations
 
+import contextlib
 import math
+import os
 import re
 from collections import deque
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,9 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 
 from ..tracer.boundary import Call
+from ..tracer.devices import is_capturing
 from ..tracer.graph import Graph, name_of, node_of
 from ..tracer.nodes import Origin
 from ..tracer.sites import Site
+from .patching import unseen
 from .probing import saved
 
 if TYPE_CHECKING:
@@ -27,6 +31,7 @@ _MOST_RISKS = 8
 _RISKY = re.compile(r"(Sqrt|Log|Log2|Log10|Pow|Div|Acos|Asin|Atanh|Exp)Backward\d")
 _STOPS_IT = re.compile(r"(Relu|Threshold|Clamp|ClampMin|Hardtanh|S?Where|MaskedFill)Backward")
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_added_device = getattr(torch._C, "_get_privateuse1_backend_name", str)
 
 
 class _Risk(NamedTuple):
@@ -61,18 +66,23 @@ class Spoilage:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._ledger = watcher, watcher.ledger
         self._readings: deque[_Reading] = deque(maxlen=2 * _EVERY)
-        self._is_due = self._is_told = False
+        self._is_told = False
+        if hasattr(os, "register_at_fork"):  # A child that does not train must not compute: it could hang.
+            os.register_at_fork(after_in_child=self._readings.clear)
 
     def before_backward(self, call: Call, roots: Any, graph: Graph | None) -> None:
         number = self._ledger.backwards
         loss = roots[0]
-        if self._is_told or not call.accumulates or (loss.is_cuda and torch.cuda.is_current_stream_capturing()):
+        if self._is_told or not call.accumulates or is_capturing():
             return
-        with torch.no_grad():
-            value = loss.clone() if _is_readable(loss) and loss.numel() == 1 else None
-            risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
-        self._readings.append(_Reading(number, call.site, sum(self._ledger.counts.values()), value, risks))
-        is_known_bad = value is not None and value.device.type == "cpu" and not math.isfinite(value)
+        try:
+            with unseen():
+                value = loss.clone() if _is_readable(loss) and loss.numel() == 1 else None
+                risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
+                is_known_bad = value is not None and value.device.type == "cpu" and not math.isfinite(value)
+        except RuntimeError:  # the device is full or has failed, which the job will find out by itself
+            return
+        self._readings.append(_Reading(number, call.site, self._ledger.update_count, value, risks))
         if is_known_bad or number % _EVERY == 0 or number & (number - 1) == 0:
             self.look()
 
@@ -80,7 +90,7 @@ class Spoilage:
         if self._is_told or not self._readings:
             return
         leaves = (leaf for leaf in self._ledger.leaves.known() if leaf.trainers)
-        weights = [getattr(tensor, "_local_tensor", tensor) for tensor in (leaf.tensor() for leaf in leaves)]
+        weights: list[Any] = [getattr(tensor, "_local_tensor", tensor) for tensor in (leaf.tensor() for leaf in leaves)]
         if not _has_nan([each for each in weights if _is_readable(each) and each.numel()]):
             return
         self._is_told = True
@@ -160,14 +170,15 @@ def _is_readable(tensor: Any) -> bool:
         is_dense
         and tensor.is_floating_point()
         and tensor.element_size() > 1
-        and tensor.device.type in ("cpu", "cuda", "mps")
+        and tensor.device.type in ("cpu", "cuda", "mps", "xpu", _added_device())
     )
 
 
 def _has_nan(tensors: list[Any]) -> bool:
     """One transfer for each device. A maximum cannot overflow, and an infinity may be a mask."""
     tops: dict[Any, list[Any]] = {}
-    with torch.no_grad():
+    with unseen(), contextlib.suppress(RuntimeError):  # as above
         for tensor in tensors:
             tops.setdefault((tensor.device, tensor.dtype), []).append(tensor.max())
         return any(bool(torch.stack(each).isnan().any()) for each in tops.values())
+    return False

@@ -122,5 +122,5 @@ class _Closure:
             self._pause_writes(True)
 
 
-def _subclasses(kind: type) -> list[Any]:
+def _subclasses(kind: Any) -> list[Any]:
     return [each for child in kind.__subclasses__() for each in (child, *_subclasses(child))]

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import torch
+
 from ..isolation.patching import when_imported
 from ..tracer import compiled
+from ..tracer.sites import count_sites
 from . import Settings
 from .calls import Calls
-from .guard import guarded
+from .guard import guarded, keep_from_compiler
 from .ledger import Ledger
 from .origins import Origins
+from .patching import before
 from .reports import Reports
 from .spoilage import Spoilage
 from .steps import Steps
 from .writes import Writes
+
+_MOST_SITES = 10_000
+"""Each stack is remembered, and a model that recurses over its input never runs out of new ones."""
 
 
 class Watcher:
@@ -24,10 +33,24 @@ class Watcher:
         self.reports = Reports(self, settings)
         self.calls = Calls(self)
         Steps(self)
-        when_imported("torch._dynamo.eval_frame", guarded(lambda _: compiled.keep_out(__name__.rsplit(".", 2)[0])))
+        when_imported("torch._dynamo.eval_frame", self._hide_from_compiler)
+        when_imported("torch._dynamo.output_graph", self._yield_to_compiler)
+
+    @guarded
+    def _hide_from_compiler(self, _: Any) -> None:
+        compiled.keep_out(__name__.rsplit(".", 2)[0])
+        keep_from_compiler(torch._C._dynamo.eval_frame.set_eval_frame)
+
+    @guarded
+    def _yield_to_compiler(self, module: Any) -> None:
+        """It looks into `torch.Tensor` without asking descriptors, and would compile again whenever they change."""
+        before(module.OutputGraph, "__init__", self.writes.stop)
 
     def tick(self) -> None:
         """After every backward call and step."""
+        if count_sites() > _MOST_SITES:
+            self.origins.stop()
+            self.writes.stop()
         self.origins.tick()
         self.writes.tick()
         self.reports.tick()

@@ -67,7 +67,14 @@ class _Method:
     """Notices the look-up and hands out torch's own method, so the call itself is exactly as it was."""
 
     def __init__(self, method: Any, writes: Writes) -> None:
-        self._bind, self._writes = method.__get__, writes
+        self._method, self._bind, self._writes = method, method.__get__, writes
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """For code that reads the class's own table."""
+        return self._method(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._method, name)
 
     def __get__(self, tensor: Any, owner: Any = None) -> Any:
         if not self._writes.is_paused and type(tensor) in _PLAIN and not is_compiling():
@@ -81,23 +88,30 @@ class Writes:
         """During a step, which is logged as a whole."""
         self.log: deque[Write] = deque(maxlen=_KEPT)
         self._patches = Patches()
+        self._has_stopped = False
         self._left, self._filled = float(_BURST), time.perf_counter()
         self._built: weakref.WeakKeyDictionary[Any, Site] = weakref.WeakKeyDictionary()
         self._names = [name for name in dir(torch.Tensor) if name[-1] == "_" != name[0]]
         self._names += [f"__{name}__" for name in _OPERATORS.split()]
-        for kind in {each for each in vars(nn).values() if "inplace" in getattr(each, "__constants__", ())}:
+        flagged = (each for each in vars(nn).values() if isinstance(each, type) and _has_flag(each))
+        for kind in {base for each in flagged for base in each.__mro__ if _has_flag(base)}:
             if "__init__" in vars(kind):
                 after(kind, "__init__", self._note_module)
                 after(kind, "__setstate__", self._note_copy)
-        Guard.undo.append(self._patches.undo)
+        Guard.undo.append(self.stop)
         if hasattr(os, "register_at_fork"):  # a loader's worker writes a lot, and trains nothing
             os.register_at_fork(after_in_child=self._patches.undo)
         self.tick()
 
+    def stop(self) -> None:
+        """For good."""
+        self._has_stopped = True
+        self._patches.undo()
+
     def tick(self) -> None:
         now = time.perf_counter()
         self._left, self._filled = min(_BURST, self._left + (now - self._filled) * _PER_SECOND), now
-        if not self._patches and self._left > _BURST / 2:
+        if not (self._patches or self._has_stopped) and self._left > _BURST / 2:
             for name in self._names:
                 method = getattr(torch.Tensor, name, None)
                 if hasattr(method, "__get__") and name not in _KEEP_THE_VERSION:
@@ -134,12 +148,19 @@ class Writes:
         self._left -= 1
         if self._left < 0:
             self._patches.undo()
-        elif is_foreign_to_torch(frame.f_code.co_filename) or tensor.is_floating_point():
-            with contextlib.suppress(RuntimeError):  # inference, sparse and wrapped tensors have no such counter
+        if self._left < 0 or self._has_stopped or torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state():
+            return
+        # Inference, sparse and wrapped tensors have no such counter.
+        with torch._C.DisableTorchFunction(), contextlib.suppress(RuntimeError):
+            if is_foreign_to_torch(frame.f_code.co_filename) or tensor.is_floating_point():
                 base = tensor if tensor._base is None else tensor._base
                 traits = base.requires_grad and base.is_leaf, type(base) is nn.Parameter
                 place = here(), frame.f_code, frame.f_lasti
                 self.log.append(Write(_counter_of(tensor), tensor._version, Clock.now, *place, *traits, module))
+
+
+def _has_flag(kind: type) -> bool:
+    return "inplace" in getattr(kind, "__constants__", ())
 
 
 def _counter_of(tensor: Any) -> Any:

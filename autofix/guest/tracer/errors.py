@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+import dis
+from typing import Any, Iterator
 
 SYMPTOMS = (
     ("modified by an inplace operation", "overwritten"),
@@ -103,9 +104,19 @@ def fault_behind(shown: BaseException | None) -> tuple[BaseException, str, str] 
     """The earliest of autograd's errors in its chain, with the symptom and the reason."""
     for error in reversed(list(_chain(shown))):
         found = classify(error)
-        if found and error.__traceback__ and "Traceback (most recent" not in str(error):
+        is_original = found and error.__traceback__ and "Traceback (most recent" not in str(error)
+        if found and is_original and not (found[0] == "misuse" and _is_raised_outside_torch(error)):
             return (error, *found)
     return None
+
+
+def _is_raised_outside_torch(error: BaseException) -> bool:
+    """Words such as "` cannot be empty" are in many a library's own errors."""
+    last: Any = error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    is_raise = dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_raise and str(last.tb_frame.f_globals.get("__name__")).partition(".")[0] != "torch"
 
 
 def hint(error: BaseException) -> str | None:

@@ -125,6 +125,10 @@ def site_at(frames: tuple[Position, ...]) -> Site:
     return _by_frames.setdefault(frames, Site(len(_by_frames), frames))
 
 
+def count_sites() -> int:
+    return len(_by_offsets)
+
+
 def here() -> Site:
     """The caller's site. This runs once per autograd node, so it hashes ids: hashing code objects is slow."""
     frame: FrameType | None = _getframe(1)

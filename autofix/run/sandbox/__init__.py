@@ -1,7 +1,7 @@
 """Starts a run, shows it candidate sources, throws its writes away and ends it."""
 
 from autofix.run.sandbox._blame import blame
-from autofix.run.sandbox._command import job_for
+from autofix.run.sandbox._command import job_for, unquoted
 from autofix.run.sandbox._input import ReplayedInput, replayable
 from autofix.run.sandbox._interpreter import Interpreter, find_python
 from autofix.run.sandbox._layers import LIMITS, ConsentNeeded, best_layer, weakness
@@ -23,5 +23,6 @@ __all__ = [
     "job_for",
     "replayable",
     "sandbox_notes",
+    "unquoted",
     "weakness",
 ]

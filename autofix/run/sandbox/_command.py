@@ -38,7 +38,7 @@ def job_for(words: Sequence[str], cwd: Path, python: Path | None, is_trusted: bo
     """
     if any("\0" in word for word in words):
         raise InputError("The command holds a null character.")
-    variables, rest = _variables(_unquoted(list(words), cwd))
+    variables, rest = _variables(unquoted(list(words), cwd))
     if rest in ([], ["-m"]):
         raise InputError("Name a script to run, a module with -m MODULE, or a command.")
     command = _Command(cwd, python, variables, is_trusted)
@@ -156,7 +156,7 @@ class _Command:
         return python, f"{python.parent}{os.pathsep}{self._path}"
 
 
-def _unquoted(words: list[str], cwd: Path) -> list[str]:
+def unquoted(words: list[str], cwd: Path) -> list[str]:
     """For a whole command in one word."""
     if not words or not re.search(r"\s", words[0]) or (split_variables(words)[0] and len(words) > 1):
         return words
