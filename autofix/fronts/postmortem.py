@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from autofix.engine.known import RUN_AGAIN
 from autofix.engine.replay import Replay
 from autofix.fronts.report.crash import crash_name
 from autofix.fronts.report.escape import printable
@@ -44,6 +45,8 @@ def main() -> None:
     if finding:
         page.line()
         _show(page, finding, recording, cwd, "autofix" if rank is None else f"autofix, rank {rank}")
+        if finding.advice == RUN_AGAIN and not request["cells"]:
+            page.say(RUN_AGAIN)
         page.line(printable(next_step))
 
 

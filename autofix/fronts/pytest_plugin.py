@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 _IN_SANDBOX = "_AUTOFIX_RUN"
+_NOT_ALONE = "The fault did not show when this test ran alone in the sandbox. It may depend on an earlier test."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -81,7 +82,10 @@ class _Diagnoses:
         for test, report in self._failed.items():
             terminalreporter.write_line(f"autofix: diagnosing {test}")
             terminalreporter.flush()
-            text = self._diagnosis(test)
+            try:
+                text = self._diagnosis(test)
+            except KeyboardInterrupt:  # pytest's own summary is still to come
+                break
             if hasattr(report.longrepr, "addsection") and self._config.getoption("tbstyle") not in ("no", "line"):
                 report.longrepr.addsection("autofix", text)  # type: ignore[union-attr]
             else:
@@ -101,12 +105,18 @@ class _Diagnoses:
         ours += ["--no-cov"] * bool(config.getoption("cov_source", None))
         end = words.index("--") if "--" in words else len(words)
         command = ["-m", "pytest", *words[:end], *ours, f"--autofix-only={test}"]
-        done = subprocess.run(
+        with subprocess.Popen(
             [sys.executable, "-m", "autofix", "propose", "--python", sys.executable, "--format", "text", *command],
             cwd=config.invocation_params.dir,
             env={**os.environ, "PYTHONIOENCODING": "utf-8"},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-        return "\n".join(printable_lines((done.stderr + b"\n" + done.stdout).decode(errors="replace").strip()))
+            stdout=subprocess.DEVNULL,  # the patch, which the report shows too
+            stderr=subprocess.PIPE,
+        ) as process:
+            try:
+                report = process.communicate()[1].decode(errors="replace").strip()
+            except KeyboardInterrupt:
+                process.terminate()  # not killed, so that it ends its runs
+                process.communicate()
+                raise
+        return "\n".join([*[_NOT_ALONE] * (process.returncode in (0, 4)), *printable_lines(report)])

@@ -36,7 +36,7 @@ class Settings(NamedTuple):
         cwd = os.getcwd()
         users = {os.path.realpath(cwd), os.path.dirname(os.path.realpath((sys.argv or [""])[0]))}
         home = os.path.abspath(os.path.join(__file__, *[os.pardir] * 4))
-        path = [os.path.abspath(entry) for entry in sys.path if os.path.realpath(entry) not in users - {home}]
+        path = sorted(map(os.path.abspath, sys.path), key=lambda entry: os.path.realpath(entry) in users - {home})
         return cls(os.path.abspath(output), cwd, time.time(), sys.executable, [*path, home])
 
     def as_text(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,7 +18,7 @@ from ..tracer.terms import earlier_losses
 from .guard import guarded
 from .ledger import Backward
 from .origins import next_number, number_of
-from .patching import leave_traceback
+from .patching import is_under_way, leave_traceback
 from .probing import is_freed
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Calls:
         self._watcher, self._ledger, self._origins = watcher, watcher.ledger, watcher.origins
         self._engine = Variable._execution_engine
         self._current: Backward | None = None
+        self._thread = 0
         self._executed: list[Any] = []
         self._sorts: dict[Any, Call] = {}
         self._credit = _MOST_CREDIT
@@ -70,8 +72,10 @@ class Calls:
     def _begin(self, args: Any, kwargs: Any) -> Backward | None:
         given = {**dict(zip(_ARGUMENTS, args)), **kwargs}
         roots = given["tensors"]
-        if self._current is not None or is_compiling() or not _is_plain(roots):
+        is_nested = self._current is not None and is_under_way(Calls.run_backward.__code__, self._thread)
+        if is_nested or is_compiling() or not _is_plain(roots):
             return None
+        self._thread, self._executed = threading.get_ident(), []
         ledger, site = self._ledger, here()
         self._origins.enter_backward(site)
         top = max((number_of(node) for node in map(node_of, roots) if node is not None), default=-1)

@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
+import threading
+from types import CodeType
 from typing import Any, Callable, Iterator
 
 import torch
 
 from ..tracer.patching import is_compiling
+from ..tracer.sites import callers
 
 
 def leave_traceback(error: BaseException) -> None:
     """Before a bare `raise` in a stand-in, so that the job's traceback reads as it would without the watch."""
     error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+
+
+def is_under_way(code: CodeType, thread: int) -> bool:
+    """Whether an earlier call of this stand-in still runs. A Ctrl-C can end one before it has tidied up."""
+    calls = sum(frame.f_code is code for frame in callers(sys._current_frames().get(thread)))
+    return calls > (thread == threading.get_ident())
 
 
 @contextlib.contextmanager

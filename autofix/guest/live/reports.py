@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .watcher import Watcher
 
 _DIAGNOSE = "import sys; sys.path[:] = sys.argv[1:]; from autofix.fronts.postmortem import main; main()"
+_UNDIAGNOSED = "autofix: a gradient fault could not be diagnosed ({}).\n"
 _PATIENCE = 120
 
 
@@ -147,17 +148,20 @@ class Reports:
             with tempfile.TemporaryFile() as given:
                 given.write(request.encode())
                 given.seek(0)
-                text = subprocess.run(
+                done = subprocess.run(
                     [self._settings.python, "-I", "-c", _DIAGNOSE, *self._settings.path],
                     stdin=given,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    stderr=subprocess.PIPE,
                     env=environment,
                     start_new_session=True,
                     timeout=_PATIENCE,
-                ).stdout.decode(_encoding(), "replace")
+                )
+            text = done.stdout.decode(_encoding(), "replace")
+            if done.returncode:
+                text += _UNDIAGNOSED.format(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         except (OSError, subprocess.TimeoutExpired) as error:
-            text = f"autofix: a gradient fault could not be diagnosed ({type(error).__name__}).\n"
+            text = _UNDIAGNOSED.format(type(error).__name__)
         sys.stderr.write(text)
         sys.stderr.flush()
 

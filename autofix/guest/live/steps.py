@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import gc
+import threading
 import weakref
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -15,7 +17,7 @@ from ..tracer.nodes import Clock
 from ..tracer.patching import is_compiling, wrap
 from ..tracer.sites import Site, here
 from .guard import guarded
-from .patching import after, leave_traceback
+from .patching import after, is_under_way, leave_traceback
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -27,6 +29,7 @@ class Steps:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._ledger = watcher, watcher.ledger
         self.current: tuple[Trainer, Site] | None = None
+        self._thread = 0
         after(Optimizer, "__init__", self._adopt)
         if hasattr(torch.utils, "swap_tensors"):
             wrap(torch.utils, "swap_tensors", self._swap)
@@ -56,7 +59,7 @@ class Steps:
 
         @functools.wraps(method)
         def step(*args: Any, **kwargs: Any) -> Any:
-            is_outermost = not is_compiling() and begin(owner[0]() if owner else args[0])
+            is_outermost = not is_compiling() and begin(owner[0]() if owner else args[0], code)
             if is_outermost and (len(args) + len(owner) > 1 or kwargs):
                 args, kwargs = resuming(args, kwargs, 1 - len(owner))
             try:
@@ -68,13 +71,15 @@ class Steps:
                 if is_outermost:
                     end()
 
+        code = step.__code__
         setattr(step, _WRAPPED, True)
         return step
 
     @guarded
-    def _begin(self, optimizer: Any) -> bool:
-        if self.current is not None or not self._ledger.knows(optimizer):
+    def _begin(self, optimizer: Any, code: CodeType) -> bool:
+        if (self.current and is_under_way(code, self._thread)) or not self._ledger.knows(optimizer):
             return False
+        self._thread = threading.get_ident()
         self.current = self._ledger.trainer_of(optimizer), here()
         self._pause_writes(True)
         return True
@@ -97,9 +102,9 @@ class Steps:
 
     @guarded
     def _end(self) -> None:
-        assert self.current
-        self._ledger.record_update(*self.current, Clock.now)
-        self.current = None
+        current, self.current = self.current, None
+        if current:  # two threads may have begun at once
+            self._ledger.record_update(*current, Clock.now)
         self._pause_writes(False)
         self._watcher.tick()
 
