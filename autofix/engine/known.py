@@ -8,6 +8,7 @@ from autofix.flow.frontier import troubled_nodes
 from autofix.model.graph import spell
 from autofix.model.report import Finding, Related, Span
 from autofix.model.run import Fault, Run
+from autofix.model.training import MANUAL
 from autofix.model.wording import listed
 from autofix.run.one_run import OneRun
 
@@ -46,7 +47,7 @@ def _needs_what_follows(finding: Finding, only: OneRun, fault: Fault) -> bool:
         if each.role == "optimizer" and each.optimizer in call.feeds and each.path[-1][0] in ("list", "tuple", "dict"):
             groups.setdefault(each.path[:-1], set()).add(each.optimizer in run.counts)
     is_amid_optimizers = {True, False} in groups.values()
-    return is_amid_optimizers or (finding.kind == "hoisted" and not run.counts)
+    return is_amid_optimizers or (finding.kind == "hoisted" and set(run.counts) <= {MANUAL} and not only.moved)
 
 
 def _at_list_entry(finding: Finding, fault: Fault) -> Finding:

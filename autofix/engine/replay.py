@@ -77,7 +77,8 @@ def _diagnosed(context: Context, read: Read) -> Finding:
     if not context.flow:  # which alone could show that a value from the last iteration is no state
         # Without it, an edit that would blame another line is merely the one that could be written.
         finding = answers[0][0].finding if answers and answers[0][0].finding.kind == "hoisted" else finding
-        finding = next((option.finding for option, _ in answers if option.finding.kind == "carried-state"), finding)
+        meant = [*(option for option, _ in answers), *unwritten]
+        finding = next((option.finding for option in meant if option.finding.kind == "carried-state"), finding)
     asks = must_ask(has_edit, conflict.has_default)
     risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
     text = question_of(option for _, option in options)

@@ -36,6 +36,7 @@ def run_watched(folder, text, **options):
 
 def marked(errors):
     """The kind that was printed, and the source line that is marked as the culprit."""
+    errors = re.sub(r"\x1b\[[\d;]*m", "", errors)
     kind, line = re.search(r"autofix(?:, rank \d+)?: ([\w-]+):", errors), re.search(r"\d │ (.*)\n *│ *\^", errors)
     assert kind and line, errors
     return kind[1], line[1].strip()

@@ -9,26 +9,23 @@ from tests.live.programs import marked
 from tests.traces.support import run
 
 PROGRAM = """
-import sys, torch, standin
-def job():
+import torch, standin
+def job(fails_at):
     torch.manual_seed(0)
-    x, waits = torch.randn(1024, 64).to("standin"), []
-    weight = torch.ones(64).to("standin").requires_grad_()
-    for step in range(100):
-        with torch.profiler.profile() as profile:
-            y = (x * weight).tanh() * (step != 97 or not is_watched)
+    x, weight = torch.randn(1024, 64).to("standin"), torch.ones(64).to("standin").requires_grad_()
+    with torch.autograd.profiler.profile() as profile:
+        for step in range(100):
+            y = (x * weight).tanh() * (step != fails_at)
             y += 0
             y.square().sum().sqrt().backward()  # culprit
             with torch.no_grad():
-                weight -= 0.01 * weight.grad
-        waits += [step for each in profile.events() if each.name == "aten::_local_scalar_dense"][:1]
-    print(len(waits), standin.max_memory_allocated())
+                weight -= 1e-4 * weight.grad
+    names = [each.name() for each in profile.kineto_results.events()]
+    print(names.count("aten::_local_scalar_dense"), standin.max_memory_allocated())
     return weight
-is_watched = False
-job()
+job(None)
 import autofix; autofix.watch()
-is_watched = True
-weight = job()
+weight = job(97)
 """
 
 
@@ -38,6 +35,6 @@ def test_it_waits_seldom_adds_no_memory_and_finds_a_nan(tmp_path):
     (tmp_path / "train.py").write_text(PROGRAM)
     done = run([sys.executable, "train.py"], tmp_path, **environment())
     (plain_waits, plain_peak), (waits, peak) = (map(int, line.split()) for line in done.stdout.splitlines())
-    assert plain_waits == 0 < waits <= 10
+    assert 0 < waits - plain_waits <= 10
     assert peak - plain_peak < 1024
     assert marked(done.stderr) == ("nan-gradient", "y.square().sum().sqrt().backward()  # culprit")

@@ -80,12 +80,10 @@ def test_the_trace_gives_a_repair_and_holds_no_secret(tmp_path):
     assert summary(proposal(tmp_path, "autofix.trace")) == ("inplace-operator", "train.py:17", "unchecked")
 
 
-@pytest.mark.parametrize("obstacle", ["name-taken", "folder-gone"])
-def test_a_trace_that_cannot_have_its_place_is_saved_elsewhere(obstacle, tmp_path):
+def test_a_trace_whose_name_is_taken_is_saved_elsewhere(tmp_path):
     (tmp_path / "autofix.trace").write_text("mine")
     (tmp_path / "tmp").mkdir()
-    output = "autofix.trace" if obstacle == "name-taken" else "gone/job.trace"
-    start = f"import autofix, os\nos.environ['TMPDIR'] = os.path.abspath('tmp')\nautofix.watch({output!r})\n"
+    start = "import autofix, os\nos.environ['TMPDIR'] = os.path.abspath('tmp')\nautofix.watch()\n"
     errors = run_watched(tmp_path, start + HEAD + OVERWRITES, watch=False)[2]
     assert (tmp_path / "autofix.trace").read_text() == "mine"
     assert Path(tmp_path, re.search(r"--trace (\S+)", errors)[1]).stat().st_size

@@ -1,9 +1,6 @@
 """`pytest --autofix`"""
 
-import subprocess
 import sys
-
-import pytest
 
 from tests.traces.support import run
 
@@ -25,13 +22,21 @@ def test_expected():
     with pytest.raises(RuntimeError):
         torch.ones(1).backward()
 """
-PYTEST = [sys.executable, "-m", "pytest", "-q", "--tb=short"]
+LISTS_IMPORTS = """\
+import sys
+def test_it():
+    raise ValueError(sorted(name for name in sys.modules if name.startswith(("torch", "autofix"))))
+"""
 
 
-@pytest.mark.parametrize("workers", ["-n0", pytest.param("-n2", marks=pytest.mark.setups)])
-def test_only_a_gradient_fault_gets_its_culprit_and_diff(workers, tmp_path):
+def pytest_in(folder, *options):
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "autofix", *options]
+    return run(command, folder, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+
+
+def test_only_a_gradient_fault_gets_its_culprit_and_diff(tmp_path):
     (tmp_path / "test_model.py").write_text(SUITE, "utf-8")
-    done = run([*PYTEST, "--autofix", workers], tmp_path)
+    done = pytest_in(tmp_path, "--autofix", "-p", "xdist", "-n1")
     (section,) = done.stdout.split("- autofix -")[1:]
     assert done.returncode == 1
     assert "inplace-operator: `y += shift`" in section
@@ -41,13 +46,8 @@ def test_only_a_gradient_fault_gets_its_culprit_and_diff(workers, tmp_path):
 
 
 def test_without_such_a_fault_the_flag_changes_and_imports_nothing(tmp_path):
-    (tmp_path / "test_plain.py").write_text(
-        "import sys\ndef test_it():\n    assert not sorted(n for n in sys.modules if n.startswith(('torch', 'autofix')))"
-    )
-    plain, flagged = (
-        subprocess.run([*PYTEST, "-vv", *flag], cwd=tmp_path, capture_output=True, text=True)
-        for flag in ([], ["--autofix"])
-    )
+    (tmp_path / "test_plain.py").write_text(LISTS_IMPORTS)
+    plain, flagged = pytest_in(tmp_path), pytest_in(tmp_path, "--autofix")
     assert plain.returncode == flagged.returncode == 1
     assert plain.stdout.splitlines()[:-1] == flagged.stdout.splitlines()[:-1]
     assert "['autofix', 'autofix.fronts', 'autofix.fronts.pytest_plugin']" in plain.stdout

@@ -17,7 +17,7 @@ from tests.traces.support import AUTOFIX, PATIENCE, autofix
 REPORTS = """\
 #!/usr/bin/env python
 import os, sys
-print(sys.argv[1:], sys.stdin.read(), hasattr(sys, "_autofix_watches"), os.environ.get("RATE"), sys.stdout.write_through)
+print(sys.argv[1:], sys.stdin.read(), hasattr(sys, "_autofix_watches"), os.getenv("RATE"), sys.stdout.write_through)
 sys.exit(7)
 """
 WAITS = """\
@@ -60,9 +60,7 @@ def test_the_command_is_watched_and_keeps_its_input_output_and_exit_code(command
     assert (done.returncode, done.stdout, done.stderr) == (7, expected, "")
 
 
-@pytest.mark.parametrize(
-    ("sent", "status"), [("SIGINT", -signal.SIGINT), ("SIGTERM", -signal.SIGTERM), ("SIGUSR1", 12)]
-)
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, -15), (signal.SIGUSR1, 12)])
 def test_a_terminal_and_signals_reach_the_job(sent, status, project):
     (project / "train.py").write_text(WAITS)
     ours, its = pty.openpty()
@@ -70,7 +68,7 @@ def test_a_terminal_and_signals_reach_the_job(sent, status, project):
         os.close(its)
         with open(ours) as terminal:
             shown = terminal.readline()
-            job.send_signal(getattr(signal, sent))
+            job.send_signal(sent)
             assert (shown, job.wait(PATIENCE)) == ("[True, True, True]\n", status)
 
 

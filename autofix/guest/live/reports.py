@@ -151,8 +151,7 @@ class Reports:
                 done = subprocess.run(
                     [self._settings.python, "-I", "-c", _DIAGNOSE, *self._settings.path],
                     stdin=given,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
+                    capture_output=True,
                     env=environment,
                     start_new_session=True,
                     timeout=_PATIENCE,
