@@ -91,6 +91,25 @@ train(2, torch.compile(model, backend="eager", fullgraph=True))
 torch.compile(lambda: torch.ones(1, requires_grad=True).sin().backward(), backend="eager")()
 print(torch._dynamo.utils.counters["stats"])
 """,
+    "read-once": """
+class Square(torch.autograd.Function):
+    clear_saved_tensors_on_access = True
+    forward = staticmethod(lambda ctx, x: ctx.save_for_backward(x) or x * x)
+    backward = staticmethod(lambda ctx, g: 2 * g * ctx.saved_tensors[0])
+for step in range(150):
+    later = Square.apply(net[0].bias).sum()
+    train(1, nn.Sequential(nn.Linear(3, 3), *[nn.Tanh()] * 40))
+    for _ in range(step // 140):
+        later = later + 1
+    later.backward()
+""",
+    "freed-storage": """
+scale = nn.Parameter(torch.ones(1 << 20))
+loss = (net[0].bias.sum() / scale).sum()
+loss.register_hook(lambda _: (scale.untyped_storage().resize_(4 << 20).fill_(1), None)[1])
+scale.untyped_storage().resize_(0)
+loss.backward()
+""",
     "threads": """
 def work():
     own = nn.Linear(3, 3)

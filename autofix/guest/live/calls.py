@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch.autograd import Variable
 
-from ..tracer.boundary import Call, _is_plain, _misses_input, _stale_trainers
+from ..tracer.boundary import Call, are_plain, by_name, misses_input, stale_trainers
 from ..tracer.graph import Graph, node_of
 from ..tracer.nodes import Clock
 from ..tracer.patching import is_compiling
@@ -24,7 +24,6 @@ from .probing import is_freed
 if TYPE_CHECKING:
     from .watcher import Watcher
 
-_ARGUMENTS = ("tensors", "grad_tensors", "keep_graph", "create_graph", "inputs")
 _MOST_SORTS = 512
 _NEW_SORT_COSTS, _MOST_CREDIT = 16, 256
 """In backward calls, so that a graph which changes every time is still seldom walked."""
@@ -70,10 +69,10 @@ class Calls:
 
     @guarded
     def _begin(self, args: Any, kwargs: Any) -> Backward | None:
-        given = {**dict(zip(_ARGUMENTS, args)), **kwargs}
+        given = by_name(args, kwargs)
         roots = given["tensors"]
         is_nested = self._current is not None and is_under_way(Calls.run_backward.__code__, self._thread)
-        if is_nested or is_compiling() or not _is_plain(roots):
+        if is_nested or is_compiling() or not are_plain(roots):
             return None
         self._thread, self._executed = threading.get_ident(), []
         ledger, site = self._ledger, here()
@@ -108,11 +107,7 @@ class Calls:
         ledger.trainers()
         self._origins.place(graph)
         self._find_visitors(graph)
-        targets, executed = graph.leaves, set(graph.origins)
-        if inputs:
-            wanted = set(map(id, inputs))
-            targets = {node: tensor for node, tensor in targets.items() if id(tensor) in wanted}
-            executed = graph.leading_to([*targets, *map(node_of, inputs)])
+        targets, executed = graph.work_for(inputs)
         leaves = {node: ledger.leaves.of(tensor) for node, tensor in targets.items()}
         call.loose = [leaf for leaf in leaves.values() if not leaf.trainers or ledger.manual in leaf.trainers]
         if call.accumulates and call.index == ledger.backwards:
@@ -122,10 +117,10 @@ class Calls:
                 call.fed.setdefault(trainer, []).append(leaf)
         origins = [graph.origins[node] for node in executed]
         call.revisits.update(origin.visitor for origin in origins)
-        call.misses_input = bool(call.loose and call.revisits - {-1}) and _misses_input(graph, leaves)
+        call.misses_input = bool(call.loose and call.revisits - {-1}) and misses_input(graph, leaves)
         call.oldest = min((origin.time for origin in origins), default=call.oldest)
         old = [node for node in executed if graph.origins[node].time <= ledger.last_update]
-        call.stale.update(_stale_trainers(graph, old, leaves))
+        call.stale.update(stale_trainers(graph, old, leaves))
         call.repeats |= earlier_losses(graph, call.index) if call.is_scalar else set()
         return origins
 
@@ -155,9 +150,9 @@ class Calls:
 
     @guarded
     def _fail(self, error: BaseException, backward: Backward | None, args: Any, kwargs: Any) -> None:
-        given = {**dict(zip(_ARGUMENTS, args)), **kwargs}
+        given = by_name(args, kwargs)
         is_known = self.failed is not None and self.failed.error == id(error) and self.failed.backward is self._current
-        if self._current and not is_known and _is_plain(given["tensors"]):
+        if self._current and not is_known and are_plain(given["tensors"]):
             roots, inputs = (
                 [weakref.ref(each) for each in given.get(name) or () if isinstance(each, torch.Tensor)]
                 for name in ("tensors", "inputs")

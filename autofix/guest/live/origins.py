@@ -19,9 +19,9 @@ import torch
 import torch.fx.traceback
 
 from ..tracer.graph import Graph
-from ..tracer.nodes import Clock, Origin, origin_of
+from ..tracer.nodes import NOWHERE, Clock, Origin, note_node, origin_of
 from ..tracer.patching import is_compiling
-from ..tracer.sites import Site, here, site_at, user_frames
+from ..tracer.sites import Site, site_at, user_frames
 from .guard import Guard, guarded
 
 _SECONDS_A_NODE = 15e-6
@@ -35,7 +35,6 @@ _NEW_FOR_TICKS = 8
 """So long, a call of a module from a new place is followed node by node."""
 _MOST_MARKS = 8192
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
-_NOWHERE = site_at(())
 _set_anomaly, _format_stack = torch.set_anomaly_enabled, torch.fx.traceback.format_stack
 _HAS_NUMBERS = hasattr(torch.autograd, "_get_sequence_nr")
 next_number = getattr(torch.autograd, "_get_sequence_nr", lambda: Clock.serial)
@@ -96,7 +95,7 @@ class Origins:
         pending = self._return and self._return()
         if pending:  # the call has not returned, or something holds its frame: the place is not known after all
             pending.__class__ = _Spent  # type: ignore[assignment]
-            self._marks[-1] = (*self._marks[-1][:2], _NOWHERE)
+            self._marks[-1] = (*self._marks[-1][:2], NOWHERE)
         self._return = None
         _set_anomaly(*((True, False) if on and not self._wish[0] else self._wish))
 
@@ -109,23 +108,19 @@ class Origins:
 
     @guarded
     def _note_node(self, frame: FrameType) -> Origin:
-        origin = Origin()
-        origin.site = site = here()
-        origin.time = site.last_node = Clock.now
-        origin.serial = Clock.serial = Clock.serial + 1
-        origin.visitor = origin.loss_of = -1
-        self._sites.add(site)
+        origin = note_node()
+        self._sites.add(origin.site)
         self.has_worked = True
         if "inplace" in frame.f_code.co_varnames:
             self._before_flagged(frame)
         if self._is_skipping:
-            self._mark(_NOWHERE)
+            self._mark(NOWHERE)
         self._left -= 1
         if _HAS_NUMBERS and not self._wish[0]:
             if self._left < 0:
                 self.switch(False)
             elif not self.is_close:
-                self._skip_module(frame, site)
+                self._skip_module(frame, origin.site)
         return origin
 
     def _skip_module(self, frame: Any, site: Site) -> None:
@@ -146,7 +141,7 @@ class Origins:
 
     def _mark(self, site: Site) -> None:
         self._marks.append((next_number(), Clock.now, site))
-        self._is_skipping = site is not _NOWHERE
+        self._is_skipping = site is not NOWHERE
 
     def enter_backward(self, site: Site) -> None:
         """In anomaly mode the engine would word its errors otherwise, add warnings, and keep more nodes alive."""
@@ -155,13 +150,13 @@ class Origins:
 
     def leave_backward(self) -> None:
         self.switch(True)
-        self._mark(_NOWHERE)
+        self._mark(NOWHERE)
 
     def tick(self) -> None:
         """After every backward call and step. The last few stretches say how closely the next can be followed."""
         self.switch(True)
         Clock.tick()
-        self._mark(_NOWHERE)
+        self._mark(NOWHERE)
         then, now = self._last_tick, (time.perf_counter(), time.process_time(), next_number())
         self._last_tick = now
         # Waiting for a busy processor buys nothing, and neither does working on several.
@@ -178,10 +173,10 @@ class Origins:
         if not (unseen and _HAS_NUMBERS):
             return
         marks = reversed(self._marks)
-        first, tick, site = next(marks, (0, 0, _NOWHERE))
+        first, tick, site = next(marks, (0, 0, NOWHERE))
         for node in sorted(unseen, key=number_of, reverse=True):
             while number_of(node) < first:
-                first, tick, site = next(marks, (-1, max(tick - 1, 0), _NOWHERE))
+                first, tick, site = next(marks, (-1, max(tick - 1, 0), NOWHERE))
             origin = graph.origins[node]
             origin.site, origin.time, origin.serial = site, tick, -1
 

@@ -14,14 +14,17 @@ from .ledger import Ledger
 from .origins import number_of
 from .writes import Writes
 
+SHOWS_HOOKS = hasattr(torch._C._autograd.SavedTensor, "unpack_hook")
+"""Where torch does not, no saved tensor of a healthy job is read."""
 _VERSIONS = re.compile(r"\[[^\n]*?is at version (\d+); expected version (\d+)")
 
 
 def saved(node: Any, name: str) -> Any:
-    """None if a hook has packed it: unpacking would run the job's code, such as a checkpoint's forward."""
+    """None where reading it has effects: a hook's code would run, as a checkpoint's forward, or it would be let go."""
     raw = getattr(node, "_raw_saved_tensors" if name == "saved_tensors" else f"_raw{name}")
     slots = raw if isinstance(raw, (tuple, list)) else [raw]
-    return None if any(getattr(slot, "unpack_hook", None) for slot in slots) else getattr(node, name)
+    is_read_once = getattr(getattr(node, "_forward_cls", None), "clear_saved_tensors_on_access", False)
+    return None if is_read_once or any(getattr(slot, "unpack_hook", None) for slot in slots) else getattr(node, name)
 
 
 def objection(node: Any) -> str:
@@ -35,7 +38,7 @@ def objection(node: Any) -> str:
 
 
 def is_freed(node: Any) -> bool:
-    return "second time" in objection(node)
+    return SHOWS_HOOKS and "second time" in objection(node)
 
 
 def last_objection(node: Any) -> str:

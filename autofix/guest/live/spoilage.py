@@ -20,7 +20,7 @@ from ..tracer.graph import Graph, name_of, node_of
 from ..tracer.nodes import Origin
 from ..tracer.sites import Site
 from .patching import unseen
-from .probing import saved
+from .probing import SHOWS_HOOKS, saved
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -139,7 +139,11 @@ def _origin(node: Any) -> Origin | None:
 def _risk(node: Any) -> _Risk | None:
     operation, origin = name_of(node).partition("Backward")[0].lower(), _origin(node)
     exponent = getattr(node, "_saved_exponent", 1) if name_of(node) == "PowBackward0" else 1
-    if origin is None or (operation == "pow" and not (isinstance(exponent, float) and 0 < exponent < 1)):
+    if (
+        origin is None
+        or not SHOWS_HOOKS
+        or (operation == "pow" and not (isinstance(exponent, float) and 0 < exponent < 1))
+    ):
         return None
     try:
         operand = saved(
@@ -171,6 +175,7 @@ def _is_readable(tensor: Any) -> bool:
         and tensor.is_floating_point()
         and tensor.element_size() > 1
         and tensor.device.type in ("cpu", "cuda", "mps", "xpu", _added_device())
+        and tensor.untyped_storage().nbytes() > 0  # sharding frees a weight's storage and leaves its shape
     )
 
 

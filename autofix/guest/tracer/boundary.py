@@ -11,7 +11,7 @@ import torch
 from torch.autograd import Variable
 
 from . import devices
-from .graph import Graph, name_of, node_of
+from .graph import Graph, name_of
 from .leaves import Delivery, Leaf, Trainer
 from .nodes import Clock
 from .sites import Site, here
@@ -66,9 +66,8 @@ class Boundary:
         return getattr(self._engine, name)
 
     def run_backward(self, *args: Any, **kwargs: Any) -> Any:
-        names = ("tensors", "grad_tensors", "keep_graph", "create_graph", "inputs")
-        given = {**dict(zip(names, args)), **kwargs}
-        if not _is_plain(given["tensors"]) or devices.is_capturing():
+        given = by_name(args, kwargs)
+        if not are_plain(given["tensors"]) or devices.is_capturing():
             return self._engine.run_backward(*args, **kwargs)
         if not Clock.hooked:
             return self._coast(args, kwargs)
@@ -131,11 +130,7 @@ class Boundary:
     def _inspect(self, call: Call, graph: Graph, given: dict[str, Any]) -> Any:
         """Note what the call will deliver, and return the nodes that it will run."""
         recorder, updates = self._recorder, self._recorder.updates
-        targets, executed = graph.leaves, graph.origins.keys()
-        if given.get("inputs"):
-            wanted = {id(each) for each in given["inputs"]}
-            targets = {node: tensor for node, tensor in targets.items() if id(tensor) in wanted}
-            executed = graph.leading_to([*targets, *map(node_of, given["inputs"])])  # type: ignore[assignment]
+        targets, executed = graph.work_for(given.get("inputs"))
         leaves = {node: recorder.leaves.of(tensor) for node, tensor in targets.items()}
         loose = [leaf for leaf in leaves.values() if not leaf.trainers or updates.manual in leaf.trainers]
         if loose and not given["create_graph"]:
@@ -149,7 +144,7 @@ class Boundary:
         call.revisits.update(graph.origins[node].visitor for node in executed)
         old = [node for node in executed if graph.origins[node].time <= updates.last_time]
         if old:
-            call.stale.update(_stale_trainers(graph, old, leaves))
+            call.stale.update(stale_trainers(graph, old, leaves))
             call.spans_a_step |= not all(map(graph.is_live_view, old))
         if isinstance(given["tensors"][0], torch.Tensor) and given["tensors"][0].numel() == 1:
             call.repeats |= earlier_losses(graph, call.index)
@@ -158,7 +153,7 @@ class Boundary:
         if call.revisits - {-1}:
             inner = (origin.time for node, origin in graph.origins.items() if not graph.is_live_view(node))
             call.oldest = min(inner, default=call.oldest)
-            call.misses_input |= bool(loose) and _misses_input(graph, leaves)
+            call.misses_input |= bool(loose) and misses_input(graph, leaves)
         if recorder.plan.measure:
             self._note_structure(call, graph)
         if recorder.plan.is_close_to_fault(call.index):
@@ -223,6 +218,11 @@ class Boundary:
         return [sum(sorted(leaf.gradient[part] for leaf in leaves if leaf.gradient)) for part in range(3)]
 
 
+def by_name(args: Any, kwargs: Any) -> dict[str, Any]:
+    """The engine's arguments."""
+    return {**dict(zip(("tensors", "grad_tensors", "keep_graph", "create_graph", "inputs"), args)), **kwargs}
+
+
 def describe(call: Call) -> dict[str, Any]:
     return {
         "index": call.index,
@@ -246,7 +246,7 @@ def describe(call: Call) -> dict[str, Any]:
     }
 
 
-def _is_plain(roots: Any) -> bool:
+def are_plain(roots: Any) -> bool:
     """False for the fake tensors of torch.compile and the wrapped ones of torch.func."""
     is_wrapped = getattr(getattr(torch._C, "_functorch", None), "is_functorch_wrapped_tensor", lambda _: False)
     tensors = [root for root in roots if isinstance(root, torch.Tensor)]
@@ -255,7 +255,7 @@ def _is_plain(roots: Any) -> bool:
     )
 
 
-def _misses_input(graph: Graph, leaves: dict[Any, Leaf]) -> bool:
+def misses_input(graph: Graph, leaves: dict[Any, Leaf]) -> bool:
     fresh = graph.reachable(
         graph.roots, blocked=lambda node: node in graph.origins and graph.origins[node].visitor >= 0
     )
@@ -264,7 +264,7 @@ def _misses_input(graph: Graph, leaves: dict[Any, Leaf]) -> bool:
     return any(graph.leaves[node].shape in new for node, leaf in inputs.items() if node not in fresh and leaf.seen >= 0)
 
 
-def _stale_trainers(graph: Graph, old: list[Any], leaves: dict[Any, Leaf]) -> set[Trainer]:
+def stale_trainers(graph: Graph, old: list[Any], leaves: dict[Any, Leaf]) -> set[Trainer]:
     """Optimizers that get a gradient through a node made before they last moved that parameter."""
     stale: set[Trainer] = set()
     seen: set[Any] = set()

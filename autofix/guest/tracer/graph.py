@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Callable, Iterable
+from typing import Any, Callable, Collection, Iterable
 
 from .nodes import Origin, origin_of
 
@@ -72,6 +72,14 @@ class Graph:
             if any(child in wanted or child in found for child in self.children(node)):
                 found.add(node)
         return found
+
+    def work_for(self, inputs: Any) -> tuple[dict[Any, Any], Collection[Any]]:
+        """The leaves that a backward call with these `inputs` gives a gradient, and the nodes that it runs."""
+        if not inputs:
+            return self.leaves, self.origins.keys()
+        wanted = set(map(id, inputs))
+        targets = {node: tensor for node, tensor in self.leaves.items() if id(tensor) in wanted}
+        return targets, self.leading_to([*targets, *map(node_of, inputs)])
 
     def reachable(self, starts: Iterable[Any], blocked: Callable[[Any], bool] = lambda node: False) -> set[Any]:
         seen, pending = set(), list(starts)

@@ -13,7 +13,7 @@ from .patching import wrap
 from .sites import Site, here, site_of
 
 _KEY = "traceback_"
-_NOWHERE = site_of([])
+NOWHERE = site_of([])
 
 
 class Clock:
@@ -52,7 +52,7 @@ class Origin(list):  # type: ignore[type-arg]
         return super().__iter__()
 
 
-def _note_node() -> Origin:
+def note_node() -> Origin:
     origin = Origin()
     origin.site = site = here()
     origin.time = site.last_node = Clock.now
@@ -66,7 +66,7 @@ def origin_of(node: Any) -> Origin:
     origin = metadata.get(_KEY)
     if type(origin) is not Origin:
         origin = metadata[_KEY] = Origin()
-        origin.site, origin.time, origin.serial = _NOWHERE, Clock.now, 0
+        origin.site, origin.time, origin.serial = NOWHERE, Clock.now, 0
         origin.visitor = origin.loss_of = -1
     return origin
 
@@ -74,13 +74,13 @@ def origin_of(node: Any) -> Origin:
 def install() -> bool:
     """Switch the hook on, and say whether it works on this torch."""
     warnings.filterwarnings("ignore", message="Error detected in ")
-    torch.fx.traceback.format_stack = _note_node
+    torch.fx.traceback.format_stack = note_node
     torch.set_anomaly_enabled(True, False)
     wrap(torch, "set_anomaly_enabled", _stay_on)
     if _is_called():
         return True
     # Older releases call the standard library's function instead.
-    wrap(traceback, "format_stack", lambda real, *args, **kwargs: real(*args, **kwargs) if args else _note_node())
+    wrap(traceback, "format_stack", lambda real, *args, **kwargs: real(*args, **kwargs) if args else note_node())
     return _is_called()
 
 
