@@ -139,11 +139,8 @@ def _origin(node: Any) -> Origin | None:
 def _risk(node: Any) -> _Risk | None:
     operation, origin = name_of(node).partition("Backward")[0].lower(), _origin(node)
     exponent = getattr(node, "_saved_exponent", 1) if name_of(node) == "PowBackward0" else 1
-    if (
-        origin is None
-        or not SHOWS_HOOKS
-        or (operation == "pow" and not (isinstance(exponent, float) and 0 < exponent < 1))
-    ):
+    is_root = isinstance(exponent, float) and 0 < exponent < 1
+    if origin is None or not SHOWS_HOOKS or (operation == "pow" and not is_root):
         return None
     try:
         operand = saved(

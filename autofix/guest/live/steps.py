@@ -7,7 +7,7 @@ import gc
 import threading
 import weakref
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch.optim import Optimizer
@@ -71,7 +71,7 @@ class Steps:
                 if is_outermost:
                     end()
 
-        code = step.__code__
+        code = cast(Any, step).__code__
         setattr(step, _WRAPPED, True)
         return step
 
