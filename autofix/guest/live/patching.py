@@ -29,8 +29,13 @@ def is_under_way(code: CodeType, thread: int) -> bool:
 @contextlib.contextmanager
 def unseen() -> Iterator[None]:
     """The job's modes, such as a counter of operations or a tracer of graphs, do not meet what the watch computes."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.no_grad():
-        yield
+    no_dispatch = torch._C._DisableTorchDispatch()  # in an old torch it acts for as long as it lives
+    scope = no_dispatch if hasattr(no_dispatch, "__enter__") else contextlib.nullcontext()
+    try:
+        with torch._C.DisableTorchFunction(), scope, torch.no_grad():
+            yield
+    finally:
+        del no_dispatch
 
 
 def before(kind: Any, name: str, prepare: Callable[[], None]) -> None:

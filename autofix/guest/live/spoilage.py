@@ -31,6 +31,7 @@ _MOST_RISKS = 8
 _RISKY = re.compile(r"(Sqrt|Log|Log2|Log10|Pow|Div|Acos|Asin|Atanh|Exp)Backward\d")
 _STOPS_IT = re.compile(r"(Relu|Threshold|Clamp|ClampMin|Hardtanh|S?Where|MaskedFill)Backward")
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_storage_of = getattr(torch.Tensor, "untyped_storage", torch.Tensor.storage)
 _added_device = getattr(torch._C, "_get_privateuse1_backend_name", str)
 
 
@@ -172,7 +173,7 @@ def _is_readable(tensor: Any) -> bool:
         and tensor.is_floating_point()
         and tensor.element_size() > 1
         and tensor.device.type in ("cpu", "cuda", "mps", "xpu", _added_device())
-        and tensor.untyped_storage().nbytes() > 0  # sharding frees a weight's storage and leaves its shape
+        and _storage_of(tensor).size() > 0  # sharding frees a weight's storage and leaves its shape
     )
 
 
