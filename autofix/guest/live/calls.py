@@ -24,9 +24,16 @@ from .probing import is_freed
 if TYPE_CHECKING:
     from .watcher import Watcher
 
+_in_transform = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)
 _MOST_SORTS = 512
 _NEW_SORT_COSTS, _MOST_CREDIT = 16, 256
 """In backward calls, so that a graph which changes every time is still seldom walked."""
+
+
+def _are_plain(roots: Any) -> bool:
+    """The usual case first, because it comes at every step."""
+    is_usual = len(roots) == 1 and type(roots[0]) is torch.Tensor and not _in_transform()
+    return is_usual or are_plain(roots)
 
 
 class Failed(NamedTuple):
@@ -72,14 +79,14 @@ class Calls:
         given = by_name(args, kwargs)
         roots = given["tensors"]
         is_nested = self._current is not None and is_under_way(Calls.run_backward.__code__, self._thread)
-        if is_nested or is_compiling() or not are_plain(roots):
+        if is_nested or is_compiling() or not _are_plain(roots):
             return None
         self._thread, self._executed = threading.get_ident(), []
         ledger, site = self._ledger, here()
         self._origins.enter_backward(site)
-        top = max((number_of(node) for node in map(node_of, roots) if node is not None), default=-1)
-        sort = site, next_number() - self._last_number, next_number() - top, given["keep_graph"]
-        self._last_number, self._credit = next_number(), min(self._credit + 1, _MOST_CREDIT)
+        top, number = max(map(number_of, filter(None, map(node_of, roots))), default=-1), next_number()
+        sort = site, number - self._last_number, number - top, given["keep_graph"]
+        self._last_number, self._credit = number, min(self._credit + 1, _MOST_CREDIT)
         like, graph = self._sorts.get(sort), None
         if like is None and not self._origins.is_close:
             like = self._sorts.get(site) if self._credit < _NEW_SORT_COSTS else None

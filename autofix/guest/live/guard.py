@@ -40,7 +40,9 @@ def guarded(function: _Function) -> _Function:
         except Exception as error:
             if _is_from_a_signal_handler(error):
                 raise
-            _switch_off(error)
+            # Another thread, or the collector, has changed a record. The next call starts afresh.
+            if not (type(error) is RuntimeError and "during iteration" in str(error)):
+                _switch_off(error)
             return None
         finally:
             if compiler is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import weakref
 from collections import deque
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ..tracer.sites import Site, here
 
 _KEPT = 256
 _KEPT_STEPS = 8
+_PARAMETERS = operator.itemgetter("params")
 
 
 class Backward(NamedTuple):
@@ -68,7 +70,7 @@ class Ledger:
         self.steps: deque[Step] = deque(maxlen=_KEPT_STEPS)
         self._live: weakref.WeakKeyDictionary[Any, Trainer] = weakref.WeakKeyDictionary()
         self._made = 0
-        self._pending: weakref.WeakKeyDictionary[Trainer, dict[Site, _Pending]] = weakref.WeakKeyDictionary()
+        self._pending: dict[Trainer, dict[Site, _Pending]] = {}
 
     def trainers(self) -> list[Trainer]:
         return [self.trainer_of(optimizer) for optimizer in list(self._live)]
@@ -78,9 +80,9 @@ class Ledger:
         if trainer is None:
             trainer = self._live[optimizer] = Trainer(self._made, here(), type(optimizer).__name__)
             self._made += 1
-            weakref.finalize(optimizer, _dismiss, trainer).atexit = False
+            weakref.finalize(optimizer, self._dismiss, trainer).atexit = False
         groups = optimizer.param_groups
-        if sum(len(group["params"]) for group in groups) != len(trainer.leaves):
+        if sum(map(len, map(_PARAMETERS, groups))) != len(trainer.leaves):
             trainer.leaves = [self.leaves.of(tensor) for group in groups for tensor in group["params"]]
             for place, leaf in enumerate(trainer.leaves):
                 leaf.trainers[trainer] = place
@@ -102,19 +104,20 @@ class Ledger:
 
     def before_backward(self, like: Call) -> None:
         """Between two calls, only clearing changes a gradient."""
-        for trainer in like.fed:
+        for trainer in like.fed if self._pending else ():
             pending = self._pending.get(trainer, {})
-            for site in [site for site, each in pending.items() if _gradient_version(each.leaves) != each.version]:
-                del pending[site]
+            for site, each in list(pending.items()):
+                if _gradient_version(each.leaves) != each.version:
+                    pending.pop(site, None)
 
     def after_backward(self, backward: Backward) -> None:
         like = backward.like
         for trainer, leaves in like.fed.items() if like.accumulates else ():
             pending = self._pending.setdefault(trainer, {})
             calls = pending[like.site].calls if like.site in pending else 0
-            pending[like.site] = _Pending(backward.number, calls + 1, leaves, 0)
-            for site, each in pending.items():
+            for site, each in list(pending.items()):
                 pending[site] = each._replace(version=_gradient_version(each.leaves))
+            pending[like.site] = _Pending(backward.number, calls + 1, leaves, _gradient_version(leaves))
         self.calls.append(backward)
         self.backwards += 1
 
@@ -134,8 +137,9 @@ class Ledger:
     def record_update(self, trainer: Trainer, site: Site, time: int) -> None:
         sources = self.unused(trainer)
         self._pending.pop(trainer, None)
-        for leaf in (leaf for each in sources for leaf in each.leaves) if trainer is not self.manual else ():
-            leaf.updated = time
+        for each in sources if trainer is not self.manual else ():
+            for leaf in each.leaves:
+                leaf.updated = time
         for leaf in self.leaves.known() if trainer is self.manual else ():
             leaf.updated = leaf.seen
         fields = {"optimizer": trainer.number, "number": trainer.steps, "time": time, "backwards": self.backwards}
@@ -151,8 +155,8 @@ class Ledger:
         versions = [getattr(leaf.tensor(), "_version", -1) for leaf in trainer.leaves]
         self.steps.append(Step(trainer, site, Clock.now, versions))
 
-
-def _dismiss(trainer: Trainer) -> None:
-    """A job may make an optimizer for each task, over the same parameters."""
-    for leaf in trainer.leaves:
-        leaf.trainers.pop(trainer, None)
+    def _dismiss(self, trainer: Trainer) -> None:
+        """A job may make an optimizer for each task, over the same parameters."""
+        self._pending.pop(trainer, None)
+        for leaf in trainer.leaves:
+            leaf.trainers.pop(trainer, None)

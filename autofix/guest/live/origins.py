@@ -31,10 +31,12 @@ _SHARE = 0.01
 _FEWEST_NODES = 48
 """That it may see between two ticks, however fast the job."""
 _OPENING_TICKS, _OPENING_NODES = 128, 100_000
+_TICKS_A_STRETCH = 16
 _NEW_FOR_TICKS = 8
 """So long, a call of a module from a new place is followed node by node."""
 _MOST_MARKS = 8192
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
+_FUNCTIONAL = vars(torch.nn.functional)
 _set_anomaly, _format_stack = torch.set_anomaly_enabled, torch.fx.traceback.format_stack
 _HAS_NUMBERS = hasattr(torch.autograd, "_get_sequence_nr")
 next_number = getattr(torch.autograd, "_get_sequence_nr", lambda: Clock.serial)
@@ -66,12 +68,14 @@ class Origins:
         """From this number on, unseen nodes were made at this time and place."""
         self._calls: dict[Site, int] = {}
         """The places that call a module from outside any, and when each was first seen."""
+        self._outer: dict[Site, Site] = {}
+        """For a node's site, that of its outermost module's call."""
         self._sites: set[Site] = set()
         self._before_flagged = before_flagged
         self._return: weakref.ref[_Return] | None = None
         self._is_skipping = False
         self._is_on, self._has_stopped = True, False
-        self._left = _OPENING_NODES
+        self._left = self._allowance = _OPENING_NODES
         self._last_tick = time.perf_counter(), time.process_time(), next_number()
         self._rates: deque[tuple[float, int]] = deque(maxlen=8)
         torch.fx.traceback.format_stack = self._format_stack
@@ -111,7 +115,7 @@ class Origins:
         origin = note_node()
         self._sites.add(origin.site)
         self.has_worked = True
-        if "inplace" in frame.f_code.co_varnames:
+        if frame.f_globals is _FUNCTIONAL and "inplace" in frame.f_code.co_varnames:
             self._before_flagged(frame)
         if self._is_skipping:
             self._mark(NOWHERE)
@@ -131,7 +135,7 @@ class Origins:
             frame = frame.f_back
         if call is None or call.f_trace is not None:
             return
-        outer = site_at(site.frames[: len(user_frames(call))])
+        outer = self._outer.get(site) or self._outer.setdefault(site, site_at(site.frames[: len(user_frames(call))]))
         if self._calls.setdefault(outer, Clock.now) < Clock.now - _NEW_FOR_TICKS:
             call.f_trace = _Return()
             self._return = weakref.ref(call.f_trace)
@@ -157,6 +161,9 @@ class Origins:
         self.switch(True)
         Clock.tick()
         self._mark(NOWHERE)
+        if not self.is_close and Clock.now % _TICKS_A_STRETCH:  # even reading the clocks shows in a fast job
+            self._left = self._allowance
+            return
         then, now = self._last_tick, (time.perf_counter(), time.process_time(), next_number())
         self._last_tick = now
         # Waiting for a busy processor buys nothing, and neither does working on several.
@@ -165,7 +172,8 @@ class Origins:
             seconds, nodes = map(sum, zip(*self._rates))
             affordable = int(_SHARE * seconds / _SECONDS_A_NODE)
             self.is_close = nodes <= affordable or not _HAS_NUMBERS
-            self._left = max(affordable, _FEWEST_NODES)
+            share = affordable if self.is_close else affordable // _TICKS_A_STRETCH
+            self._left = self._allowance = max(share, _FEWEST_NODES)
 
     def place(self, graph: Graph) -> None:
         """Give the nodes that the hook has not seen a time, and the place of their module's call."""

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _EVERY = 32
 """Backward calls between two looks at the weights."""
 _MOST_RISKS = 8
+_MOST_SORTS = 64
 _RISKY = re.compile(r"(Sqrt|Log|Log2|Log10|Pow|Div|Acos|Asin|Atanh|Exp)Backward\d")
 _STOPS_IT = re.compile(r"(Relu|Threshold|Clamp|ClampMin|Hardtanh|S?Where|MaskedFill)Backward")
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
@@ -68,24 +69,43 @@ class Spoilage:
         self._watcher, self._ledger = watcher, watcher.ledger
         self._readings: deque[_Reading] = deque(maxlen=2 * _EVERY)
         self._is_told = False
+        self._riskless: set[Call] = set()
+        """The sorts of call that have no operation worth reading."""
         if hasattr(os, "register_at_fork"):  # A child that does not train must not compute: it could hang.
             os.register_at_fork(after_in_child=self._readings.clear)
 
     def before_backward(self, call: Call, roots: Any, graph: Graph | None) -> None:
-        number = self._ledger.backwards
-        loss = roots[0]
-        if self._is_told or not call.accumulates or is_capturing():
+        number, loss = self._ledger.backwards, roots[0]
+        if self._is_told or not call.accumulates:
             return
         try:
-            with unseen():
-                value = loss.clone() if _is_readable(loss) and loss.numel() == 1 else None
-                risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
-                is_known_bad = value is not None and value.device.type == "cpu" and not math.isfinite(value)
+            # The usual case, in which every further microsecond would show.
+            if graph is None and call in self._riskless and _is_plain_number(loss):
+                value, risks = loss.item(), []
+            elif is_capturing():
+                return
+            else:
+                value, risks = self._read(call, roots, graph)
         except RuntimeError:  # the device is full or has failed, which the job will find out by itself
             return
         self._readings.append(_Reading(number, call.site, self._ledger.update_count, value, risks))
+        is_known_bad = type(value) is float and not math.isfinite(value)
         if is_known_bad or number % _EVERY == 0 or number & (number - 1) == 0:
             self.look()
+
+    def _read(self, call: Call, roots: Any, graph: Graph | None) -> tuple[Any, list[_Risk]]:
+        loss, value = roots[0], None
+        with unseen():
+            if _is_readable(loss) and loss.numel() == 1:
+                value = loss.item() if loss.device.type == "cpu" else loss.clone()
+            if graph is None and call in self._riskless:
+                return value, []
+            risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
+        if not risks:
+            if len(self._riskless) > _MOST_SORTS:
+                self._riskless.clear()
+            self._riskless.add(call)
+        return value, risks
 
     def look(self) -> None:
         if self._is_told or not self._readings:
@@ -163,6 +183,10 @@ def _risk(node: Any) -> _Risk | None:
         edge = operand.max() if operation == "exp" else operand.min()
     is_stopped = any(_STOPS_IT.match(name_of(child)) for child in Graph.children(node))
     return _Risk(origin.site, operation, edge, is_stopped)
+
+
+def _is_plain_number(loss: Any) -> bool:
+    return type(loss) is torch.Tensor and loss.is_cpu and not loss.dim() and not torch._C._len_torch_dispatch_stack()
 
 
 def _is_readable(tensor: Any) -> bool:

@@ -81,7 +81,8 @@ class Steps:
             return False
         self._thread = threading.get_ident()
         self.current = self._ledger.trainer_of(optimizer), here()
-        self._pause_writes(True)
+        self._watcher.writes.is_paused = True
+        self._ledger.before_step(*self.current)
         return True
 
     @guarded
@@ -105,7 +106,7 @@ class Steps:
         current, self.current = self.current, None
         if current:  # two threads may have begun at once
             self._ledger.record_update(*current, Clock.now)
-        self._pause_writes(False)
+        self._watcher.writes.is_paused = False
         self._watcher.tick()
 
 

@@ -8,6 +8,7 @@ import torch
 
 from ..isolation.patching import when_imported
 from ..tracer import compiled
+from ..tracer.nodes import Clock
 from ..tracer.sites import count_sites
 from . import Settings
 from .calls import Calls
@@ -20,6 +21,7 @@ from .spoilage import Spoilage
 from .steps import Steps
 from .writes import Writes
 
+_CHORES_EVERY = 16
 _MOST_SITES = 10_000
 """Each stack is remembered, and a model that recurses over its input never runs out of new ones."""
 
@@ -48,9 +50,11 @@ class Watcher:
 
     def tick(self) -> None:
         """After every backward call and step."""
+        self.origins.tick()
+        if Clock.now > _CHORES_EVERY and Clock.now % _CHORES_EVERY:
+            return
         if count_sites() > _MOST_SITES:
             self.origins.stop()
             self.writes.stop()
-        self.origins.tick()
         self.writes.tick()
         self.reports.tick()
