@@ -14,13 +14,22 @@ from collections.abc import Iterator
 from benchmarks.speed.workloads import AUTOFIX, FOLDER, MODELS, command, python
 
 _STEPS = 2000
+_OPENING = 100
+"""The watch follows a job's first steps node by node. That cost is fixed, so it counts as part of the start."""
+_STEADY_HEAP = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
+"""Else the luck of the heap's layout decides how often glibc hands pages back, for either run."""
 _WATCHED = (*AUTOFIX, "run", "--python", sys.executable)
 
 
 def _side_by_side(*commands: tuple[str, ...]) -> list[float]:
     core = {max(os.sched_getaffinity(0))}
     jobs = [
-        subprocess.Popen([sys.executable, *words], cwd=FOLDER, preexec_fn=lambda: os.sched_setaffinity(0, core))
+        subprocess.Popen(
+            [sys.executable, *words],
+            cwd=FOLDER,
+            env={**os.environ, **_STEADY_HEAP},
+            preexec_fn=lambda: os.sched_setaffinity(0, core),
+        )
         for words in commands
     ]
     endings = [os.wait4(job.pid, 0) for job in jobs]
@@ -30,7 +39,7 @@ def _side_by_side(*commands: tuple[str, ...]) -> list[float]:
 
 
 def _round(model: str) -> tuple[float, float, float]:
-    short, long = (command(model, "none", steps) for steps in (1, _STEPS))
+    short, long = (command(model, "none", steps) for steps in (_OPENING, _OPENING + _STEPS))
     (plain_start, start), (plain, watched) = (_side_by_side(words, (*_WATCHED, *words)) for words in (short, long))
     return (plain - plain_start) / _STEPS, start - plain_start, (watched - start) / (plain - plain_start)
 
@@ -41,7 +50,7 @@ def _megabytes(model: str, *prefix: str) -> str:
 
 
 def rows(rounds: int) -> Iterator[str]:
-    yield "| Workload | Plain step | Watched, as a ratio | Added to the start |\n|---|---|---|---|"
+    yield f"| Workload | Plain step | Watched, as a ratio | Added to the start and the first {_OPENING} steps |\n|---|---|---|---|"
     for model in MODELS:
         step, start, ratio = map(statistics.median, zip(*(_round(model) for _ in range(rounds)), strict=True))
         yield f"| {model} | {step * 1000:.1f} ms | {ratio:.3f} | {start:.2f} s |"

@@ -28,6 +28,8 @@ _BURST = 20_000
 _PER_SECOND = 1000
 """An entry costs some ten microseconds. A job that writes more often has the log switched off for a while."""
 _PLAIN = (torch.Tensor, nn.Parameter)
+_BATCH_NORM = vars(nn.modules.batchnorm)
+"""It counts its batches in place at every call, and nothing saves that count."""
 _NOTHING = torch.empty(0, device="cpu")
 
 
@@ -78,7 +80,9 @@ class _Method:
 
     def __get__(self, tensor: Any, owner: Any = None) -> Any:
         if not self._writes.is_paused and type(tensor) in _PLAIN and not is_compiling():
-            self._writes.note(tensor, sys._getframe(1), None)
+            frame = sys._getframe(1)
+            if frame.f_globals is not _BATCH_NORM:
+                self._writes.note(tensor, frame, None)
         return self._bind(tensor, owner)
 
 
