@@ -50,7 +50,8 @@ def _megabytes(model: str, *prefix: str) -> str:
 
 
 def rows(rounds: int) -> Iterator[str]:
-    yield f"| Workload | Plain step | Watched, as a ratio | Added to the start and the first {_OPENING} steps |\n|---|---|---|---|"
+    yield f"| Workload | Plain step | Watched, as a ratio | Added to the start and the first {_OPENING} steps |"
+    yield "|---|---|---|---|"
     for model in MODELS:
         step, start, ratio = map(statistics.median, zip(*(_round(model) for _ in range(rounds)), strict=True))
         yield f"| {model} | {step * 1000:.1f} ms | {ratio:.3f} | {start:.2f} s |"

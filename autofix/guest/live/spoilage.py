@@ -78,6 +78,7 @@ class Spoilage:
         number, loss = self._ledger.backwards, roots[0]
         if self._is_told or not call.accumulates:
             return
+        risks: list[_Risk]
         try:
             # The usual case, in which every further microsecond would show.
             if graph is None and call in self._riskless and _is_plain_number(loss):
