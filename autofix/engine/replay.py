@@ -45,18 +45,20 @@ def run_of(take: Take, read: Read) -> Run:
     return replace(run, ending=ending) if run.ending == "finished" else run
 
 
-def finding_of(run: Run, rerun: Rerun, read: Read, options: Options, root: Path = Path()) -> Finding | None:
+def finding_of(
+    run: Run, rerun: Rerun, read: Read, options: Options, root: Path = Path(), is_only: bool = False
+) -> Finding | None:
     """Recording calls this too, and so makes exactly the runs that a replay will ask for."""
     for shown, fault in faults_of(run, rerun):
         script = fault.stack[0].span.file if fault.stack else None  # a trace does not hold the command
         code = Code(read, namer_for(script, root.resolve()))
-        finding = _diagnosed(Context(shown, fault, rerun, code, options.detach_style), read)
+        finding = _diagnosed(Context(shown, fault, rerun, code, options.detach_style), read, is_only)
         if not is_silenced(finding, options, read):
             return finding
     return None
 
 
-def _diagnosed(context: Context, read: Read) -> Finding:
+def _diagnosed(context: Context, read: Read, is_only: bool) -> Finding:
     conflict = conflict_of(context)
     options = [(reading, option_for(context, conflict, reading)) for reading in conflict.readings]
     refused: list[Refusal] = []
@@ -74,8 +76,11 @@ def _diagnosed(context: Context, read: Read) -> Finding:
             has_edit.append(False)
     answers = list(edits.values())[:MOST_ANSWERS]
     finding = (answers[0][1].finding or answers[0][0].finding) if answers else options[0][1].finding
-    if not context.flow:  # which alone could show that a value from the last iteration is no state
-        finding = next((option.finding for option, _ in answers if option.finding.kind == "carried-state"), finding)
+    if is_only:  # a real job has no flow, which alone could show that a value from the last iteration is no state
+        # Without it, an edit that would blame another line is merely the one that could be written.
+        finding = answers[0][0].finding if answers and answers[0][0].finding.kind == "hoisted" else finding
+        meant = [*(option for option, _ in answers), *unwritten]
+        finding = next((option.finding for option in meant if option.finding.kind == "carried-state"), finding)
     asks = must_ask(has_edit, conflict.has_default)
     risk = _LOST_WRITE if finding.kind.startswith("inplace-") else _OTHER_READERS
     text = question_of(option for _, option in options)
@@ -121,8 +126,8 @@ class Replay:
         if recording.sandbox is None:
             only = self._only_run()
             self._first = only.run
-            finding = finding_of(only.run, lambda _: only.sequel, self._read, options, cwd)
-            self.finding = finding and as_known(finding, only.run, only.vague)
+            finding = finding_of(only.run, lambda _: only.sequel, self._read, options, cwd, is_only=True)
+            self.finding = finding and as_known(finding, only)
             return
         self._first = self._run(Plan())
         self.finding = finding_of(self._first, self._run, self._read, options, cwd)

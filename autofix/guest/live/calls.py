@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch.autograd import Variable
 
-from ..tracer.boundary import Call, _is_plain, _misses_input, _stale_trainers
+from ..tracer.boundary import Call, are_plain, by_name, misses_input, stale_trainers
 from ..tracer.graph import Graph, node_of
 from ..tracer.nodes import Clock
 from ..tracer.patching import is_compiling
@@ -17,16 +18,22 @@ from ..tracer.terms import earlier_losses
 from .guard import guarded
 from .ledger import Backward
 from .origins import next_number, number_of
-from .patching import leave_traceback
+from .patching import is_under_way, leave_traceback
 from .probing import is_freed
 
 if TYPE_CHECKING:
     from .watcher import Watcher
 
-_ARGUMENTS = ("tensors", "grad_tensors", "keep_graph", "create_graph", "inputs")
+_in_transform = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)
 _MOST_SORTS = 512
 _NEW_SORT_COSTS, _MOST_CREDIT = 16, 256
 """In backward calls, so that a graph which changes every time is still seldom walked."""
+
+
+def _are_plain(roots: Any) -> bool:
+    """The usual case first, because it comes at every step."""
+    is_usual = len(roots) == 1 and type(roots[0]) is torch.Tensor and not _in_transform()
+    return is_usual or are_plain(roots)
 
 
 class Failed(NamedTuple):
@@ -44,6 +51,7 @@ class Calls:
         self._watcher, self._ledger, self._origins = watcher, watcher.ledger, watcher.origins
         self._engine = Variable._execution_engine
         self._current: Backward | None = None
+        self._thread = 0
         self._executed: list[Any] = []
         self._sorts: dict[Any, Call] = {}
         self._credit = _MOST_CREDIT
@@ -68,15 +76,17 @@ class Calls:
 
     @guarded
     def _begin(self, args: Any, kwargs: Any) -> Backward | None:
-        given = {**dict(zip(_ARGUMENTS, args)), **kwargs}
+        given = by_name(args, kwargs)
         roots = given["tensors"]
-        if self._current is not None or is_compiling() or not _is_plain(roots):
+        is_nested = self._current is not None and is_under_way(Calls.run_backward.__code__, self._thread)
+        if is_nested or is_compiling() or not _are_plain(roots):
             return None
+        self._thread, self._executed = threading.get_ident(), []
         ledger, site = self._ledger, here()
         self._origins.enter_backward(site)
-        top = max((number_of(node) for node in map(node_of, roots) if node is not None), default=-1)
-        sort = site, next_number() - self._last_number, next_number() - top, given["keep_graph"]
-        self._last_number, self._credit = next_number(), min(self._credit + 1, _MOST_CREDIT)
+        top, number = max(map(number_of, filter(None, map(node_of, roots))), default=-1), next_number()
+        sort = site, number - self._last_number, number - top, given["keep_graph"]
+        self._last_number, self._credit = number, min(self._credit + 1, _MOST_CREDIT)
         like, graph = self._sorts.get(sort), None
         if like is None and not self._origins.is_close:
             like = self._sorts.get(site) if self._credit < _NEW_SORT_COSTS else None
@@ -104,11 +114,7 @@ class Calls:
         ledger.trainers()
         self._origins.place(graph)
         self._find_visitors(graph)
-        targets, executed = graph.leaves, set(graph.origins)
-        if inputs:
-            wanted = set(map(id, inputs))
-            targets = {node: tensor for node, tensor in targets.items() if id(tensor) in wanted}
-            executed = graph.leading_to([*targets, *map(node_of, inputs)])
+        targets, executed = graph.work_for(inputs)
         leaves = {node: ledger.leaves.of(tensor) for node, tensor in targets.items()}
         call.loose = [leaf for leaf in leaves.values() if not leaf.trainers or ledger.manual in leaf.trainers]
         if call.accumulates and call.index == ledger.backwards:
@@ -118,10 +124,10 @@ class Calls:
                 call.fed.setdefault(trainer, []).append(leaf)
         origins = [graph.origins[node] for node in executed]
         call.revisits.update(origin.visitor for origin in origins)
-        call.misses_input = bool(call.loose and call.revisits - {-1}) and _misses_input(graph, leaves)
+        call.misses_input = bool(call.loose and call.revisits - {-1}) and misses_input(graph, leaves)
         call.oldest = min((origin.time for origin in origins), default=call.oldest)
         old = [node for node in executed if graph.origins[node].time <= ledger.last_update]
-        call.stale.update(_stale_trainers(graph, old, leaves))
+        call.stale.update(stale_trainers(graph, old, leaves))
         call.repeats |= earlier_losses(graph, call.index) if call.is_scalar else set()
         return origins
 
@@ -151,9 +157,9 @@ class Calls:
 
     @guarded
     def _fail(self, error: BaseException, backward: Backward | None, args: Any, kwargs: Any) -> None:
-        given = {**dict(zip(_ARGUMENTS, args)), **kwargs}
+        given = by_name(args, kwargs)
         is_known = self.failed is not None and self.failed.error == id(error) and self.failed.backward is self._current
-        if self._current and not is_known and _is_plain(given["tensors"]):
+        if self._current and not is_known and are_plain(given["tensors"]):
             roots, inputs = (
                 [weakref.ref(each) for each in given.get(name) or () if isinstance(each, torch.Tensor)]
                 for name in ("tensors", "inputs")

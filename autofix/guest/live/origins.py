@@ -19,9 +19,9 @@ import torch
 import torch.fx.traceback
 
 from ..tracer.graph import Graph
-from ..tracer.nodes import Clock, Origin, origin_of
+from ..tracer.nodes import NOWHERE, Clock, Origin, note_node, origin_of
 from ..tracer.patching import is_compiling
-from ..tracer.sites import Site, here, site_at, user_frames
+from ..tracer.sites import Site, site_at, user_frames
 from .guard import Guard, guarded
 
 _SECONDS_A_NODE = 15e-6
@@ -31,11 +31,12 @@ _SHARE = 0.01
 _FEWEST_NODES = 48
 """That it may see between two ticks, however fast the job."""
 _OPENING_TICKS, _OPENING_NODES = 128, 100_000
+_TICKS_A_STRETCH = 16
 _NEW_FOR_TICKS = 8
 """So long, a call of a module from a new place is followed node by node."""
 _MOST_MARKS = 8192
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
-_NOWHERE = site_at(())
+_FUNCTIONAL = vars(torch.nn.functional)
 _set_anomaly, _format_stack = torch.set_anomaly_enabled, torch.fx.traceback.format_stack
 _HAS_NUMBERS = hasattr(torch.autograd, "_get_sequence_nr")
 next_number = getattr(torch.autograd, "_get_sequence_nr", lambda: Clock.serial)
@@ -67,31 +68,38 @@ class Origins:
         """From this number on, unseen nodes were made at this time and place."""
         self._calls: dict[Site, int] = {}
         """The places that call a module from outside any, and when each was first seen."""
+        self._outer: dict[Site, Site] = {}
+        """For a node's site, that of its outermost module's call."""
         self._sites: set[Site] = set()
         self._before_flagged = before_flagged
         self._return: weakref.ref[_Return] | None = None
         self._is_skipping = False
-        self._is_on = True
-        self._left = _OPENING_NODES
+        self._is_on, self._has_stopped = True, False
+        self._left = self._allowance = _OPENING_NODES
         self._last_tick = time.perf_counter(), time.process_time(), next_number()
         self._rates: deque[tuple[float, int]] = deque(maxlen=8)
         torch.fx.traceback.format_stack = self._format_stack
-        torch.set_anomaly_enabled = self._set_wish  # type: ignore[assignment]
+        torch.set_anomaly_enabled = self._set_wish
         torch.is_anomaly_enabled = lambda: self._wish[0]
         torch.is_anomaly_check_nan_enabled = lambda: self._wish[1]
-        Guard.undo.append(lambda: self.switch(False))
+        Guard.undo.append(self.stop)
         self.switch(True)
+
+    def stop(self) -> None:
+        """For good."""
+        self._has_stopped = True
+        self.switch(False)
 
     def _set_wish(self, enabled: bool, check_nan: bool = True) -> None:
         self._wish = enabled, check_nan
         self.switch(self._is_on)
 
     def switch(self, on: bool) -> None:
-        self._is_on = on = on and not Guard.is_off
+        self._is_on = on = on and not self._has_stopped
         pending = self._return and self._return()
         if pending:  # the call has not returned, or something holds its frame: the place is not known after all
             pending.__class__ = _Spent  # type: ignore[assignment]
-            self._marks[-1] = (*self._marks[-1][:2], _NOWHERE)
+            self._marks[-1] = (*self._marks[-1][:2], NOWHERE)
         self._return = None
         _set_anomaly(*((True, False) if on and not self._wish[0] else self._wish))
 
@@ -104,23 +112,19 @@ class Origins:
 
     @guarded
     def _note_node(self, frame: FrameType) -> Origin:
-        origin = Origin()
-        origin.site = site = here()
-        origin.time = site.last_node = Clock.now
-        origin.serial = Clock.serial = Clock.serial + 1
-        origin.visitor = origin.loss_of = -1
-        self._sites.add(site)
+        origin = note_node()
+        self._sites.add(origin.site)
         self.has_worked = True
-        if "inplace" in frame.f_code.co_varnames:
+        if frame.f_globals is _FUNCTIONAL and "inplace" in frame.f_code.co_varnames:
             self._before_flagged(frame)
         if self._is_skipping:
-            self._mark(_NOWHERE)
+            self._mark(NOWHERE)
         self._left -= 1
         if _HAS_NUMBERS and not self._wish[0]:
             if self._left < 0:
                 self.switch(False)
             elif not self.is_close:
-                self._skip_module(frame, site)
+                self._skip_module(frame, origin.site)
         return origin
 
     def _skip_module(self, frame: Any, site: Site) -> None:
@@ -131,7 +135,7 @@ class Origins:
             frame = frame.f_back
         if call is None or call.f_trace is not None:
             return
-        outer = site_at(site.frames[: len(user_frames(call))])
+        outer = self._outer.get(site) or self._outer.setdefault(site, site_at(site.frames[: len(user_frames(call))]))
         if self._calls.setdefault(outer, Clock.now) < Clock.now - _NEW_FOR_TICKS:
             call.f_trace = _Return()
             self._return = weakref.ref(call.f_trace)
@@ -141,7 +145,7 @@ class Origins:
 
     def _mark(self, site: Site) -> None:
         self._marks.append((next_number(), Clock.now, site))
-        self._is_skipping = site is not _NOWHERE
+        self._is_skipping = site is not NOWHERE
 
     def enter_backward(self, site: Site) -> None:
         """In anomaly mode the engine would word its errors otherwise, add warnings, and keep more nodes alive."""
@@ -150,13 +154,16 @@ class Origins:
 
     def leave_backward(self) -> None:
         self.switch(True)
-        self._mark(_NOWHERE)
+        self._mark(NOWHERE)
 
     def tick(self) -> None:
         """After every backward call and step. The last few stretches say how closely the next can be followed."""
         self.switch(True)
         Clock.tick()
-        self._mark(_NOWHERE)
+        self._mark(NOWHERE)
+        if not self.is_close and Clock.now % _TICKS_A_STRETCH:  # even reading the clocks shows in a fast job
+            self._left = self._allowance
+            return
         then, now = self._last_tick, (time.perf_counter(), time.process_time(), next_number())
         self._last_tick = now
         # Waiting for a busy processor buys nothing, and neither does working on several.
@@ -165,7 +172,8 @@ class Origins:
             seconds, nodes = map(sum, zip(*self._rates))
             affordable = int(_SHARE * seconds / _SECONDS_A_NODE)
             self.is_close = nodes <= affordable or not _HAS_NUMBERS
-            self._left = max(affordable, _FEWEST_NODES)
+            share = affordable if self.is_close else affordable // _TICKS_A_STRETCH
+            self._left = self._allowance = max(share, _FEWEST_NODES)
 
     def place(self, graph: Graph) -> None:
         """Give the nodes that the hook has not seen a time, and the place of their module's call."""
@@ -173,10 +181,10 @@ class Origins:
         if not (unseen and _HAS_NUMBERS):
             return
         marks = reversed(self._marks)
-        first, tick, site = next(marks, (0, 0, _NOWHERE))
+        first, tick, site = next(marks, (0, 0, NOWHERE))
         for node in sorted(unseen, key=number_of, reverse=True):
             while number_of(node) < first:
-                first, tick, site = next(marks, (-1, max(tick - 1, 0), _NOWHERE))
+                first, tick, site = next(marks, (-1, max(tick - 1, 0), NOWHERE))
             origin = graph.origins[node]
             origin.site, origin.time, origin.serial = site, tick, -1
 

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ..tracer.errors import fault_behind
+from ..tracer.errors import fault_behind, hint
 from ..tracer.patching import wrap
 from ..tracer.sites import Site, is_users
 from . import Settings, failure
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .watcher import Watcher
 
 _DIAGNOSE = "import sys; sys.path[:] = sys.argv[1:]; from autofix.fronts.postmortem import main; main()"
+_UNDIAGNOSED = "autofix: a gradient fault could not be diagnosed ({}).\n"
 _PATIENCE = 120
 
 
@@ -46,7 +47,7 @@ class Reports:
         # A forked process ends without `atexit`.
         wrap(multiprocessing.process.BaseProcess, "_bootstrap", self._after_process)
         atexit.register(self._at_exit)
-        self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._shell: Any = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         if self._shell is not None:
             self._adopt_cells()
             wrap(self._shell.compile, "cache", self._cell_compiled)
@@ -120,7 +121,7 @@ class Reports:
         held, self._held = self._held, None
         if held:
             self._tell(held)
-        else:
+        elif shown is None or hint(shown) == "not-finite":  # After another error, reading a device could hang.
             self._watcher.spoilage.look()
 
     def _request(self, facts: list[dict[str, Any]]) -> str:
@@ -147,17 +148,19 @@ class Reports:
             with tempfile.TemporaryFile() as given:
                 given.write(request.encode())
                 given.seek(0)
-                text = subprocess.run(
+                done = subprocess.run(
                     [self._settings.python, "-I", "-c", _DIAGNOSE, *self._settings.path],
                     stdin=given,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
+                    capture_output=True,
                     env=environment,
                     start_new_session=True,
                     timeout=_PATIENCE,
-                ).stdout.decode(_encoding(), "replace")
+                )
+            text = done.stdout.decode(_encoding(), "replace")
+            if done.returncode:
+                text += _UNDIAGNOSED.format(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         except (OSError, subprocess.TimeoutExpired) as error:
-            text = f"autofix: a gradient fault could not be diagnosed ({type(error).__name__}).\n"
+            text = _UNDIAGNOSED.format(type(error).__name__)
         sys.stderr.write(text.replace(os.linesep, "\n"))
         sys.stderr.flush()
 

@@ -5,7 +5,9 @@ The numbers stay on their device, and are read only together with the weights, n
 
 from __future__ import annotations
 
+import contextlib
 import math
+import os
 import re
 from collections import deque
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,10 +15,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 
 from ..tracer.boundary import Call
+from ..tracer.devices import is_capturing
 from ..tracer.graph import Graph, name_of, node_of
 from ..tracer.nodes import Origin
 from ..tracer.sites import Site
-from .probing import saved
+from .patching import unseen
+from .probing import SHOWS_HOOKS, saved
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -24,9 +28,12 @@ if TYPE_CHECKING:
 _EVERY = 32
 """Backward calls between two looks at the weights."""
 _MOST_RISKS = 8
+_MOST_SORTS = 64
 _RISKY = re.compile(r"(Sqrt|Log|Log2|Log10|Pow|Div|Acos|Asin|Atanh|Exp)Backward\d")
 _STOPS_IT = re.compile(r"(Relu|Threshold|Clamp|ClampMin|Hardtanh|S?Where|MaskedFill)Backward")
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+_storage_of = getattr(torch.Tensor, "untyped_storage", torch.Tensor.storage)
+_added_device = getattr(torch._C, "_get_privateuse1_backend_name", str)
 
 
 class _Risk(NamedTuple):
@@ -61,26 +68,51 @@ class Spoilage:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._ledger = watcher, watcher.ledger
         self._readings: deque[_Reading] = deque(maxlen=2 * _EVERY)
-        self._is_due = self._is_told = False
+        self._is_told = False
+        self._riskless: set[Call] = set()
+        """The sorts of call that have no operation worth reading."""
+        if hasattr(os, "register_at_fork"):  # A child that does not train must not compute: it could hang.
+            os.register_at_fork(after_in_child=self._readings.clear)
 
     def before_backward(self, call: Call, roots: Any, graph: Graph | None) -> None:
-        number = self._ledger.backwards
-        loss = roots[0]
-        if self._is_told or not call.accumulates or (loss.is_cuda and torch.cuda.is_current_stream_capturing()):
+        number, loss = self._ledger.backwards, roots[0]
+        if self._is_told or not call.accumulates:
             return
-        with torch.no_grad():
-            value = loss.clone() if _is_readable(loss) and loss.numel() == 1 else None
-            risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
-        self._readings.append(_Reading(number, call.site, sum(self._ledger.counts.values()), value, risks))
-        is_known_bad = value is not None and value.device.type == "cpu" and not math.isfinite(value)
+        risks: list[_Risk]
+        try:
+            # The usual case, in which every further microsecond would show.
+            if graph is None and call in self._riskless and _is_plain_number(loss):
+                value, risks = loss.item(), []
+            elif is_capturing():
+                return
+            else:
+                value, risks = self._read(call, roots, graph)
+        except RuntimeError:  # the device is full or has failed, which the job will find out by itself
+            return
+        self._readings.append(_Reading(number, call.site, self._ledger.update_count, value, risks))
+        is_known_bad = type(value) is float and not math.isfinite(value)
         if is_known_bad or number % _EVERY == 0 or number & (number - 1) == 0:
             self.look()
+
+    def _read(self, call: Call, roots: Any, graph: Graph | None) -> tuple[Any, list[_Risk]]:
+        loss, value = roots[0], None
+        with unseen():
+            if _is_readable(loss) and loss.numel() == 1:
+                value = loss.item() if loss.device.type == "cpu" else loss.clone()
+            if graph is None and call in self._riskless:
+                return value, []
+            risks = [risk for node in _risky(graph, roots) if (risk := _risk(node))]
+        if not risks:
+            if len(self._riskless) > _MOST_SORTS:
+                self._riskless.clear()
+            self._riskless.add(call)
+        return value, risks
 
     def look(self) -> None:
         if self._is_told or not self._readings:
             return
         leaves = (leaf for leaf in self._ledger.leaves.known() if leaf.trainers)
-        weights = [getattr(tensor, "_local_tensor", tensor) for tensor in (leaf.tensor() for leaf in leaves)]
+        weights: list[Any] = [getattr(tensor, "_local_tensor", tensor) for tensor in (leaf.tensor() for leaf in leaves)]
         if not _has_nan([each for each in weights if _is_readable(each) and each.numel()]):
             return
         self._is_told = True
@@ -129,7 +161,8 @@ def _origin(node: Any) -> Origin | None:
 def _risk(node: Any) -> _Risk | None:
     operation, origin = name_of(node).partition("Backward")[0].lower(), _origin(node)
     exponent = getattr(node, "_saved_exponent", 1) if name_of(node) == "PowBackward0" else 1
-    if origin is None or (operation == "pow" and not (isinstance(exponent, float) and 0 < exponent < 1)):
+    is_root = isinstance(exponent, float) and 0 < exponent < 1
+    if origin is None or not SHOWS_HOOKS or (operation == "pow" and not is_root):
         return None
     try:
         operand = saved(
@@ -153,6 +186,10 @@ def _risk(node: Any) -> _Risk | None:
     return _Risk(origin.site, operation, edge, is_stopped)
 
 
+def _is_plain_number(loss: Any) -> bool:
+    return type(loss) is torch.Tensor and loss.is_cpu and not loss.dim() and not torch._C._len_torch_dispatch_stack()
+
+
 def _is_readable(tensor: Any) -> bool:
     """A subclass may talk to other ranks when it is read, and a lazy device may compile a program for it."""
     is_dense = type(tensor) in _PLAIN and tensor.layout == torch.strided and not tensor.is_nested
@@ -160,14 +197,16 @@ def _is_readable(tensor: Any) -> bool:
         is_dense
         and tensor.is_floating_point()
         and tensor.element_size() > 1
-        and tensor.device.type in ("cpu", "cuda", "mps")
+        and tensor.device.type in ("cpu", "cuda", "mps", "xpu", _added_device())
+        and _storage_of(tensor).size() > 0  # sharding frees a weight's storage and leaves its shape
     )
 
 
 def _has_nan(tensors: list[Any]) -> bool:
     """One transfer for each device. A maximum cannot overflow, and an infinity may be a mask."""
     tops: dict[Any, list[Any]] = {}
-    with torch.no_grad():
+    with unseen(), contextlib.suppress(RuntimeError):  # as above
         for tensor in tensors:
             tops.setdefault((tensor.device, tensor.dtype), []).append(tensor.max())
         return any(bool(torch.stack(each).isnan().any()) for each in tops.values())
+    return False
