@@ -15,6 +15,7 @@ from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.run import Run
 from autofix.run import facts
+from autofix.run.pulse import Progress, read_pulse
 from autofix.run.sandbox import Exit, Process, Sandbox, blame
 
 _POLL_SECONDS = 0.02
@@ -23,6 +24,8 @@ _STOP_MARKER = "stop"
 """The file by which one process of a run asks for all of them to be ended."""
 _MEMORY_HEADROOM = 4
 """A reference can take twice a run's memory, its neighbour once, and the rest is for the machine."""
+_SLOWDOWN = 4
+"""A later run may take this many times as long as the first to reach the fault."""
 
 EVERY_PACKAGE = ("",)
 """The empty path stands for them all."""
@@ -37,8 +40,9 @@ class _Started:
 
 
 class Runner:
-    def __init__(self, sandbox: Sandbox, options: Options) -> None:
+    def __init__(self, sandbox: Sandbox, options: Options, progress: Callable[[str], None] = lambda _: None) -> None:
         self._sandbox, self._options = sandbox, options
+        self.progress = Progress(progress)
         self._done: dict[_Key, Run] = {}
         self._started: dict[_Key, _Started] = {}
         self._first: Run | None = None
@@ -49,6 +53,7 @@ class Runner:
         """A runner for the same job, whose runs count these installed packages as the user's own code."""
         runner = Runner(self._sandbox, self._options)
         runner._packages, runner._first, runner.cancelled = sorted(map(str, packages)), self._first, self.cancelled
+        runner.progress = self.progress
         return runner
 
     @property
@@ -66,6 +71,14 @@ class Runner:
         usage = self._first.usage
         has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
         return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < _free_memory()
+
+    @property
+    def _time_limit(self) -> float:
+        """A fault that came just inside the limit must be reached again, by slower runs, and passed."""
+        first, options = self._first, self._options
+        if first is None or not first.faults:
+            return options.timeout
+        return max(options.timeout, _SLOWDOWN * first.usage.seconds + min(options.budget, options.timeout))
 
     def close(self) -> None:
         """End the runs that were begun and never asked for."""
@@ -117,8 +130,9 @@ class Runner:
                 raise Cancelled
             if (process.facts / _STOP_MARKER).exists():
                 return self._concluded(program, process, process.stop()), True
-            if time.monotonic() > started.at + self._options.timeout:
+            if time.monotonic() > started.at + self._time_limit:
                 return self._concluded(program, process, process.stop(), timed_out=True), True
+            self.progress.follow(process.facts, started.at)
             if give_up and time.monotonic() > next_look:
                 if give_up(so_far := replace(self._read(program, process), ending="budget")):
                     return so_far, False
@@ -135,7 +149,9 @@ class Runner:
         if run.ending != "finished" or (ended.status == 0 and not timed_out):
             return run
         blocked = blame(ended, self._sandbox.layer, self._options.access) or ""
-        return replace(run, ending="timeout" if timed_out else "crashed", blocked=blocked)
+        if timed_out:
+            return replace(run, ending="timeout", blocked=blocked, pulse=read_pulse(process.facts))
+        return replace(run, ending="crashed", blocked=blocked)
 
 
 def _free_memory() -> int:

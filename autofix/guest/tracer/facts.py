@@ -30,16 +30,25 @@ class Facts:
 
     def _forget(self) -> None:
         self._file: int | None = None
+        self._pulse: int | None = None
         self._sites: set[int] = set()
         self._recent: deque[tuple[str, dict[str, Any]]] = deque(maxlen=2 * OPENING)
 
     def write(self, fact: str, fields: dict[str, Any]) -> None:
         line = json.dumps({"fact": fact, **fields}, default=self._name_site) + "\n"
         if self._file is None:
-            self._file = self._create(f"{os.getpid()}-{uuid.uuid4().hex[:8]}.jsonl")
+            self._file = self._create(_own_name("jsonl"))
         data = line.encode()
         while data:
             data = data[_write(self._file, data) :]
+
+    def beat(self, updates: int) -> None:
+        """Show the host how far the run has come. No result depends on it."""
+        with contextlib.suppress(OSError):
+            if self._pulse is None:
+                self._pulse = self._create(_own_name("updates"), 0)
+            os.lseek(self._pulse, 0, os.SEEK_SET)
+            _write(self._pulse, b"%d" % updates)
 
     def hold(self, fact: str, fields: dict[str, Any]) -> None:
         """Keep an event that is only worth writing if a fault follows soon."""
@@ -57,11 +66,15 @@ class Facts:
         self._create(STOP_MARKER)
         _exit(0)
 
-    def _create(self, name: str) -> int:
-        return _open(os.path.join(self._folder, name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+    def _create(self, name: str, flags: int = os.O_APPEND) -> int:
+        return _open(os.path.join(self._folder, name), os.O_WRONLY | os.O_CREAT | flags, 0o644)
 
     def _name_site(self, site: Site) -> int:
         if site.number not in self._sites:
             self._sites.add(site.number)
             self.write("site", {"number": site.number, "frames": site.frames})
         return site.number
+
+
+def _own_name(suffix: str) -> str:
+    return f"{os.getpid()}-{uuid.uuid4().hex[:8]}.{suffix}"
