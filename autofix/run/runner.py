@@ -7,16 +7,20 @@ import re
 import threading
 import time
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from autofix.guest.tracer.resuming.marks import FOLDER
 from autofix.model.job import Cancelled, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.run import Run
-from autofix.run import facts
+from autofix.run import facts, snapshots
 from autofix.run.pulse import Progress, read_pulse
 from autofix.run.sandbox import Exit, Process, Sandbox, blame
+from autofix.run.snapshots import Snapshot, Snapshots
 
 _POLL_SECONDS = 0.02
 _FIRST_LOOK_SECONDS = 1.0
@@ -31,12 +35,15 @@ EVERY_PACKAGE = ("",)
 """The empty path stands for them all."""
 
 _Key = tuple[Program, Plan, int]
+_GiveUp = Callable[[Run], bool] | None
 
 
 @dataclass(frozen=True)
 class _Started:
     process: Process
     at: float
+    snapshot: Snapshot | None
+    saves: bool
 
 
 class Runner:
@@ -47,6 +54,8 @@ class Runner:
         self._started: dict[_Key, _Started] = {}
         self._first: Run | None = None
         self._packages: list[str] = []
+        self.snapshots = Snapshots()
+        self._proofs: dict[Snapshot, tuple[Program, _Started]] = {}
         self.cancelled = threading.Event()
 
     def looking_into(self, packages: Collection[Path | str]) -> Runner:
@@ -84,28 +93,30 @@ class Runner:
         """End the runs that were begun and never asked for."""
         while self._started:
             self._started.popitem()[1].process.close()
+        while self._proofs:
+            self._proofs.popitem()[1][1].process.close()
 
     def forget(self) -> None:
         self.close()
         self._done.clear()
         self._first = None
+        self.snapshots.forget()
 
     def begin(self, program: Program, plan: Plan) -> None:
         """Start a run that will probably be asked for, if there is room for it beside the next."""
         if (program, plan, 0) not in self._done and self.has_room:
             self._start((program, plan, 0))
 
-    def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: Callable[[Run], bool] | None = None) -> Run:
+    def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: _GiveUp = None) -> Run:
         """`give_up` is shown a long run now and then. A run that it ends is not remembered."""
         key = program, plan, attempt
         if key in self._done:
             return self._done[key]
         started = self._start(key)
         del self._started[key]
-        try:
-            run, is_whole = self._finish(started, program, give_up)
-        finally:
-            started.process.close()
+        run, is_whole, doubt = self._collect(started, program, give_up)
+        if started.snapshot and (doubt or not self._is_proven(started.snapshot)):
+            run, is_whole, _ = self._collect(self._launch(program, plan), program, give_up)
         if is_whole:
             self._done[key] = run
             self._first = self._first or run
@@ -116,13 +127,46 @@ class Runner:
             for unwanted in list(self._started)[:-1]:
                 self._started.pop(unwanted).process.close()
             program, plan, _ = key
-            seeds = self._first.seeds if self._first else ()
-            plan = replace(plan, budget=self._options.budget, seeds=seeds, outputs=True)
-            fields = {**plan.as_json(), "packages": self._packages}
-            self._started[key] = _Started(self._sandbox.start(program.sources, fields), time.monotonic())
+            snapshot = self.snapshots.latest_for(program, plan)
+            if snapshot and snapshot not in self.snapshots.proven and snapshot not in self._proofs:
+                proving = self.snapshots.proving_plan()
+                self._proofs[snapshot] = program.original, self._launch(program.original, proving, snapshot, True)
+            if snapshot and not self.has_room and not self._is_proven(snapshot):
+                snapshot = None
+            self._started[key] = self._launch(program, plan, snapshot)
         return self._started[key]
 
-    def _finish(self, started: _Started, program: Program, give_up: Callable[[Run], bool] | None) -> tuple[Run, bool]:
+    def _is_proven(self, snapshot: Snapshot) -> bool:
+        """Whether the unedited program, resumed there, repeats the first run up to its fault."""
+        if snapshot in self._proofs:
+            program, started = self._proofs.pop(snapshot)
+            run, _, doubt = self._collect(started, program, None)
+            self.snapshots.judge(snapshot, run, doubt)
+        return snapshot in self.snapshots.proven
+
+    def _launch(self, program: Program, plan: Plan, snapshot: Snapshot | None = None, proves: bool = False) -> _Started:
+        options = self._options
+        plan = replace(plan, budget=options.budget, seeds=self._first.seeds if self._first else (), outputs=True)
+        fields: dict[str, object] = {**plan.as_json(), "packages": self._packages}
+        prepare: Callable[[Path], None] = lambda facts: None  # noqa: E731
+        # Putting files back would change real ones.
+        saves = self._first is None and plan.steps is None and not (options.access.writable or program.edited)
+        if snapshot:
+            fields["route"], prepare = self.snapshots.route(snapshot, proves), partial(self.snapshots.lend, snapshot)
+        elif saves:
+            fields["saving"], prepare = snapshots.LIMITS, snapshots.prepare
+        return _Started(self._sandbox.start(program.sources, fields, prepare), time.monotonic(), snapshot, saves)
+
+    def _collect(self, started: _Started, program: Program, give_up: _GiveUp) -> tuple[Run, bool, str]:
+        """The run, whether it is whole, and why its start from a snapshot cannot be trusted."""
+        with closing(started.process) as process:
+            run, is_whole = self._finish(started, program, give_up)
+            if started.saves and run.fault:
+                self.snapshots.take_over(self._sandbox.keep(process.facts / FOLDER), run.fault, run.usage.seconds)
+            run, doubt = self.snapshots.checked(run, process.facts) if started.snapshot else (run, "")
+        return run, is_whole, doubt
+
+    def _finish(self, started: _Started, program: Program, give_up: _GiveUp) -> tuple[Run, bool]:
         process, pause = started.process, _FIRST_LOOK_SECONDS
         next_look = started.at + pause + (self._first.usage.seconds if self._first else 0)
         while (ended := process.wait(_POLL_SECONDS)) is None:

@@ -65,6 +65,9 @@ class Plan:
         self.eager: bool = fields.get("eager", False)
         self.slopes: bool = fields.get("slopes", False)
         self.births: int | None = fields.get("births")
+        self.saving: dict[str, float] = fields.get("saving", {})
+        self.route: dict[str, Any] = fields.get("route", {})
+        """`autofix.run.snapshots` writes these two."""
         self.changed_at = 0
         """The last backward call whose graph had a structure not seen before."""
 

@@ -9,7 +9,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -72,8 +72,13 @@ class Sandbox:
             raise self._greeting
         return self._greeting
 
-    def start(self, sources: Sources, plan: Mapping[str, object]) -> Process:
-        """Start a run that sees `sources` in place of the files on disk. The tracer gets `plan`."""
+    def start(
+        self, sources: Sources, plan: Mapping[str, object], prepare: Callable[[Path], None] = lambda facts: None
+    ) -> Process:
+        """Start a run that sees `sources` in place of the files on disk.
+
+        The tracer gets `plan`, and finds what `prepare` has put in the folder for its facts.
+        """
         self.interpreter()
         with self._lock:
             if self._closed:
@@ -81,6 +86,7 @@ class Sandbox:
             self._wait_for_room()
             with scratch_errors():
                 run = self._describe({**self._job.unsaved, **sources}, plan)
+                prepare(Path(run.part("facts")))
             streams = Streams(self._job.input)
             try:
                 keeper = self._launcher.launch(run, streams.stdin, streams.stdout.writer, streams.stderr.writer)
@@ -93,6 +99,11 @@ class Sandbox:
             process = Process(Path(run.part("facts")), keeper, streams, self._discard)
             self._runs.add(process)
             return process
+
+    def keep(self, folder: Path) -> Path:
+        """Move a folder out of a run, to where it lasts as long as the sandbox."""
+        with scratch_errors():
+            return folder.rename(self._scratch / f"kept-{next(self._numbers)}")
 
     def close(self) -> None:
         with self._lock:

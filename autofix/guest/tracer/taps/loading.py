@@ -8,41 +8,69 @@ import importlib.util
 import os
 import sys
 from importlib.machinery import SourceFileLoader
-from typing import Any
+from typing import Any, Callable
 
+from ..resuming import marks
 from .instrument import instrumented
 
+_MOST_MARKED_BYTES = 500_000
+"""Marked files are compiled anew, which an early failure should not have to wait for."""
+_FUTURES = globals()["annotations"].compiler_flag
+
+Rewrite = Callable[[ast.Module, str], ast.Module]
+
 _compile, _get_code = builtins.compile, SourceFileLoader.get_code
+_has_taps = False
+_sizes: dict[str, int] = {}
 
 
-def install() -> None:
-    builtins.compile = _compile_with_taps
-    SourceFileLoader.get_code = _code_with_taps  # type: ignore[method-assign, assignment]
+def install(plan: dict[str, Any], facts: str) -> None:
+    global _has_taps
+    _has_taps = bool(plan.get("taps"))
+    if plan.get("saving") or plan.get("route"):
+        marks.install(facts, [stop["loop"] for stop in plan["route"]["snapshots"]] if plan.get("route") else None)
+    builtins.compile = _compile_instrumented
+    SourceFileLoader.get_code = _instrumented_code  # type: ignore[method-assign, assignment]
 
 
-def _is_users(file: Any) -> bool:
-    if not isinstance(file, str) or not os.path.isfile(file):
-        return False
+def _rewrites(file: Any) -> list[Rewrite]:
+    if not isinstance(file, str) or not os.path.isfile(file) or not _is_users(file):
+        return []
+    rewrites: list[Rewrite] = [instrumented] if _has_taps else []
+    if marks.current and marks.current.wants(file):
+        if file not in _sizes and sum(_sizes.values()) < _MOST_MARKED_BYTES:
+            _sizes[file] = os.path.getsize(file)
+        rewrites += [marks.current.marked] if file in _sizes else []
+    return rewrites
+
+
+def _is_users(file: str) -> bool:
     sites = sys.modules.get(__name__.replace("taps.loading", "sites"))
     if sites is None:
         if "torch" in sys.modules or file.startswith((sys.prefix, sys.base_prefix)) or "-packages" in file:
             return False
         # Importing torch starts the tracer, which the taps report to.
-        return bool(importlib.util.find_spec("torch") and importlib.import_module("torch") and _is_users(file))
+        return not _has_taps or bool(
+            importlib.util.find_spec("torch") and importlib.import_module("torch") and _is_users(file)
+        )
     return bool(getattr(sites, "is_users", None) is not None and sites.is_users[file])
 
 
-def _compile_with_taps(source: Any, filename: Any, mode: str, flags: int = 0, *args: Any, **kwargs: Any) -> Any:
-    # Without this, the code would inherit this file's `from __future__` import.
-    options = {**dict(zip(("dont_inherit", "optimize"), args)), **kwargs, "dont_inherit": True}
-    if mode == "exec" and not flags & ast.PyCF_ONLY_AST and _is_users(filename):
-        tree = _compile(source, filename, mode, flags | ast.PyCF_ONLY_AST, **options)
-        source = instrumented(tree, filename)
+def _compile_instrumented(source: Any, filename: Any, mode: str, flags: int = 0, *args: Any, **kwargs: Any) -> Any:
+    options = {**dict(zip(("dont_inherit", "optimize"), args)), **kwargs}
+    # The code inherits the caller's `from __future__` import, and not this file's.
+    if not options.get("dont_inherit"):
+        flags |= sys._getframe(1).f_code.co_flags & _FUTURES
+    options["dont_inherit"] = True
+    if mode == "exec" and not flags & ast.PyCF_ONLY_AST and (rewrites := _rewrites(filename)):
+        source = _compile(source, filename, mode, flags | ast.PyCF_ONLY_AST, **options)
+        for rewrite in rewrites:
+            source = rewrite(source, filename)
     return _compile(source, filename, mode, flags, **options)
 
 
-def _code_with_taps(loader: SourceFileLoader, name: str) -> Any:
-    """Cached bytecode has no taps."""
-    if _is_users(loader.path):
-        return _compile_with_taps(loader.get_data(loader.path), loader.path, "exec")
+def _instrumented_code(loader: SourceFileLoader, name: str) -> Any:
+    """Cached bytecode is not instrumented."""
+    if _rewrites(loader.path):
+        return _compile_instrumented(loader.get_data(loader.path), loader.path, "exec", dont_inherit=True)
     return _get_code(loader, name)

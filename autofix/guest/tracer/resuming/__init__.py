@@ -1,0 +1,1 @@
+"""Lets later runs skip the training before a late fault. docs/late-failures.md describes how."""

@@ -1,0 +1,317 @@
+"""Describes every object that the user's variables reach. What it cannot describe in full, it refuses."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import io
+import logging
+import os
+import pathlib
+import pickle
+import random
+import sys
+import threading
+import time
+import types
+import weakref
+from collections import OrderedDict, defaultdict, deque
+from typing import Any, Callable, NamedTuple
+
+import torch
+
+from ..nodes import Origin
+from ..sites import is_users
+
+ATOMS = frozenset((type(None), bool, int, float, complex, str, bytes, range))
+MAPPINGS = (dict, OrderedDict, defaultdict)
+
+_PLAIN = (object, types.SimpleNamespace, *MAPPINGS, list, set, deque)
+_GUEST = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_OUTSIDE = ("multiprocessing", "subprocess", "socket", "threading", "concurrent", "asyncio", "tempfile", "sqlite3")
+"""Their objects stand for something that lives outside the heap."""
+_SINKS = ("SummaryWriter", "TqdmDefaultWriteLock")
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+_NATIVE_MEMBERS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+_HEAP_TYPE = 1 << 9
+
+
+class Unsaveable(Exception):
+    """The message names what stands in the way."""
+
+
+class Ref(int):
+    """The number of a node."""
+
+
+class Node(NamedTuple):
+    kind: str
+    label: Any
+    """An object of another run can stand for this one only if its kind and label are the same."""
+    fields: dict[str, Any]
+    items: list[Any]
+    """For a mapping: keys and values in turn."""
+
+
+class Scope:
+    """The variables of a module or a frame."""
+
+    def __init__(self, name: str, variables: dict[str, Any]) -> None:
+        self.name, self.variables = name, variables
+
+
+def walk(root: Any, birth_of: Callable[[Any], int], deadline: float) -> tuple[list[Node], list[Any]]:
+    """Nodes that hold atoms and references, and the object of each. Raises `TimeoutError` at the deadline."""
+    objects, numbers, nodes = [root], {identity(root): Ref(0)}, []
+
+    def refer(value: Any) -> Any:
+        if type(value) in ATOMS:
+            return value
+        number = numbers.setdefault(identity(value), Ref(len(objects)))
+        if number == len(objects):
+            objects.append(value)
+        return number
+
+    for value in objects:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        kind, label, fields, items = describe(value, birth_of)
+        nodes.append(Node(kind, label, {name: refer(each) for name, each in fields.items()}, list(map(refer, items))))
+    return nodes, objects
+
+
+def identity(value: Any) -> int:
+    return int(value._cdata) if type(value) is torch.UntypedStorage else id(value)
+
+
+def describe(value: Any, birth_of: Callable[[Any], int]) -> Node:
+    return _describer(type(value))(value) if not issubclass(type(value), torch.Tensor) else _tensor(value, birth_of)
+
+
+@functools.lru_cache(maxsize=4096)
+def native_base(kind: type) -> Any:
+    """The class whose C code holds the part of an instance that its attributes do not show."""
+    return next(base for base in kind.__mro__ if not base.__flags__ & _HEAP_TYPE or _has_native_members(base))
+
+
+def _has_native_members(kind: type) -> bool:
+    members = vars(kind)
+    return getattr(members.get("__new__"), "__self__", None) is kind or any(
+        type(member) in _NATIVE_MEMBERS and member.__objclass__ is kind for member in members.values()
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def slots(kind: type) -> dict[str, Any]:
+    members = (member for base in reversed(kind.__mro__) for member in vars(base).items())
+    return {name: slot for name, slot in members if type(slot) is types.MemberDescriptorType and not _is_special(name)}
+
+
+def own_dict(value: Any) -> dict[str, Any]:
+    return object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}  # type: ignore[no-any-return]
+
+
+def _is_special(name: Any) -> bool:
+    return isinstance(name, str) and name.startswith("__") and name.endswith("__")
+
+
+@functools.lru_cache(maxsize=4096)
+def _describer(kind: type) -> Callable[[Any], Node]:
+    exact: dict[type, Callable[[Any], Node]] = {
+        Scope: _scope,
+        types.FunctionType: _function,
+        types.CellType: _cell,
+        types.MethodType: lambda method: _made("method", method.__func__, method.__self__),
+        types.BuiltinFunctionType: _builtin,
+        types.GeneratorType: lambda generator: _refuse(generator) if generator.gi_frame else _made("exhausted"),
+        functools.partial: lambda call: _made("partial", call.func, call.args, call.keywords),
+        weakref.ref: lambda reference: _made("weak", reference()),
+        torch.UntypedStorage: lambda storage: Node("memory", (storage.nbytes(), str(storage.device)), {}, []),
+        torch.Generator: _chance,
+    }
+    if kind in exact:
+        return exact[kind]
+    package, names = str(kind.__module__).partition(".")[0], {base.__name__ for base in kind.__mro__}
+    if issubclass(kind, (*_LOCKS, logging.Filterer)) or package.startswith("_autofix") or not names.isdisjoint(_SINKS):
+        return lambda value: _fixed(kind.__name__)
+    if any(str(base.__module__).partition(".")[0] in _OUTSIDE for base in kind.__mro__):
+        return _refuse
+    by_base: list[tuple[Any, Callable[[Any], Node]]] = [
+        (types.ModuleType, lambda module: _made("module", module.__name__)),
+        ((enum.Enum, enum.EnumMeta, pathlib.PurePath), _pickled),
+        (type, _class),
+        (random.Random, _chance),
+        ((io.StringIO, io.BytesIO), _pickled),
+        (io.IOBase, _file),
+        ((tuple, frozenset), lambda value: _made("frozen", kind, *native_base(kind).__iter__(value))),
+    ]
+    if "numpy" in sys.modules:
+        numpy = sys.modules["numpy"]
+        by_base.append((numpy.ndarray, _array))
+    if "numpy.random" in sys.modules:
+        chance = sys.modules["numpy.random"]
+        by_base.append(((chance.RandomState, chance.BitGenerator), _chance))
+        by_base.append((chance.Generator, lambda generator: _made("called", kind, generator.bit_generator)))
+    other = _instance if native_base(kind) in _PLAIN else _pickled
+    return next((describer for bases, describer in by_base if issubclass(kind, bases)), other)
+
+
+def _refuse(value: Any) -> Node:
+    raise Unsaveable(f"a variable holds a {type(value).__name__}")
+
+
+def _fixed(label: Any, pickled: bytes | None = None) -> Node:
+    """It is never changed. Another run has the like of it, or loads the pickle."""
+    return Node("fixed", (label, pickled), {}, [])
+
+
+def _made(how: str, *parts: Any) -> Node:
+    """It cannot change, and is made anew if one of its parts is another object."""
+    return Node("made", how, {}, list(parts))
+
+
+class _Pickler(pickle.Pickler):
+    def persistent_id(self, value: Any) -> None:
+        if issubclass(type(value), torch.Tensor):  # a copy would part from the one that is trained
+            _refuse(value)
+
+
+def _pickled(value: Any) -> Node:
+    data = io.BytesIO()
+    try:
+        _Pickler(data, pickle.HIGHEST_PROTOCOL).dump(value)
+    except Exception:
+        _refuse(value)
+    return _fixed(type(value).__name__, data.getvalue())
+
+
+def _named(value: Any) -> Node:
+    """A library's class or function."""
+    try:
+        return _pickled(value)
+    except Unsaveable:
+        return _fixed(value.__qualname__)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    fields = dict(own_dict(value))
+    for name, slot in slots(type(value)).items():
+        try:
+            fields[name] = slot.__get__(value)
+        except AttributeError:
+            continue
+    return fields
+
+
+def _instance(value: Any) -> Node:
+    native, items = native_base(type(value)), []
+    if native in MAPPINGS:
+        items = [each for pair in native.items(value) for each in pair]
+    elif native in (list, set, deque):
+        items = list(native.__iter__(value))
+    label = type(value).__qualname__, native is deque and value.maxlen
+    return Node("instance", label, {**_attributes(value), "__class__": type(value)}, items)
+
+
+def _scope(scope: Scope) -> Node:
+    variables = {name: value for name, value in scope.variables.items() if not _is_special(name)}
+    return Node("scope", scope.name, variables, [])
+
+
+def _class(kind: type) -> Node:
+    if not is_users[getattr(sys.modules.get(kind.__module__), "__file__", None) or "<none>"]:
+        return _named(kind)
+    members = {
+        name: member
+        for name, member in vars(kind).items()
+        if type(member) is types.FunctionType
+        or not (_is_special(name) or name == "_abc_impl" or hasattr(type(member), "__get__"))
+    }
+    return Node("class", kind.__qualname__, members, list(kind.__bases__))
+
+
+def _function(function: Any) -> Node:
+    code = function.__code__
+    if not is_users[code.co_filename]:
+        named = _named(function)
+        if named.label[1] or not function.__closure__ or os.path.abspath(code.co_filename).startswith(_GUEST):
+            return named
+    fields = {**vars(function), "__defaults__": function.__defaults__, "__kwdefaults__": function.__kwdefaults__}
+    label = function.__qualname__, code.co_filename, code.co_freevars
+    return Node("function", label, fields, list(function.__closure__ or ()))
+
+
+def _builtin(function: Any) -> Node:
+    owner = function.__self__
+    if owner is None or issubclass(type(owner), types.ModuleType) or type(owner).__name__ == "PyCapsule":
+        return _named(function)
+    return _made("attribute", owner, function.__name__)
+
+
+def _cell(cell: Any) -> Node:
+    try:
+        return Node("cell", None, {"cell_contents": cell.cell_contents}, [])
+    except ValueError:
+        return Node("cell", None, {}, [])
+
+
+def _chance(generator: Any) -> Node:
+    is_torchs = type(generator) is torch.Generator
+    state = bytes(generator.get_state().tolist()) if is_torchs else pickle.dumps(generator.__getstate__())
+    label = type(generator).__qualname__, str(generator.device) if is_torchs else None
+    return Node("chance", label, {**own_dict(generator), "__class__": type(generator)}, [state])
+
+
+def _file(file: Any) -> Node:
+    """What has been written is put back with the files."""
+    if file.closed:
+        return _made("closed")
+    return _fixed("stream" if file.writable() or not file.seekable() else (getattr(file, "name", ""), file.tell()))
+
+
+def _array(array: Any) -> Node:
+    if getattr(array, "mode", None) == "r" and array.filename:
+        return _fixed((str(array.filename), array.offset, array.shape, array.strides))
+    if type(array) is not sys.modules["numpy"].ndarray or array.dtype.hasobject:
+        return _pickled(array)
+    return Node("array", (array.shape, array.dtype), {}, [])
+
+
+def _tensor(tensor: Any, birth_of: Callable[[Any], int]) -> Node:
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
+    if not is_plain or tensor.is_quantized or tensor.is_nested or tensor.is_meta or tensor.is_conj() or tensor.is_neg():
+        raise Unsaveable("a variable holds a tensor that is not a plain one")
+    graph = _graph_of(tensor)
+    layout = str(tensor.dtype).partition(".")[2], tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
+    hooks = (
+        [] if graph else [getattr(tensor, name, None) for name in ("_backward_hooks", "_post_accumulate_grad_hooks")]
+    )
+    hooks = [hook for table in hooks if table for hook in table.values()]
+    label = TensorLabel(
+        type(tensor), layout, str(tensor.device), tensor.is_inference(), birth_of(tensor), graph, len(hooks)
+    )
+    version = 0 if label.is_inference else tensor._version
+    state = [tensor.untyped_storage(), version, tensor.requires_grad, None if graph else tensor.grad]
+    return Node("tensor", label, dict(vars(tensor)), [*state, *hooks])
+
+
+class TensorLabel(NamedTuple):
+    kind: Any
+    layout: tuple[Any, ...]
+    device: str
+    is_inference: bool
+    birth: int
+    graph: Any
+    hooks: int
+
+
+def _graph_of(tensor: Any) -> Any:
+    """None for a leaf. It is the same in another run only if that has made the same node."""
+    if not tensor.requires_grad:
+        return None
+    if tensor._base is not None and tensor._base.requires_grad:  # asking a view for its node can rebuild it
+        return "view", _graph_of(tensor._base)
+    if tensor.grad_fn is None:
+        return None
+    origin = next((each for each in tensor.grad_fn.metadata.values() if type(each) is Origin), None)
+    return (origin.serial, origin.visitor) if origin is not None and origin.serial else os.urandom(8)

@@ -1,0 +1,93 @@
+"""Takes a later run from its opening to a snapshot: it draws the turns between from the loop, and runs none of them."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from ..nodes import Clock
+from .marks import FOLDER, Loop, Marks, Skip
+from .state import DEPARTURE, LOSS, Training
+
+if TYPE_CHECKING:
+    from ..recorder import Recorder
+
+
+class Jumper(Training):
+    def __init__(self, recorder: Recorder, marks: Marks, facts: str) -> None:
+        super().__init__(recorder, marks, facts)
+        self._folder = os.path.join(facts, FOLDER)
+        self._stops: list[dict[str, Any]] = recorder.plan.route["snapshots"]
+        """The last is the goal. Those of outer loops lead to it."""
+        self._proves_until: int | None = recorder.plan.route["proves_until"]
+        self._losses = io.FileIO(os.path.join(self._folder, "losses"))
+        self._next: tuple[Loop, dict[str, Any]] | None = None
+        self._skipped = 0
+
+    def _saw_loss(self, loss: bytes) -> None:
+        if self._next:
+            self._give_up("the script trains while its loop is skipped")
+        if self._stops and self.backwards > self._stops[-1]["backwards"]:
+            self._stray("the run did not pass the snapshot's place")
+        if self._stops or self.backwards <= (self._proves_until or -1):
+            self._losses.seek(self.backwards * LOSS.size)
+            if self._losses.read(LOSS.size) not in (loss, b""):
+                self._stray(f"backward call {self.backwards + 1} has another loss than in the first run")
+
+    def _stray(self, reason: str) -> None:
+        """A run that has skipped nothing can simply go on."""
+        if self._skipped or self._proves_until:
+            self._give_up(reason)
+        self._stops = []
+        self._marks.switch_off()
+
+    def skips(self, loop: Loop, frame: FrameType) -> bool:
+        if self._next is None and self._stops and self.backwards >= max(DEPARTURE, loop.seen + 1) and self._is_alone:
+            loop.seen = self.backwards
+            self._depart(loop, frame)
+        if self._next is None or self._next[0] is not loop:
+            return False
+        if loop.turn < self._next[1]["turn"]:
+            return True
+        self._land(loop, self._next[1], frame)
+        return False
+
+    def _depart(self, loop: Loop, frame: FrameType) -> None:
+        running = {(each.name, each.began): each for each in self._marks.running(frame)}
+        for stop in reversed(self._stops):
+            owner = running.get((stop["loop"], stop["began"]))
+            if owner and owner.turn < stop["turn"]:
+                if not self._would_miss(stop):
+                    self._next = owner, stop
+                    self._report(doubt="the run did not come to the snapshot")
+                    if owner is not loop:
+                        raise Skip(owner.name)
+                return
+
+    def _would_miss(self, stop: dict[str, Any]) -> bool:
+        plan = self._recorder.plan
+        return any(Clock.now <= tick < stop["clock"] for tick in plan.taps) or any(
+            self.backwards <= index < stop["backwards"] for index in plan.snapshots
+        )
+
+    def _land(self, loop: Loop, stop: dict[str, Any], frame: FrameType) -> None:
+        self._skipped += stop["updates"] - self._updates.total
+        try:
+            self._load(frame, os.path.join(self._folder, str(stop["backwards"])), self._give_up)
+        except Exception as error:
+            self._give_up(str(error) or repr(error))
+        self._next, loop.seen = None, self.backwards
+        self._stops = [later for later in self._stops if later["backwards"] > self.backwards]
+        if not self._stops:
+            self._report(skipped=self._skipped)
+
+    def _report(self, **fields: Any) -> None:
+        with io.FileIO(os.path.join(self._folder, "outcome.json"), "w") as file:
+            file.write(json.dumps(fields).encode())
+
+    def _give_up(self, reason: str) -> NoReturn:
+        self._report(doubt=reason)
+        self._recorder.facts.stop_run()

@@ -1,0 +1,213 @@
+"""Compiles the user's files so that they say which statements are reached and when a loop turns. No position moves.
+
+This runs before torch is imported, and the host reads it to know where the marks are.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import contextlib
+import os
+import sys
+from types import FrameType
+from typing import Any, Iterator
+
+FOLDER = "snapshots"
+"""Among a run's facts."""
+REACHED, EVERYTHING = "reached", "*"
+"""The file that lists each mark as it is first reached, and its line for when marks no longer tell."""
+BLOCKS = ("body", "orelse", "finalbody")
+LOOPS = (ast.For, ast.While)
+
+_ON, _DONE, _REACH, _ENTER, _TURN, _SKIP, _STOPS = (
+    f"__autofix_{name}__" for name in ("on", "done", "reach", "enter", "turn", "skip", "stops")
+)
+_READ_BYTECODE = ("numba", "datasets")
+"""One compiles it, and the other's cache is keyed by it."""
+_CO_GENERATOR = 0x20
+_open, _write, _close = os.open, os.write, os.close
+
+
+class Skip(BaseException):
+    """Leaves the current turn of a loop."""
+
+
+class Loop:
+    """One execution of a loop statement."""
+
+    def __init__(self, name: str, frame: FrameType, lines: range, began: int) -> None:
+        self.name, self._code, self._lines = name, frame.f_code, lines
+        self.began = self.seen = began
+        """The backward calls made before it, and before its latest turn."""
+        self.turn = -1
+        self.idle_turns = 0
+
+    def runs_in(self, frame: FrameType) -> bool:
+        return frame.f_code is self._code and frame.f_lineno in self._lines
+
+
+class Listener:
+    @property
+    def backwards(self) -> int:
+        return 0
+
+    def skips(self, loop: Loop, frame: FrameType) -> bool:
+        """Called at the head of each turn."""
+        return False
+
+
+class Marks:
+    def __init__(self, facts: str, loops: list[str] | None) -> None:
+        """A run that resumes is given its `loops`, and marks nothing else."""
+        self.listener = Listener()
+        self.is_on = True
+        self._folder, self._wanted = os.path.join(facts, FOLDER), loops
+        self._loops: dict[str, Loop] = {}
+        self._done: set[str] = set()
+        calls = {_REACH: self._reach, _ENTER: self._enter, _TURN: self._turn, _STOPS: self._stops}
+        vars(builtins).update({_ON: True, _DONE: self._done, _SKIP: Skip, **calls})
+
+    def wants(self, file: str) -> bool:
+        start = f"{os.path.realpath(file)}:"
+        return self._wanted is None or any(name.startswith(start) for name in self._wanted)
+
+    def marked(self, tree: ast.Module, file: str) -> ast.Module:
+        if _imports(tree).isdisjoint(_READ_BYTECODE):
+            _Marker(os.path.realpath(file), self._wanted).mark(tree, "", can_skip=True)
+        return tree
+
+    def switch_off(self) -> None:
+        if self.is_on:
+            self._reach(EVERYTHING)
+        self.is_on = vars(builtins)[_ON] = False
+
+    def ignore(self, loop: Loop) -> None:
+        self._done.add(loop.name)
+
+    def running(self, frame: FrameType | None) -> list[Loop]:
+        found: list[Loop] = []
+        while frame is not None:
+            found += [loop for loop in list(self._loops.values()) if loop.runs_in(frame)]
+            frame = frame.f_back
+        return found
+
+    def _reach(self, mark: str) -> None:
+        self._done.add(mark)
+        # A disk that is full spoils the run in any case.
+        with contextlib.suppress(OSError):
+            file = _open(os.path.join(self._folder, REACHED), os.O_WRONLY | os.O_APPEND)
+            _write(file, os.fsencode(mark) + b"\n")
+            _close(file)
+
+    def _enter(self, name: str, first: int, last: int) -> None:
+        frame = sys._getframe(1)
+        if frame.f_code.co_flags & _CO_GENERATOR:  # it feeds a training loop
+            self._done.add(name)
+        else:
+            self._loops[name] = Loop(name, frame, range(first, last + 1), self.listener.backwards)
+
+    def _turn(self, name: str) -> bool:
+        loop = self._loops[name]
+        loop.turn += 1
+        return self.listener.skips(loop, sys._getframe(1))
+
+    def _stops(self, name: str) -> bool:
+        skip: Any = sys.exc_info()[1]
+        return bool(skip.args[0] == name)
+
+
+current: Marks | None = None
+
+
+def install(facts: str, loops: list[str] | None) -> Marks:
+    global current
+    current = Marks(facts, loops)
+    return current
+
+
+def holders(node: ast.AST) -> tuple[Any, ...]:
+    """A statement, and its clauses that have blocks of their own."""
+    return (node, *getattr(node, "handlers", ()), *getattr(node, "cases", ()))
+
+
+def marks_of(file: str, owner: ast.AST, block: list[ast.stmt]) -> Iterator[str | None]:
+    """For each statement: the mark that stands before it, if one does."""
+    is_due = True
+    for node in block:
+        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if is_text or getattr(node, "module", None) == "__future__" or isinstance(owner, ast.ClassDef):
+            yield None
+        else:
+            yield f"{file}:{node.lineno}:{node.col_offset}" if is_due else None
+            is_due = isinstance(owner, ast.Module) or hasattr(node, "body") or hasattr(node, "cases")
+
+
+def _imports(tree: ast.Module) -> set[str]:
+    names = [alias.name for node in _statements(tree) if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module or "" for node in _statements(tree) if isinstance(node, ast.ImportFrom) and not node.level]
+    return {name.partition(".")[0] for name in names}
+
+
+def _statements(node: ast.AST) -> Iterator[ast.stmt]:
+    for holder in holders(node):
+        for name in BLOCKS:
+            for statement in getattr(holder, name, ()):
+                yield statement
+                yield from _statements(statement)
+
+
+class _Marker:
+    def __init__(self, file: str, wanted: list[str] | None) -> None:
+        self._file, self._wanted = file, wanted
+        self._loops: dict[str, int] = {}
+
+    def mark(self, node: Any, scope: str, can_skip: bool) -> None:
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            scope, can_skip = f"{scope}.{node.name}", isinstance(node, ast.FunctionDef)
+        for holder in holders(node):
+            for name in (name for name in BLOCKS if hasattr(holder, name)):
+                block, lines = getattr(holder, name), []
+                for statement, mark in zip(block, list(marks_of(self._file, holder, block))):
+                    if mark and self._wanted is None:
+                        lines.append(_at(statement, ast.Expr(_guarded(_REACH, mark))))
+                    lines += self._lines(statement, scope, can_skip)
+                setattr(holder, name, lines)
+
+    def _lines(self, node: Any, scope: str, can_skip: bool) -> list[ast.stmt]:
+        if not (can_skip and isinstance(node, LOOPS)):
+            self.mark(node, scope, can_skip)
+            return [node]
+        # By its place among the loops, which an edit leaves as it is.
+        self._loops[scope] = place = self._loops.get(scope, 0) + 1
+        name, head = f"{self._file}:{scope}#{place}", node.body[0]
+        self.mark(node, scope, can_skip)
+        if self._wanted is not None:
+            if name not in self._wanted:
+                return [node]
+            stops = _call(_STOPS, name)
+            handler = ast.ExceptHandler(_name(_SKIP), None, [ast.If(stops, [ast.Continue()], [ast.Raise()])])
+            catching = _at(head, ast.Try([], [handler], [], []))
+            catching.body, node.body = node.body, [catching]
+        node.body.insert(0, _at(head, ast.If(_guarded(_TURN, name), [ast.Continue()], [])))
+        return [_at(node, ast.Expr(_guarded(_ENTER, name, node.lineno, node.end_lineno or node.lineno))), node]
+
+
+def _name(name: str) -> ast.expr:
+    return ast.Name(name, ast.Load())
+
+
+def _call(function: str, *arguments: Any) -> ast.expr:
+    return ast.Call(_name(function), [ast.Constant(argument) for argument in arguments], [])
+
+
+def _guarded(function: str, key: str, *arguments: Any) -> ast.expr:
+    """It costs two look-ups once the key is done, and torch.compile sees only the flag."""
+    is_due = ast.Compare(ast.Constant(key), [ast.NotIn()], [_name(_DONE)])
+    return ast.BoolOp(ast.And(), [_name(_ON), is_due, _call(function, key, *arguments)])
+
+
+def _at(place: ast.stmt, node: Any) -> Any:
+    for part in ast.walk(node):
+        ast.copy_location(part, place)
+    return node

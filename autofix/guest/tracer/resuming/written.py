@@ -1,0 +1,128 @@
+"""What a run has printed and written, which a run that resumes must seem to have done too."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import sys
+import weakref
+from collections import deque
+from typing import Any, NamedTuple
+
+from ..outputs import Outputs
+from ..patching import wrap
+from .heap import Unsaveable
+
+_KEPT_CHARACTERS = 64 << 10
+"""The host keeps no more of what a run prints."""
+_MOST_PATHS = 2000
+_FOLDER, _GONE = "folder", "gone"
+
+
+class Printed:
+    def __init__(self) -> None:
+        self._stream = sys.stdout
+        self._pieces: deque[str] = deque()
+        self._count = self._kept = 0
+        wrap(self._stream, "write", self._write)
+
+    def _write(self, write: Any, text: str) -> Any:
+        written = write(text)
+        self._pieces.append(text)
+        self._count += len(text)
+        self._kept += len(text)
+        while self._kept - len(self._pieces[0]) >= _KEPT_CHARACTERS:
+            self._kept -= len(self._pieces.popleft())
+        return written
+
+    def state(self) -> tuple[int, str]:
+        return self._count, "".join(self._pieces)
+
+    def catch_up(self, count: int, end: str) -> None:
+        if count > self._count:
+            self._stream.write(end[self._count - count :])
+        self._count = count
+
+
+class File(NamedTuple):
+    size: int
+    changed: float
+    """In seconds from the run's start."""
+
+
+class Written(Outputs):
+    def __init__(self, own_folder: str) -> None:
+        super().__init__()
+        self._foreign = (os.path.join(own_folder, ""), "/dev/", "/proc/", "/sys/")
+        self._handles: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+        self._copies: dict[tuple[str, File], str] = {}
+        for name, paths in (("mkdir", 1), ("rmdir", 1), ("remove", 1), ("unlink", 1), ("rename", 2), ("replace", 2)):
+            wrap(os, name, functools.partial(self._changing, paths))
+
+    def _open(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        file = super()._open(real, *args, **kwargs)
+        if file.writable() and isinstance(file.name, (str, bytes, os.PathLike)):
+            self._handles[file] = os.path.abspath(os.fsdecode(file.name))
+        return file
+
+    def _note(self, name: Any) -> None:
+        if isinstance(name, (str, bytes, os.PathLike)) and not os.fsdecode(name).startswith(self._foreign):
+            super()._note(name)
+
+    def _changing(self, paths: int, real: Any, *args: Any, **kwargs: Any) -> None:
+        real(*args, **kwargs)
+        for path in args[:paths] if all(value is None for name, value in kwargs.items() if "_fd" in name) else ():
+            self._note(path)
+
+    def _flushed(self) -> list[tuple[Any, str]]:
+        handles = [(file, path) for file, path in list(self._handles.items()) if not file.closed and file.seekable()]
+        for file, _ in handles:
+            file.flush()
+        return handles
+
+    def state(self) -> tuple[dict[str, Any], dict[str, int]]:
+        """What is at each path that the run has changed, and where its open files stand."""
+        positions = {path: file.tell() for file, path in self._flushed()}
+        paths = {*self._opened, *self._changed_in_folder()}
+        if len(paths) >= _MOST_PATHS:
+            raise Unsaveable("the script writes too many files")
+        return {path: self._look(path) for path in sorted(paths) if not path.startswith(self._foreign)}, positions
+
+    def _look(self, path: str) -> Any:
+        if os.path.isfile(path):
+            status = os.stat(path)
+            return File(status.st_size, status.st_mtime - self._began)
+        return _FOLDER if os.path.lexists(path) else _GONE
+
+    def bytes_to_copy(self, paths: dict[str, Any]) -> int:
+        return sum(
+            entry.size for path, entry in paths.items() if type(entry) is File and (path, entry) not in self._copies
+        )
+
+    def copy(self, paths: dict[str, Any], folder: str) -> None:
+        """The folder of the previous copy must still be there."""
+        copies = {}
+        for number, (path, entry) in enumerate(paths.items()):
+            if type(entry) is File:
+                copies[path, entry] = copy = os.path.join(folder, str(number))
+                if (path, entry) in self._copies:
+                    os.link(self._copies[path, entry], copy)
+                else:
+                    shutil.copyfile(path, copy)
+        self._copies = copies
+
+    def put_back(self, paths: dict[str, Any], positions: dict[str, int], folder: str) -> None:
+        handles = self._flushed()
+        for number, (path, entry) in enumerate(paths.items()):
+            if type(entry) is File:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                shutil.copyfile(os.path.join(folder, str(number)), path)
+                os.utime(path, (self._began + entry.changed,) * 2)
+            elif entry == _FOLDER and not os.path.lexists(path):
+                os.makedirs(path)
+            elif entry == _GONE and os.path.lexists(path):
+                shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else os.remove(path)
+        for file, path in handles:
+            if path in positions:
+                file.seek(positions[path])
