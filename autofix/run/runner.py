@@ -55,6 +55,7 @@ class Runner:
         self._first: Run | None = None
         self._packages: list[str] = []
         self.snapshots = Snapshots()
+        self._skips: set[int] = set()
         self._proofs: dict[Snapshot, tuple[Program, _Started]] = {}
         self.cancelled = threading.Event()
 
@@ -99,6 +100,7 @@ class Runner:
     def forget(self) -> None:
         self.close()
         self._done.clear()
+        self._skips.clear()
         self._first = None
         self.snapshots.forget()
 
@@ -110,24 +112,30 @@ class Runner:
     def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: _GiveUp = None) -> Run:
         """`give_up` is shown a long run now and then. A run that it ends is not remembered."""
         key = program, plan, attempt
-        if key in self._done:
+        if key in self._done and (self._may_resume(attempt) or not self._done[key].skipped):
             return self._done[key]
         started = self._start(key)
         del self._started[key]
         run, is_whole, doubt = self._collect(started, program, give_up)
-        if started.snapshot and (doubt or not self._is_proven(started.snapshot)):
+        if started.snapshot and (not self._is_proven(started.snapshot) or doubt):
             run, is_whole, _ = self._collect(self._launch(program, plan), program, give_up)
+        if plan.coast_until:
+            self._skips.add(run.skipped)
         if is_whole:
             self._done[key] = run
             self._first = self._first or run
         return run
 
+    def _may_resume(self, attempt: int) -> bool:
+        """A repetition shows the script's own noise. Between runs that start apart, that of the skipped part counts."""
+        return not attempt or len(self._skips) < 2
+
     def _start(self, key: _Key) -> _Started:
         if key not in self._started:
             for unwanted in list(self._started)[:-1]:
                 self._started.pop(unwanted).process.close()
-            program, plan, _ = key
-            snapshot = self.snapshots.latest_for(program, plan)
+            program, plan, attempt = key
+            snapshot = self.snapshots.latest_for(program, plan) if self._may_resume(attempt) else None
             if snapshot and snapshot not in self.snapshots.proven and snapshot not in self._proofs:
                 proving = self.snapshots.proving_plan()
                 self._proofs[snapshot] = program.original, self._launch(program.original, proving, snapshot, True)

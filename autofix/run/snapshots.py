@@ -17,8 +17,13 @@ from autofix.model.program import Program
 from autofix.model.run import Fault, Run
 from autofix.run.unreached import is_marked, is_unreached
 
-LIMITS = {"after": 1.0, "share": 0.02}
-"""The first run trains for this many seconds before its first snapshot, and spends this share of its time on them."""
+LIMITS = {
+    "after": 1.0,  # seconds of training before the first snapshot
+    "share": 0.04,  # of the time, at most
+    # The gap is the root of this times a snapshot's cost and the time so far: all snapshots then cost about as much as
+    # four later runs lose between two of them.
+    "spacing": 0.5,
+}
 LEAST_SHARE_SKIPPED = 0.5
 """Of the first run's time. Less does not pay for the run that proves the snapshot."""
 _UPDATES_PAST_FAULT = 4

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import gc
 import io
 import logging
 import os
@@ -16,7 +17,7 @@ import time
 import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, TypeVar
 
 import torch
 
@@ -30,10 +31,13 @@ _PLAIN = (object, types.SimpleNamespace, *MAPPINGS, list, set, deque)
 _GUEST = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _OUTSIDE = ("multiprocessing", "subprocess", "socket", "threading", "concurrent", "asyncio", "tempfile", "sqlite3")
 """Their objects stand for something that lives outside the heap."""
-_SINKS = ("SummaryWriter", "TqdmDefaultWriteLock")
+_SINKS = ("SummaryWriter", "writer")
+"""TensorBoard's and that of `csv`. They only pass on what they are given."""
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _NATIVE_MEMBERS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+_OF_CODE = (types.FrameType, types.CodeType, types.FunctionType)
 _HEAP_TYPE = 1 << 9
+_Result = TypeVar("_Result")
 
 
 class Unsaveable(Exception):
@@ -58,6 +62,10 @@ class Scope:
 
     def __init__(self, name: str, variables: dict[str, Any]) -> None:
         self.name, self.variables = name, variables
+
+
+def _by_class(function: Callable[[type], _Result]) -> Callable[[type], _Result]:
+    return functools.lru_cache(maxsize=4096)(function)
 
 
 def walk(root: Any, birth_of: Callable[[Any], int], deadline: float) -> tuple[list[Node], list[Any]]:
@@ -88,7 +96,7 @@ def describe(value: Any, birth_of: Callable[[Any], int]) -> Node:
     return _describer(type(value))(value) if not issubclass(type(value), torch.Tensor) else _tensor(value, birth_of)
 
 
-@functools.lru_cache(maxsize=4096)
+@_by_class
 def native_base(kind: type) -> Any:
     """The class whose C code holds the part of an instance that its attributes do not show."""
     return next(base for base in kind.__mro__ if not base.__flags__ & _HEAP_TYPE or _has_native_members(base))
@@ -101,21 +109,21 @@ def _has_native_members(kind: type) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=4096)
+@_by_class
 def slots(kind: type) -> dict[str, Any]:
     members = (member for base in reversed(kind.__mro__) for member in vars(base).items())
     return {name: slot for name, slot in members if type(slot) is types.MemberDescriptorType and not _is_special(name)}
 
 
 def own_dict(value: Any) -> dict[str, Any]:
-    return object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}  # type: ignore[no-any-return]
+    return object.__getattribute__(value, "__dict__") if type(value).__dictoffset__ else {}
 
 
 def _is_special(name: Any) -> bool:
     return isinstance(name, str) and name.startswith("__") and name.endswith("__")
 
 
-@functools.lru_cache(maxsize=4096)
+@_by_class
 def _describer(kind: type) -> Callable[[Any], Node]:
     exact: dict[type, Callable[[Any], Node]] = {
         Scope: _scope,
@@ -123,9 +131,10 @@ def _describer(kind: type) -> Callable[[Any], Node]:
         types.CellType: _cell,
         types.MethodType: lambda method: _made("method", method.__func__, method.__self__),
         types.BuiltinFunctionType: _builtin,
-        types.GeneratorType: lambda generator: _refuse(generator) if generator.gi_frame else _made("exhausted"),
+        types.GeneratorType: _suspended,
         functools.partial: lambda call: _made("partial", call.func, call.args, call.keywords),
         weakref.ref: lambda reference: _made("weak", reference()),
+        weakref.ProxyType: lambda proxy: _made("called", weakref.proxy, proxy.__repr__.__self__),
         torch.UntypedStorage: lambda storage: Node("memory", (storage.nbytes(), str(storage.device)), {}, []),
         torch.Generator: _chance,
     }
@@ -152,6 +161,8 @@ def _describer(kind: type) -> Callable[[Any], Node]:
         chance = sys.modules["numpy.random"]
         by_base.append(((chance.RandomState, chance.BitGenerator), _chance))
         by_base.append((chance.Generator, lambda generator: _made("called", kind, generator.bit_generator)))
+    if package in ("builtins", "itertools") and hasattr(kind, "__next__"):
+        return _iterator
     other = _instance if native_base(kind) in _PLAIN else _pickled
     return next((describer for bases, describer in by_base if issubclass(kind, bases)), other)
 
@@ -253,6 +264,25 @@ def _cell(cell: Any) -> Node:
         return Node("cell", None, {"cell_contents": cell.cell_contents}, [])
     except ValueError:
         return Node("cell", None, {}, [])
+
+
+def _suspended(generator: Any) -> Node:
+    """It cannot be set to a place. A run may find it there, if it is the one that the skipped loop draws from."""
+    frame = generator.gi_frame
+    if frame is None:
+        return _made("exhausted")
+    if generator.gi_running:
+        _refuse(generator)
+    held = (value for value in gc.get_referents(generator, frame) if type(value) not in _OF_CODE)
+    items = [value for value in held if value is not frame.f_globals and value is not frame.f_builtins]
+    return Node("suspended", (generator.__qualname__, frame.f_lasti), {}, items)
+
+
+def _iterator(iterator: Any) -> Node:
+    try:
+        return _made("reduced", *iterator.__reduce__())
+    except TypeError:
+        return _refuse(iterator)
 
 
 def _chance(generator: Any) -> Node:

@@ -24,11 +24,11 @@ class Jumper(Training):
         """The last is the goal. Those of outer loops lead to it."""
         self._proves_until: int | None = recorder.plan.route["proves_until"]
         self._losses = io.FileIO(os.path.join(self._folder, "losses"))
-        self._next: tuple[Loop, dict[str, Any]] | None = None
+        self._next = self._stops[0]
         self._skipped = 0
 
     def _saw_loss(self, loss: bytes) -> None:
-        if self._next:
+        if self.skipping:
             self._give_up("the script trains while its loop is skipped")
         if self._stops and self.backwards > self._stops[-1]["backwards"]:
             self._stray("the run did not pass the snapshot's place")
@@ -45,23 +45,22 @@ class Jumper(Training):
         self._marks.switch_off()
 
     def skips(self, loop: Loop, frame: FrameType) -> bool:
-        if self._next is None and self._stops and self.backwards >= max(DEPARTURE, loop.seen + 1) and self._is_alone:
-            loop.seen = self.backwards
+        if not self.skipping and self._stops and self.backwards >= DEPARTURE and self._is_alone:
             self._depart(loop, frame)
-        if self._next is None or self._next[0] is not loop:
+        if loop is not self.skipping:
             return False
-        if loop.turn < self._next[1]["turn"]:
+        if loop.turn < self._next["turn"]:
             return True
-        self._land(loop, self._next[1], frame)
+        self._land(loop, self._next, frame)
         return False
 
     def _depart(self, loop: Loop, frame: FrameType) -> None:
         running = {(each.name, each.began): each for each in self._marks.running(frame)}
         for stop in reversed(self._stops):
             owner = running.get((stop["loop"], stop["began"]))
-            if owner and owner.turn < stop["turn"]:
+            if owner and owner.turn < stop["turn"] + (owner is loop):
                 if not self._would_miss(stop):
-                    self._next = owner, stop
+                    self.skipping, self._next = owner, stop
                     self._report(doubt="the run did not come to the snapshot")
                     if owner is not loop:
                         raise Skip(owner.name)
@@ -79,7 +78,7 @@ class Jumper(Training):
             self._load(frame, os.path.join(self._folder, str(stop["backwards"])), self._give_up)
         except Exception as error:
             self._give_up(str(error) or repr(error))
-        self._next, loop.seen = None, self.backwards
+        self.skipping, loop.seen = None, self.backwards
         self._stops = [later for later in self._stops if later["backwards"] > self.backwards]
         if not self._stops:
             self._report(skipped=self._skipped)

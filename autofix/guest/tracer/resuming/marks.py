@@ -10,6 +10,7 @@ import builtins
 import contextlib
 import os
 import sys
+from collections import Counter
 from types import FrameType
 from typing import Any, Iterator
 
@@ -26,6 +27,8 @@ _ON, _DONE, _REACH, _ENTER, _TURN, _SKIP, _STOPS = (
 _READ_BYTECODE = ("numba", "datasets")
 """One compiles it, and the other's cache is keyed by it."""
 _CO_GENERATOR = 0x20
+_MOST_IDLE_TURNS = 10_000
+"""A loop that turns this often without a backward call is no training loop, and runs on at full speed."""
 _open, _write, _close = os.open, os.write, os.close
 
 
@@ -41,36 +44,36 @@ class Loop:
         self.began = self.seen = began
         """The backward calls made before it, and before its latest turn."""
         self.turn = -1
-        self.idle_turns = 0
+        self.depth = 0
+        """Among the loops that run, once a listener has asked."""
 
     def runs_in(self, frame: FrameType) -> bool:
         return frame.f_code is self._code and frame.f_lineno in self._lines
 
 
 class Listener:
+    skipping: Loop | None = None
+
     @property
     def backwards(self) -> int:
         return 0
 
     def skips(self, loop: Loop, frame: FrameType) -> bool:
-        """Called at the head of each turn."""
+        """Called at the head of a turn that follows a backward call, and of each turn while `skipping`."""
         return False
 
 
 class Marks:
     def __init__(self, facts: str, loops: list[str] | None) -> None:
-        """A run that resumes is given its `loops`, and marks nothing else."""
+        """A run that resumes is given the `loops` that it may skip in, and does not say what it reaches."""
         self.listener = Listener()
         self.is_on = True
         self._folder, self._wanted = os.path.join(facts, FOLDER), loops
         self._loops: dict[str, Loop] = {}
         self._done: set[str] = set()
+        self._idle_turns: Counter[str] = Counter()
         calls = {_REACH: self._reach, _ENTER: self._enter, _TURN: self._turn, _STOPS: self._stops}
         vars(builtins).update({_ON: True, _DONE: self._done, _SKIP: Skip, **calls})
-
-    def wants(self, file: str) -> bool:
-        start = f"{os.path.realpath(file)}:"
-        return self._wanted is None or any(name.startswith(start) for name in self._wanted)
 
     def marked(self, tree: ast.Module, file: str) -> ast.Module:
         if _imports(tree).isdisjoint(_READ_BYTECODE):
@@ -81,9 +84,6 @@ class Marks:
         if self.is_on:
             self._reach(EVERYTHING)
         self.is_on = vars(builtins)[_ON] = False
-
-    def ignore(self, loop: Loop) -> None:
-        self._done.add(loop.name)
 
     def running(self, frame: FrameType | None) -> list[Loop]:
         found: list[Loop] = []
@@ -108,8 +108,15 @@ class Marks:
             self._loops[name] = Loop(name, frame, range(first, last + 1), self.listener.backwards)
 
     def _turn(self, name: str) -> bool:
-        loop = self._loops[name]
+        loop, backwards = self._loops[name], self.listener.backwards
         loop.turn += 1
+        if loop.seen == backwards and loop is not self.listener.skipping:
+            self._idle_turns[name] += 1
+            if self._idle_turns[name] > _MOST_IDLE_TURNS:
+                self._done.add(name)
+            return False
+        loop.seen = backwards
+        self._idle_turns.clear()
         return self.listener.skips(loop, sys._getframe(1))
 
     def _stops(self, name: str) -> bool:
@@ -182,9 +189,7 @@ class _Marker:
         self._loops[scope] = place = self._loops.get(scope, 0) + 1
         name, head = f"{self._file}:{scope}#{place}", node.body[0]
         self.mark(node, scope, can_skip)
-        if self._wanted is not None:
-            if name not in self._wanted:
-                return [node]
+        if name in (self._wanted or ()):
             stops = _call(_STOPS, name)
             handler = ast.ExceptHandler(_name(_SKIP), None, [ast.If(stops, [ast.Continue()], [ast.Raise()])])
             catching = _at(head, ast.Try([], [handler], [], []))

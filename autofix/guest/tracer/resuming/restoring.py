@@ -29,6 +29,13 @@ def _frozen(kind: Any, *items: Any) -> Any:
     return native_base(kind).__new__(kind, items)
 
 
+def _reduced(function: Any, arguments: Any, *state: Any) -> Any:
+    iterator = function(*arguments)
+    if state and state[0] is not None:
+        iterator.__setstate__(state[0])
+    return iterator
+
+
 _MAKERS: dict[str, Callable[..., Any]] = {
     "method": types.MethodType,
     "attribute": getattr,
@@ -37,6 +44,7 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "weak": lambda value: weakref.ref(set() if value is None else value),
     "called": lambda function, *args: function(*args),
     "frozen": _frozen,
+    "reduced": _reduced,
     "closed": _closed_file,
     "exhausted": lambda: iter(()),
 }
@@ -59,7 +67,8 @@ class Restorer:
                 fill(node, value, self._twins[number][1] if number in self._twins else None)
         for number, value in enumerate(values):
             if number not in self._twins and issubclass(type(value), torch.nn.Module):
-                torch.nn.Module.__setstate__(value, {})  # as for a copy, which the tracer then knows of
+                # As for a copy, which the tracer then knows of.
+                torch.nn.Module.__setstate__(value, {})  # type: ignore[no-untyped-call]
 
     def _pair(self, root: Any) -> None:
         """Depth first, so that what the set-up made is paired before a loop's variable can point into it."""
@@ -136,7 +145,7 @@ class Restorer:
             tensor = self._over_memory(node)
             if node.label.graph:
                 with torch.enable_grad():
-                    return _Lost.apply(torch.zeros((), requires_grad=True), [tensor], self._give_up)
+                    return _Lost.apply(torch.zeros((), requires_grad=True), [tensor], self._give_up)  # type: ignore[no-untyped-call]
             return torch.nn.Parameter(tensor, False) if node.label.kind is torch.nn.Parameter else tensor
 
     def _over_memory(self, node: Node) -> Any:
@@ -165,8 +174,8 @@ class Restorer:
             value.__setstate__(pickle.loads(items[0]))
         elif node.kind == "instance" and (items or now):
             _refill(value, items)
-        elif node.kind in ("function", "class"):
-            raise Unsaveable(f"the skipped training defined {node.label} anew")
+        elif node.kind in ("function", "class", "suspended"):
+            raise Unsaveable(f"the skipped training changed {node.label}, which cannot be put back")
 
     def _fill_tensor(self, node: Node, tensor: Any, items: list[Any], now: Node | None) -> None:
         storage, version, requires_grad, gradient, *hooks = items

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import math
 import os
 import shutil
 import time
@@ -18,8 +19,6 @@ from .state import DEPARTURE, LOSS, TooDear, Training
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
-_MOST_IDLE_TURNS = 10_000
-"""A loop that turns this often without a backward call is no training loop, and runs on at full speed."""
 _SHARE_OF_DISK = 4
 
 
@@ -28,9 +27,11 @@ class Saver(Training):
         super().__init__(recorder, marks, facts)
         self._reached = os.path.join(facts, FOLDER, REACHED)
         self._folder = os.path.join(facts, FOLDER, uuid.uuid4().hex[:8])
-        self._after, self._share = recorder.plan.saving["after"], recorder.plan.saving["share"]
+        self._after, self._share, self._spacing = map(recorder.plan.saving.__getitem__, ("after", "share", "spacing"))
         self._losses: io.FileIO | None = None
         self._began = self._spent = self._cost = 0.0
+        self._tried_at: dict[int, float] = {}
+        """By the depth of the loop."""
         self._kept: list[dict[str, Any]] = []
 
     def _saw_loss(self, loss: bytes) -> None:
@@ -44,29 +45,35 @@ class Saver(Training):
             self._marks.switch_off()
 
     def skips(self, loop: Loop, frame: FrameType) -> bool:
-        if loop.seen == self._updates.backwards:
-            loop.idle_turns += 1
-            if loop.idle_turns > _MOST_IDLE_TURNS:
-                self._marks.ignore(loop)
-            return False
-        loop.seen, loop.idle_turns = self.backwards, 0
-        elapsed = time.monotonic() - self._began
-        credit = self._share * elapsed - self._spent
-        is_due = self.backwards > DEPARTURE and elapsed > self._after and credit > self._cost
-        if is_due and self._is_alone and not self._recorder.has_seen_fault:
-            # An inner loop leaves enough for the next turn of each loop around it, without which it is out of reach.
-            running = self._marks.running(frame)
-            if credit > self._cost * len(running):
-                self._try(loop, running, frame, credit)
+        loop.depth = loop.depth or len(self._marks.running(frame))
+        if self.backwards > DEPARTURE and self._is_due(loop.depth) and self._is_alone:
+            self._try(loop, frame)
         return False
 
-    def _try(self, loop: Loop, running: list[Loop], frame: FrameType, credit: float) -> None:
+    @property
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._began
+
+    @property
+    def _credit(self) -> float:
+        return self._share * self._elapsed - self._spent
+
+    def _is_due(self, depth: int) -> bool:
+        """An inner loop's snapshot is reached by way of an outer one's, so the outer loop comes first."""
+        elapsed = self._elapsed
+        if elapsed < self._after or self._credit < depth * self._cost or self._recorder.has_seen_fault:
+            return False
+        latest = max((at for level, at in self._tried_at.items() if level <= depth), default=0.0)
+        return elapsed - latest > math.sqrt(self._spacing * depth * elapsed * self._cost)
+
+    def _try(self, loop: Loop, frame: FrameType) -> None:
         began, folder, obstacle = time.monotonic(), os.path.join(self._folder, str(self.backwards)), ""
         if self._kept and self._kept[-1]["backwards"] == self.backwards:
             return
+        self._tried_at[loop.depth] = self._elapsed
         try:
-            self._save(frame, folder, credit, self._room())
-            self._kept.append(self._entry(loop, running))
+            self._save(frame, folder, self._credit, self._room())
+            self._kept.append(self._entry(loop, self._marks.running(frame)))
             self._thin_out()
             self._cost = time.monotonic() - began
         except TooDear as dear:
@@ -91,7 +98,7 @@ class Saver(Training):
             "backwards": self.backwards,
             "updates": self._updates.total,
             "clock": Clock.now,
-            "seconds": time.monotonic() - self._began,
+            "seconds": self._elapsed,
             "reached": os.path.getsize(self._reached),
             "needs": [latest[key] for key in around if key in latest],
         }
@@ -101,7 +108,7 @@ class Saver(Training):
         kept, now = self._kept, self.backwards
         for place in reversed(range(len(kept) - 2)):
             earlier, own, later = (kept[at]["backwards"] if at >= 0 else 0 for at in (place - 1, place, place + 1))
-            if later - earlier <= 2 * (now - later) and not any(own in entry["needs"] for entry in kept):
+            if later - earlier <= now - later and not any(own in entry["needs"] for entry in kept):
                 del kept[place]
                 shutil.rmtree(os.path.join(self._folder, str(own)))
 

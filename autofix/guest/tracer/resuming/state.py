@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Callable, NoReturn
 
 import torch
 
-from .. import seeds
+from .. import devices, seeds
 from ..nodes import Clock
 from ..patching import wrap
 from ..sites import is_users, user_frames
@@ -60,7 +60,8 @@ class Training(Listener):
     @property
     def _is_alone(self) -> bool:
         is_rank = torch.distributed.is_available() and torch.distributed.is_initialized()
-        return os.getpid() == self._process and threading.current_thread() is threading.main_thread() and not is_rank
+        is_main = os.getpid() == self._process and threading.current_thread() is threading.main_thread()
+        return is_main and not is_rank and not devices.is_capturing()
 
     def _compile(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         self._marks.switch_off()
@@ -84,6 +85,7 @@ class Training(Listener):
         return {
             "the working folder": os.getcwd(),
             "the environment": sorted(name for name, _ in os.environ.items() ^ self._environment.items()),
+            "the devices in use": [module.__name__ for module in devices.in_use()],
             "the optimizers": self._updates.made,
             "a setting of torch": (
                 *(torch.is_grad_enabled(), torch.is_autocast_enabled(), torch.is_anomaly_check_nan_enabled()),
@@ -111,7 +113,9 @@ class Training(Listener):
         tracer = Clock.now, {name: getattr(self._updates, name) for name in _COUNTERS}
         os.mkdir(folder)
         with io.BufferedWriter(io.FileIO(os.path.join(folder, "state"), "w")) as file:
-            pickle.dump((self._settings(), tracer, self._printed.state(), paths, positions, nodes), file)
+            pickle.dump(
+                (self._settings(), tracer, _device_chance(), self._printed.state(), paths, positions, nodes), file
+            )
             for node, value in zip(nodes, objects):
                 if node.kind in memory.KINDS:
                     memory.write(file, value)
@@ -120,7 +124,7 @@ class Training(Listener):
     def _load(self, frame: FrameType, folder: str, give_up: Callable[[str], NoReturn]) -> None:
         frames = user_frames(frame)
         with io.BufferedReader(io.FileIO(os.path.join(folder, "state"))) as file:
-            settings, (clock, counters), printed, paths, positions, nodes = pickle.load(file)
+            settings, (clock, counters), chance, printed, paths, positions, nodes = pickle.load(file)
             for name, value in self._settings().items():
                 if settings[name] != value:
                     raise Unsaveable(f"the skipped training changed {name}")
@@ -133,6 +137,7 @@ class Training(Listener):
             held = {id(tensor) for group in optimizer.param_groups for tensor in group["params"]}
             if any(id(leaf.tensor()) not in held for leaf in self._updates.trainer_of(optimizer).leaves):
                 raise Unsaveable("the skipped training replaced a parameter")
+        _set_device_chance(chance)
         self._written.put_back(paths, positions, folder)
         self._printed.catch_up(*printed)
         self._recorder.set_pace()
@@ -147,14 +152,16 @@ class Training(Listener):
 
 def _figure(root: Any) -> float:
     try:
-        return float(root.detach().sum()) if type(root) is torch.Tensor else 0.0
+        return float(root.detach().sum()) if type(root) is torch.Tensor and not devices.is_capturing() else 0.0
     except (RuntimeError, TypeError):
         return 0.0
 
 
 def _root(frames: list[FrameType]) -> Scope:
     modules = [vars(module) for module in list(sys.modules.values()) if issubclass(type(module), type(sys))]
-    tables = [table for table in modules if type(table.get("__file__")) is str and is_users[table["__file__"]]]
+    files = ((table, table.get("__file__")) for table in modules)
+    # Resolving the paths of thousands of installed modules would be most of the first snapshot's time.
+    tables = [table for table, file in files if type(file) is str and "-packages" not in file and is_users[file]]
     unique = {id(table): table for table in (*tables, *(frame.f_globals for frame in frames))}
     scopes = [Scope(f"module {table.get('__name__')}", table) for table in unique.values()]
     for depth, frame in enumerate(frames):
@@ -174,8 +181,19 @@ def _generators() -> dict[str, Any]:
     found = {"python": vars(random)["_inst"], "torch": torch.default_generator, "seeds": seeds.state()}
     if "numpy.random" in sys.modules:
         found["numpy"] = sys.modules["numpy.random"].mtrand._rand
-    for name in ("torch.cuda", "torch.xpu"):
-        if name in sys.modules and sys.modules[name].is_initialized():
-            sys.modules[name].synchronize()
-            found[name] = sys.modules[name].default_generators
     return found
+
+
+def _device_chance() -> list[list[bytes]]:
+    """It also waits for every stream, so that what is saved is what has been computed."""
+    states = []
+    for module in devices.in_use():
+        getattr(module, "synchronize", bool)()
+        states.append([bytes(module.get_rng_state(index).tolist()) for index in range(module.device_count())])
+    return states
+
+
+def _set_device_chance(states: list[list[bytes]]) -> None:
+    for module, own in zip(devices.in_use(), states):
+        for index, state in enumerate(own):
+            module.set_rng_state(torch.tensor(list(state), dtype=torch.uint8, device="cpu"), index)

@@ -7,7 +7,6 @@ import os
 import shutil
 import sys
 import weakref
-from collections import deque
 from typing import Any, NamedTuple
 
 from ..outputs import Outputs
@@ -16,28 +15,29 @@ from .heap import Unsaveable
 
 _KEPT_CHARACTERS = 64 << 10
 """The host keeps no more of what a run prints."""
+_MOST_PIECES = 256
 _MOST_PATHS = 2000
 _FOLDER, _GONE = "folder", "gone"
 
 
 class Printed:
     def __init__(self) -> None:
-        self._stream = sys.stdout
-        self._pieces: deque[str] = deque()
-        self._count = self._kept = 0
-        wrap(self._stream, "write", self._write)
+        self._stream: Any = sys.__stdout__
+        self._pieces: list[str] = []
+        self._count = 0
+        if self._stream:
+            wrap(self._stream, "write", self._write)
 
     def _write(self, write: Any, text: str) -> Any:
         written = write(text)
         self._pieces.append(text)
         self._count += len(text)
-        self._kept += len(text)
-        while self._kept - len(self._pieces[0]) >= _KEPT_CHARACTERS:
-            self._kept -= len(self._pieces.popleft())
+        if len(self._pieces) > _MOST_PIECES:
+            self._pieces = [self.state()[1]]
         return written
 
     def state(self) -> tuple[int, str]:
-        return self._count, "".join(self._pieces)
+        return self._count, "".join(self._pieces)[-_KEPT_CHARACTERS:]
 
     def catch_up(self, count: int, end: str) -> None:
         if count > self._count:
@@ -58,7 +58,10 @@ class Written(Outputs):
         self._handles: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._copies: dict[tuple[str, File], str] = {}
         for name, paths in (("mkdir", 1), ("rmdir", 1), ("remove", 1), ("unlink", 1), ("rename", 2), ("replace", 2)):
+            takes_folder = getattr(os, name) in os.supports_dir_fd
             wrap(os, name, functools.partial(self._changing, paths))
+            getattr(os, name).__module__ = "os"  # where pickle finds it
+            os.supports_dir_fd.update([getattr(os, name)] * takes_folder)
 
     def _open(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         file = super()._open(real, *args, **kwargs)
