@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 
 from autofix.engine.coverage import checked, remarks
 from autofix.model.job import Layer
 from autofix.model.report import Report
-from autofix.model.run import Run
+from autofix.model.run import Pulse, Run
+
+_LONGER = 10
 
 
 def report_without_fault(
@@ -18,9 +21,7 @@ def report_without_fault(
     if run.ending == "crashed":
         return Report("other-failure", layer, notes=blocked, script_error=run.error_tail)
     if run.ending == "timeout":
-        when = f"after {timeout:g} s" if timeout else "at its time limit"
-        note = f"The script was still running {when}. Raise --timeout to wait longer."
-        return Report("not-reproduced", layer, notes=(note, *blocked))
+        return Report("not-reproduced", layer, notes=(_cut_off(run.pulse, timeout), *blocked))
     if reason := _unchecked(run):
         return Report("not-reproduced", layer, notes=(reason,))
     extent = f"The script ran to its end: {sum(run.counts.values()):,} updates and no fault."
@@ -29,6 +30,23 @@ def report_without_fault(
             f"No fault in the first {max(run.counts.values())} updates{' of any optimizer' * (len(run.counts) > 1)}."
         )
     return Report("healthy", layer, notes=(extent, *remarks(run.tally)), checked=checked(run, silenced))
+
+
+def _cut_off(pulse: Pulse, timeout: float | None) -> str:
+    when = f"after {timeout:g} s" if timeout else "at its time limit"
+    if not (pulse.updates and timeout):
+        return f"The script was still running {when}. Raise --timeout to wait longer."
+    made = f"{pulse.updates:,} update{'s' * (pulse.updates > 1)} and no fault"
+    if pulse.idle > timeout / 2:
+        return (
+            f"The script was still running {when}, with {made}, but none in the last {pulse.idle:.0f} s. "
+            "If it does not hang, raise --timeout."
+        )
+    return (
+        f"The script was still training {when}, with {made} so far. To go on, run the same command with a --timeout "
+        f"above the time that the job takes to fail: --timeout {math.ceil(_LONGER * timeout)} reaches about update "
+        f"{_LONGER * pulse.updates:,}."
+    )
 
 
 def _unchecked(run: Run) -> str | None:

@@ -44,10 +44,11 @@ class Session:
         progress: Callable[[str], None] = lambda message: None,
         namer: LineNamer | None = None,
     ) -> None:
-        self._job, self._options, self._progress = job, options, progress
+        self._job, self._options = job, options
         self._sandbox = Sandbox(job, options.access)
         self._namer = namer or namer_for(_script_of(job), job.cwd.resolve())
-        self._runner = Runner(self._sandbox, options)
+        self._runner = Runner(self._sandbox, options, progress)
+        self._progress = self._runner.progress.announce
         self.refresh()
 
     def __enter__(self) -> Session:

@@ -61,13 +61,18 @@ def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgeme
     except Unchecked as doubt:
         return Judgement("unchecked", reason=str(doubt))
     grade: Grade = "exact" if match.is_exact and not match.is_partial else "sound"
-    return Judgement(grade, (_how_far(trial), *match.evidence), is_partial=match.is_partial)
+    return Judgement(grade, (_how_far(trial), *_skipped(trial.strict), *match.evidence), is_partial=match.is_partial)
 
 
 def _keeps_training(trial: Trial, example: Run | None) -> None:
     subject, since = trial.subject, trial.fault.backward
     require(invariants.lost_gradient(example or trial.original(trial.written, 0), subject, since, trial.labels))
     require(invariants.no_gradient(subject, since, trial.labels))
+
+
+def _skipped(run: Run) -> tuple[str, ...]:
+    taken = f"{counted(run.skipped, 'update')} taken over from the first run, which had not reached the edit by then"
+    return (taken,) if run.skipped else ()
 
 
 def _how_far(trial: Trial) -> str:

@@ -140,6 +140,13 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Pulse:
+    updates: int = 0
+    idle: float = 0.0
+    """Seconds since the last of them."""
+
+
+@dataclass(frozen=True)
 class Run:
     ending: Literal["finished", "crashed", "fault", "budget", "steps", "timeout"]
     process: tuple[int, int] = (0, 0)
@@ -148,6 +155,10 @@ class Run:
     is_exposed: bool = False
     """Autograd was shown writes that it would not have seen."""
     usage: Usage = Usage()
+    skipped: int = 0
+    """Updates that it did not make itself, as it resumed from a snapshot of the first run."""
+    pulse: Pulse = Pulse()
+    """At the time limit, which leaves the counts incomplete."""
     counts: Mapping[int, int] = field(default_factory=dict)
     backward_count: int = 0
     backwards: Mapping[int, Backward] = field(default_factory=dict)

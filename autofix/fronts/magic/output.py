@@ -24,8 +24,12 @@ class Output:
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._area: str | None = None
+        self._activity = ""
 
     def progress(self, activity: str) -> None:
+        if not hasattr(self._shell, "kernel") and activity.startswith(f"{self._activity} ("):
+            return  # how far a run has come, which a terminal would show as a new line each second
+        self._activity = activity
         with self.page() as page:
             page.say(f"{activity} ...", "dim")
 

@@ -59,13 +59,13 @@ def activate(run: Run) -> None:
     # Launchers often give their children a PYTHONPATH, or a whole environment, of their own.
     wrap(os, "putenv", _keep_search_path)
     when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
+    if _is_instrumented(run):
+        importlib.import_module(f"{tracer().__name__}.taps.loading").install(run.plan, run.part("facts"))
     when_imported("torch", lambda _: _trace(run))
-    if _has_taps(run):
-        importlib.import_module(f"{tracer().__name__}.taps.loading").install()
 
 
-def _has_taps(run: Run) -> bool:
-    return bool(run.plan and run.plan.get("taps"))
+def _is_instrumented(run: Run) -> bool:
+    return any(map((run.plan or {}).get, ("taps", "saving", "route")))
 
 
 def join_run() -> None:
@@ -77,7 +77,9 @@ def join_run() -> None:
         prepare(redirected=run.layer != "overlay" or bool(run.unmountable))
         activate(run)
         is_replaced = redirect.shadow and redirect.shadow.replaces(sys.argv[0])
-        if is_replaced or (_has_taps(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)):
+        if is_replaced or (
+            _is_instrumented(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)
+        ):
             _start_again(run)
 
 

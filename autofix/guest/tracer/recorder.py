@@ -26,6 +26,9 @@ from .outputs import Outputs
 from .patching import wrap
 from .plan import Plan
 from .reference import Reference
+from .resuming import marks
+from .resuming.jumper import Jumper
+from .resuming.saver import Saver
 from .silent import Silent
 from .sites import Site, here
 from .taps.recording import Taps
@@ -73,7 +76,13 @@ class Recorder:
         if self.plan.escapes:
             escapes.install(self.facts)
         self._taps = Taps(self) if self.plan.taps else None
+        if marks.current:
+            (Saver if self.plan.saving else Jumper)(self, marks.current, folder)
         atexit.register(self.finish, None)
+
+    @property
+    def has_seen_fault(self) -> bool:
+        return bool(self._silent and self._silent.first_seen)
 
     def _hooks_made(self, init: Any, hooks: Any, *args: Any, **kwargs: Any) -> None:
         """Saved-tensor hooks switch autograd's check of versions off."""
@@ -170,6 +179,7 @@ class Recorder:
             self.audit.before_step(trainer, site)
 
     def after_update(self, trainer: Trainer, site: Site) -> None:
+        self.facts.beat(self.updates.total)
         if self._silent and Clock.hooked:
             self._silent.after_update(trainer, site)
         if self.audit and Clock.hooked and trainer is not self.updates.manual:

@@ -15,19 +15,38 @@ from .patching import wrap
 from .sites import callers
 
 _MOST_REPLAYED = 64
+_counts = {"unseeded": 0, "seeded": -1}
+_streams: dict[int, random.Random] = {}
+
+
+def state() -> list[Any]:
+    """What a snapshot must hold, for the seeds after it to be the same."""
+    return [_counts, _stream()]
+
+
+def _next(count: str) -> int:
+    _counts[count] += 1
+    return _counts[count]
+
+
+def _stream() -> random.Random:
+    if os.getpid() not in _streams:  # workers and ranks must differ from each other
+        multiprocessing = sys.modules.get("multiprocessing")
+        name = multiprocessing.current_process().name if multiprocessing else "MainProcess"
+        _streams[os.getpid()] = random.Random(f"{os.environ.get('RANK')} {name}")
+    return _streams[os.getpid()]
 
 
 def install(earlier: list[Any], facts: Facts) -> None:
     """`earlier` holds the seeds that the main process chose in the first run, in order."""
-    counter, calls = itertools.count(1), itertools.count()
 
     def seeded(real: Any, *args: Any, **kwargs: Any) -> Any:
         name = next((key for key in ("seed", "a") if key in kwargs), "")
         seed = args[0] if args else kwargs.pop(name, None)
         if seed is None:
-            seed = next(counter)
+            seed = _next("unseeded")
         elif type(seed) is int:
-            seed = _replay(seed, next(calls), earlier, facts)
+            seed = _replay(seed, _next("seeded"), earlier, facts)
         return real(seed, *args[1:], **kwargs)
 
     random.seed(0)
@@ -35,7 +54,7 @@ def install(earlier: list[Any], facts: Facts) -> None:
     wrap(random, "seed", seeded)
     _repeat_entropy()
     wrap(torch, "manual_seed", seeded)
-    wrap(torch, "seed", lambda _: torch.manual_seed(next(counter)).initial_seed())
+    wrap(torch, "seed", lambda _: torch.manual_seed(_next("unseeded")).initial_seed())
     if "numpy" in sys.modules:
         numpy_random = sys.modules["numpy"].random
         numpy_random.seed(0)
@@ -45,23 +64,15 @@ def install(earlier: list[Any], facts: Facts) -> None:
 
 def _repeat_entropy() -> None:
     """`SystemRandom`, `Random()` and NumPy's unseeded generators, and so Gym's spaces, ask the system for a seed."""
-    streams: dict[int, random.Random] = {}
-
-    def stream() -> random.Random:
-        if os.getpid() not in streams:  # workers and ranks must differ from each other
-            multiprocessing = sys.modules.get("multiprocessing")
-            name = multiprocessing.current_process().name if multiprocessing else "MainProcess"
-            streams[os.getpid()] = random.Random(f"{os.environ.get('RANK')} {name}")
-        return streams[os.getpid()]
 
     def entropy(real: Any, size: int) -> bytes:
         if _is_called_from("secrets"):  # a key or a token must stay unpredictable
             return real(size)  # type: ignore[no-any-return]
-        return bytes(stream().getrandbits(8) for _ in range(size))
+        return bytes(_stream().getrandbits(8) for _ in range(size))
 
     def seed(real: Any, generator: Any, a: Any = None, *args: Any, **kwargs: Any) -> None:
         is_fixed = a is not None or _is_called_from("tempfile")
-        real(generator, a if is_fixed else stream().getrandbits(64), *args, **kwargs)
+        real(generator, a if is_fixed else _stream().getrandbits(64), *args, **kwargs)
 
     wrap(random, "_urandom", entropy)
     wrap(os, "urandom", lambda real, size: entropy(real, size) if _is_called_from("gym.utils.seeding") else real(size))
