@@ -10,9 +10,11 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
+from autofix.engine.devices import device_notes
 from autofix.engine.health import report_without_fault
 from autofix.engine.overview import overview_of
 from autofix.engine.silencing import kinds_named
+from autofix.engine.turns import Turns, unchecked_notes, withheld
 from autofix.model.job import InputError, Job, Options
 from autofix.model.overview import Overview
 from autofix.model.plan import Plan
@@ -64,12 +66,16 @@ class Session:
     def refresh(self) -> None:
         """Forget every run and source, because the files have changed."""
         self._runner.forget()
+        if self._job.turn:
+            self._go_to_turn(0)
+        self._turns = Turns()
         self._program = Program(Files(self._job.unsaved, self._namer))
+        self._first_plan = Plan(steps=self._options.steps, sizes=self._options.sizes)
         self._rounds: Rounds | None = None
         self._followed: dict[Program, tuple[Finding, ...]] = {}
         # Known from the start, the script can be saved again without a change.
-        if self._job.command and (script := self._job.cwd / self._job.command[0]).is_file():
-            self._program.read(script.resolve())
+        if (script := _script_of(self._job)) and script.is_file():
+            self._program.read(script)
 
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         chain = self._mend(picks)
@@ -77,8 +83,7 @@ class Session:
         from autofix.engine.rounds import is_complete
 
         if not chain:
-            report = self._without_fault(self._trace())
-            return replace(report, notes=(*report.notes, *self._on_silencing(())))
+            return self._turns.concluded(self._trace(), self._without_fault(self._trace()))
         findings = findings_of(chain)
         if missing := [index for index in picks if index >= len(findings)]:
             raise InputError(f"there is no finding {missing[0] + 1}")
@@ -87,17 +92,28 @@ class Session:
         last = chain[-1].attempt
         changes = tuple(final_program(chain).changes_from(self._program))
         settled: Outcome = "proposed" if changes else "healthy"  # the answers may leave everything as it is
-        return Report(
+        report = Report(
             outcome="undecided" if chain[-1].is_open else settled if is_complete(chain) else "explained",
             sandbox=self._sandbox.layer,
             findings=findings,
             changes=changes,
-            notes=(*(_after_repair(last.run) if last else ()), *self._on_silencing(findings)),
+            notes=(
+                *(_after_repair(last.run) if last else ()),
+                *(unchecked_notes(last.run) if last else ()),
+                *self._on_silencing(findings),
+                *self._on_device,
+            ),
             sources=sources_of(findings, self._program),
         )
+        objection = report.outcome == "proposed" and self._objection(final_program(chain))
+        return withheld(report, objection) if objection else report
 
     def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
         return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
+
+    @property
+    def _on_device(self) -> tuple[str, ...]:
+        return device_notes(self._trace(), self._options.device)
 
     @property
     def _silenced(self) -> list[str]:
@@ -119,9 +135,14 @@ class Session:
             notes = " ".join(self._without_fault(self._trace()).notes)
             return Verdict("unchecked", layer, reason=f"without the patch, the script shows no autograd fault. {notes}")
         findings = findings_of(chain)
+        if unseen := self._unseen(changes):
+            reason = f"under the {layer} layer, only Python sees the patch, and it changes {listed(unseen)}"
+            return Verdict("unchecked", layer, reason=reason)
         self._progress("Checking the patch")
         patched = self._program.with_({change.path: change.after for change in changes})
         judgement, assumes = grade_patch(patched, self._mend)
+        if judgement.passes and (objection := self._objection(patched)):
+            judgement = replace(judgement, grade="unchecked", reason=objection)
         return Verdict(
             grade=judgement.grade,
             sandbox=layer,
@@ -130,19 +151,53 @@ class Session:
             reason=judgement.reason,
             findings=findings,
             sources=sources_of(findings, self._program),
+            notes=self._on_device,
         )
 
+    def verify_against(self, name: str, changes: Sequence[FileChange], namer: LineNamer | None = None) -> Verdict:
+        """The job's sources are those of the revision `name`. `changes` lead to the tree, whose lines `namer` names."""
+        from autofix.engine.against import Against, measuring
+
+        self._first_plan = measuring(self._options)
+        if self._mend({}):
+            return self.verify(changes)
+        sources = {change.path: change.after for change in changes}
+        tree = Program(Files({**self._job.unsaved, **sources}, namer or self._namer)).with_(sources)
+        blank = Verdict("unchecked", self._sandbox.layer, notes=self._on_device, against=name)
+        return Against(name, self._program, self._runner, self._options, self._progress).verdict(tree, blank)
+
+    def _objection(self, edited: Program) -> str:
+        return self._turns.objection(edited, self._options, self._runner.cancelled)
+
+    def _unseen(self, changes: Sequence[FileChange]) -> list[str]:
+        """The changed files that a shell would read from the real disk."""
+        is_blind = self._job.is_program and self._sandbox.layer != "overlay"
+        return [change.path.name for change in changes if is_blind and change.path.suffix != ".py"]
+
     def _trace(self) -> Run:
-        return self._runner.run(self._program, Plan(steps=self._options.steps, sizes=self._options.sizes))
+        return self._runner.run(self._program, self._first_plan)
 
     def _mend(self, picks: Mapping[int, int]) -> list[Link]:
         self._progress("Running the script")
         # Imported here, so that libcst loads while the sandbox imports torch.
         from autofix.engine.rounds import Rounds
 
-        self._sandbox.interpreter()
-        self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
-        return self._rounds.mend(self._program, self._trace(), picks)
+        while True:
+            self._sandbox.interpreter()
+            self._rounds = self._rounds or Rounds(self._runner, self._options, self._progress)
+            run = self._trace()
+            chain = self._rounds.mend(self._program, run, picks)
+            if chain or run.next_turn is None or not self._turns.passes(self._job, run, self._without_fault(run)):
+                return chain
+            self._progress(f"Running the command again, up to {run.next_turn[1]}")
+            self._go_to_turn(run.next_turn[0])
+
+    def _go_to_turn(self, turn: int) -> None:
+        self._sandbox.close()
+        self._job, earlier = replace(self._job, turn=turn), self._runner
+        self._sandbox = Sandbox(self._job, self._options.access)
+        self._runner, self._rounds = Runner(self._sandbox, self._options), None
+        self._runner.cancelled, self._runner.progress = earlier.cancelled, earlier.progress
 
     def _into_packages(self, link: Link, finding: Finding) -> tuple[Finding, ...]:
         from autofix.engine.upstream import followed
@@ -157,11 +212,18 @@ class Session:
         is_unsettled = bool(self._rounds and self._rounds.unsettled)
         unpassed = [*self._silenced, *["cut-term"] * is_unsettled]
         report = report_without_fault(run, self._sandbox.layer, self._options.timeout, unpassed)
-        return replace(report, notes=(*report.notes, *[_UNSETTLED] * is_unsettled))
+        notes = (*report.notes, *[_UNSETTLED] * is_unsettled, *self._on_silencing(()), *self._on_device)
+        if self._job.is_program and run.ending == "steps":
+            notes += ("The command was stopped there, so any Python that it runs later was not checked.",)
+        if self._job.is_program and report.outcome == "not-reproduced" and not report.script_error:
+            report = replace(report, script_error=replace(run, stdout="").error_tail)  # a shell goes on after errors
+        return replace(report, notes=notes)
 
 
 def _script_of(job: Job) -> Path | None:
     """The file that the command runs. A module is looked for only in the working folder."""
+    if job.is_program:
+        return None
     entry = job.cwd / job.command[0]
     if job.command[0] != "-m":
         return (entry / "__main__.py" if entry.is_dir() else entry).resolve()

@@ -66,6 +66,12 @@ class Runner:
         runner.progress = self.progress
         return runner
 
+    def afresh(self) -> Runner:
+        """A runner for the same job, whose first run chooses its own seeds."""
+        runner = Runner(self._sandbox, self._options)
+        runner.cancelled = self.cancelled
+        return runner
+
     @property
     def count(self) -> int:
         return len(self._done)
@@ -80,7 +86,7 @@ class Runner:
             return False
         usage = self._first.usage
         has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
-        return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < _free_memory()
+        return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < free_memory()
 
     @property
     def _time_limit(self) -> float:
@@ -155,7 +161,7 @@ class Runner:
     def _launch(self, program: Program, plan: Plan, snapshot: Snapshot | None = None, proves: bool = False) -> _Started:
         options = self._options
         plan = replace(plan, budget=options.budget, seeds=self._first.seeds if self._first else (), outputs=True)
-        fields: dict[str, object] = {**plan.as_json(), "packages": self._packages}
+        fields: dict[str, object] = {**plan.as_json(), "packages": self._packages, "device": options.device}
         prepare: Callable[[Path], None] = lambda facts: None  # noqa: E731
         # Putting files back would change real ones.
         saves = self._first is None and plan.steps is None and not (options.access.writable or program.edited)
@@ -206,7 +212,7 @@ class Runner:
         return replace(run, ending="crashed", blocked=blocked)
 
 
-def _free_memory() -> int:
+def free_memory() -> int:
     """In bytes: what the machine has available, or less where a container limits it."""
     found = re.search(r"MemAvailable:\s*(\d+)", _system_file("/proc/meminfo"))
     limit, used = (_system_file(f"/sys/fs/cgroup/memory.{name}").strip() for name in ("max", "current"))

@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from autofix.kinds import page_path
-from autofix.model.job import Access, DetachStyle, InputError, Layer, Options
+from autofix.model.job import Access, DetachStyle, Device, InputError, Layer, Options
 
 Format = Literal["text", "json", "sarif", "github"]
 Requirement = Literal["sound", "exact"]
@@ -52,6 +52,12 @@ Python = Annotated[
     Path | None, typer.Option(metavar="PATH", help="The interpreter that runs the script.  [default: the active one]")
 ]
 SandboxLayer = Annotated[Layer | None, typer.Option(help="Use this layer, not the strongest that works.")]
+Network = Annotated[
+    bool, typer.Option("--allow-network/--no-network", show_default=False, help="Let the script use the network.")
+]
+Writable = Annotated[
+    list[Path] | None, typer.Option(metavar="DIR", help="Let the script really write to this folder. Repeatable.")
+]
 WeakConsent = Annotated[
     bool,
     typer.Option(
@@ -76,8 +82,9 @@ class RunFlags:
     """What every command that runs a script takes."""
 
     context: typer.Context
-    command: Annotated[list[str] | None, typer.Argument(hidden=True, help="What you would type after `python`.")] = None
+    command: Annotated[list[str] | None, typer.Argument(hidden=True, help="The words that start the job.")] = None
     python: Python = None
+    device: Annotated[Device, typer.Option(help="`cpu` runs a script for CUDA or MPS on the CPU.")] = Options.device
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", callback=_check_seconds, help="The longest that one run may take.")
     ] = Options.timeout
@@ -94,12 +101,8 @@ class RunFlags:
         list[str] | None,
         typer.Option(metavar="KIND", callback=_check_kinds, help="Do not report these kinds. Repeatable."),
     ] = None
-    allow_network: Annotated[
-        bool, typer.Option("--allow-network/--no-network", show_default=False, help="Let the script use the network.")
-    ] = False
-    writable: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR", help="Let the script really write to this folder. Repeatable.")
-    ] = None
+    allow_network: Network = False
+    writable: Writable = None
     sandbox: SandboxLayer = None
     allow_weak_sandbox: WeakConsent = False
     trace: Annotated[
@@ -114,7 +117,8 @@ class RunFlags:
             ignore -= select if "ignore" in self.access(cwd).settings else frozenset()
         if select and select <= ignore:
             raise InputError("Every kind that is selected is also ignored, so nothing would be reported.")
-        return Options(self.timeout, self.budget, steps, self.detach_style, self.access(cwd), select, ignore, sizes)
+        access = self.access(cwd)
+        return Options(self.timeout, self.budget, steps, self.detach_style, access, select, ignore, sizes, self.device)
 
     def access(self, cwd: Path) -> Access:
         settings = self.context.default_map or {}

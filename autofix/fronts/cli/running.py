@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -11,12 +10,12 @@ from pathlib import Path
 from autofix.engine import Session
 from autofix.fronts.cli.exits import complain
 from autofix.fronts.cli.flags import RunFlags
-from autofix.fronts.cli.picks import with_picks
 from autofix.fronts.cli.terminal import Progress, confirm, is_interactive, script_input
-from autofix.model.job import Access, InputError, Job, Options
+from autofix.fronts.picks import with_picks
+from autofix.model.job import Access, InputError, Job, Options, Sources
 from autofix.model.report import FileChange, Report, Verdict
 from autofix.notebook.session import NotebookSession, open_session
-from autofix.run.sandbox import ConsentNeeded, find_python, sandbox_notes
+from autofix.run.sandbox import ConsentNeeded, job_for, sandbox_notes
 
 _INPUT_NOTE = "The script read standard input, and every run got the same. With piped input, `apply` needs `--yes`."
 
@@ -39,17 +38,23 @@ class Run:
     def propose_with(self, typed_picks: Sequence[str]) -> tuple[Report, dict[int, int]]:
         return with_picks(typed_picks, self.propose)
 
-    def verify(self, changes: Sequence[FileChange]) -> Verdict:
+    def verify(self, changes: Sequence[FileChange], against: str | None = None) -> Verdict:
         with self.progress.shown():
-            verdict = self.session.verify(changes)
+            verdict = self.session.verify(changes) if against is None else self.session.verify_against(against, changes)
         for note in sandbox_notes(verdict.sandbox, self.access):
             complain(note)
         return verdict
 
 
+def job_of(flags: RunFlags, cwd: Path) -> Job:
+    return replace(job_for(flags.command or [], cwd, flags.python), input=script_input())
+
+
 @contextmanager
-def open_run(flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool = False) -> Iterator[Run]:
-    job = Job(_command(flags.command or [], cwd), cwd, find_python(flags.python), input=script_input())
+def open_run(
+    flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool = False, sources: Sources | None = None
+) -> Iterator[Run]:
+    job = replace(job_of(flags, cwd), unsaved=sources or {})
     options = flags.options(cwd, steps, sizes)
     access = options.access
     progress = Progress()
@@ -72,9 +77,3 @@ def open_run(flags: RunFlags, cwd: Path, steps: int | None = None, sizes: bool =
             access = access.with_consent()
             session = start(replace(options, access=access))
         yield Run(session, progress, access)
-
-
-def _command(words: list[str], cwd: Path) -> tuple[str, ...]:
-    if words and re.fullmatch(r"python[0-9.]*", words[0]) and not (cwd / words[0]).exists():
-        raise InputError(f"Leave out `{words[0]}`: name only the script. To choose the interpreter, use --python.")
-    return tuple(words)

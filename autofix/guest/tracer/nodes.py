@@ -49,7 +49,7 @@ class Origin(list):  # type: ignore[type-arg]
         # torch reads this only to report the node that failed, and then that node's parents.
         if Clock.failed is None:
             Clock.failed = self
-        return iter(())
+        return super().__iter__()
 
 
 def _note_node() -> Origin:
@@ -95,5 +95,5 @@ def switch(on: bool) -> None:
 
 def _is_called() -> bool:
     with torch.enable_grad():
-        node: Any = torch.zeros(1, requires_grad=True).neg().grad_fn
+        node: Any = torch.zeros(1, device="cpu", requires_grad=True).neg().grad_fn
     return type(node.metadata.get(_KEY)) is Origin
