@@ -15,7 +15,7 @@ _LONGER = 10
 
 
 def report_without_fault(
-    run: Run, layer: Layer, timeout: float | None = None, silenced: Collection[str] = ()
+    run: Run, layer: Layer | None, timeout: float | None = None, silenced: Collection[str] = ()
 ) -> Report:
     """`timeout` is the run's limit, where that is known."""
     blocked = (run.blocked,) if run.blocked else ()
