@@ -43,7 +43,7 @@ def test_a_run_that_is_cut_off_shows_how_far_it_came_and_how_to_go_on(tmp_path, 
     report, shown = propose(tmp_path, "itertools.count()", line, timeout=4)
     assert report.outcome == "not-reproduced"
     assert re.search(note, report.notes[0])
-    assert re.fullmatch(r"Running the script \(update [\d,]+, \d+ s into this run\)", shown[-1])
+    assert re.fullmatch(r"Running the script \(update [\d,]+\)", shown[-1])
 
 
 def test_a_fault_inside_the_time_limit_is_repaired_though_later_runs_take_longer(tmp_path):

@@ -118,7 +118,7 @@ LATER = Plan(measure=True, fault=290, coast_until=250)
 @pytest.fixture(autouse=True)
 def frequent_snapshots(monkeypatch):
     share_servers()
-    monkeypatch.setattr(snapshots, "LIMITS", {"after": 0, "share": 100, "spacing": 0.05})
+    monkeypatch.setattr(snapshots, "LIMITS", {"after": 0, "share": 100, "spacing": 0.05, "room": 1 << 30})
     monkeypatch.setattr(snapshots, "LEAST_SHARE_SKIPPED", 0)
 
 

@@ -38,7 +38,7 @@ class Judgement:
 def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgement:
     """`example` is the run that stands for a reading without a reference, once there is one."""
     if trial.strict.ending == "timeout" and not trial.strict.updates_since(trial.fault.counts):
-        return Judgement("unchecked", reason="the time limit came before it had run past the failure")
+        return Judgement("unchecked", reason="the time limit came before it had run past the failure; raise --timeout")
     try:
         require(invariants.check_switched_off(trial) or invariants.crash(trial))
         _keeps_training(trial, example)

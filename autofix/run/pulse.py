@@ -29,7 +29,7 @@ class Progress:
             self._shown_at = now
             updates = read_pulse(facts).updates
             reached = f"update {updates:,}" if updates else "no update yet"
-            self._show(f"{self._activity} ({reached}, {now - since:.0f} s into this run)")
+            self._show(f"{self._activity} ({reached})")
 
 
 def read_pulse(facts: Path) -> Pulse:

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from autofix.guest.tracer.resuming.marks import FOLDER
 from autofix.model.job import Cancelled, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Program
@@ -56,7 +55,8 @@ class Runner:
         self._packages: list[str] = []
         self.snapshots = Snapshots()
         self._skips: set[int] = set()
-        self._proofs: dict[Snapshot, tuple[Program, _Started]] = {}
+        """The updates that each later run has skipped."""
+        self._proofs: dict[Snapshot, _Started] = {}
         self.cancelled = threading.Event()
 
     def looking_into(self, packages: Collection[Path | str]) -> Runner:
@@ -101,14 +101,20 @@ class Runner:
         while self._started:
             self._started.popitem()[1].process.close()
         while self._proofs:
-            self._proofs.popitem()[1][1].process.close()
+            self._proofs.popitem()[1].process.close()
 
     def forget(self) -> None:
         self.close()
         self._done.clear()
         self._skips.clear()
         self._first = None
-        self.snapshots.forget()
+        self.snapshots.drop()
+
+    def stop_resuming(self, reason: str) -> None:
+        """Every run that is asked for from now on is one from step 0."""
+        self.close()
+        self._done = {key: run for key, run in self._done.items() if not run.skipped}
+        self.snapshots.drop(reason)
 
     def begin(self, program: Program, plan: Plan) -> None:
         """Start a run that will probably be asked for, if there is room for it beside the next."""
@@ -121,9 +127,13 @@ class Runner:
         if key in self._done and (self._may_resume(attempt) or not self._done[key].skipped):
             return self._done[key]
         started = self._start(key)
+        is_usable = not started.snapshot or self._is_proven(started.snapshot)
         del self._started[key]
+        if not is_usable:
+            started.process.close()
+            started = self._launch(program, plan)
         run, is_whole, doubt = self._collect(started, program, give_up)
-        if started.snapshot and (not self._is_proven(started.snapshot) or doubt):
+        if doubt:
             run, is_whole, _ = self._collect(self._launch(program, plan), program, give_up)
         if plan.coast_until:
             self._skips.add(run.skipped)
@@ -144,45 +154,57 @@ class Runner:
             snapshot = self.snapshots.latest_for(program, plan) if self._may_resume(attempt) else None
             if snapshot and snapshot not in self.snapshots.proven and snapshot not in self._proofs:
                 proving = self.snapshots.proving_plan()
-                self._proofs[snapshot] = program.original, self._launch(program.original, proving, snapshot, True)
-            if snapshot and not self.has_room and not self._is_proven(snapshot):
-                snapshot = None
-            self._started[key] = self._launch(program, plan, snapshot)
+                self._proofs[snapshot] = self._launch(self.snapshots.program, proving, snapshot, proves=True)
+            # A proof counts as one of the two runs that there may be room for.
+            for waiting in list(self._proofs) if self._started or not self.has_room else ():
+                self._is_proven(waiting)
+            is_usable = snapshot in self.snapshots.proven or snapshot in self._proofs
+            self._started[key] = self._launch(program, plan, snapshot if is_usable else None, self._saves(plan))
         return self._started[key]
+
+    def _saves(self, plan: Plan) -> bool:
+        """Only a search for the fault does. With a writable folder, putting files back would change real ones."""
+        return self._first is None and plan == Plan(sizes=plan.sizes) and not self._options.access.writable
 
     def _is_proven(self, snapshot: Snapshot) -> bool:
         """Whether the unedited program, resumed there, repeats the first run up to its fault."""
         if snapshot in self._proofs:
-            program, started = self._proofs.pop(snapshot)
-            run, _, doubt = self._collect(started, program, None)
+            run, _, doubt = self._collect(self._proofs.pop(snapshot), self.snapshots.program, None)
             self.snapshots.judge(snapshot, run, doubt)
         return snapshot in self.snapshots.proven
 
-    def _launch(self, program: Program, plan: Plan, snapshot: Snapshot | None = None, proves: bool = False) -> _Started:
-        options = self._options
+    def _launch(
+        self, program: Program, plan: Plan, snapshot: Snapshot | None = None, saves: bool = False, proves: bool = False
+    ) -> _Started:
+        options, sandbox = self._options, self._sandbox
         plan = replace(plan, budget=options.budget, seeds=self._first.seeds if self._first else (), outputs=True)
         fields: dict[str, object] = {**plan.as_json(), "packages": self._packages, "device": options.device}
-        prepare: Callable[[Path], None] = lambda facts: None  # noqa: E731
-        # Putting files back would change real ones.
-        saves = self._first is None and plan.steps is None and not (options.access.writable or program.edited)
         if snapshot:
-            fields["route"], prepare = self.snapshots.route(snapshot, proves), partial(self.snapshots.lend, snapshot)
+            fields["route"] = self.snapshots.route(snapshot, proves)
+            process = sandbox.start(program.sources, fields, partial(self.snapshots.lend, snapshot))
         elif saves:
-            fields["saving"], prepare = snapshots.LIMITS, snapshots.prepare
-        return _Started(self._sandbox.start(program.sources, fields, prepare), time.monotonic(), snapshot, saves)
+            fields["saving"] = snapshots.limits(sandbox.free_disk, free_memory())
+            process = sandbox.start(program.sources, fields, snapshots.prepare)
+        else:
+            process = sandbox.start(program.sources, fields)
+        return _Started(process, time.monotonic(), snapshot, saves)
 
     def _collect(self, started: _Started, program: Program, give_up: _GiveUp) -> tuple[Run, bool, str]:
-        """The run, whether it is whole, and why its start from a snapshot cannot be trusted."""
+        """The run, whether it is whole, and why it has to be made again without snapshots."""
         with closing(started.process) as process:
-            run, is_whole = self._finish(started, program, give_up)
-            if started.saves and run.fault:
-                self.snapshots.take_over(self._sandbox.keep(process.facts / FOLDER), run.fault, run.usage.seconds)
-            run, doubt = self.snapshots.checked(run, process.facts) if started.snapshot else (run, "")
+            (run, is_whole), doubt = self._finish(started, program, give_up), ""
+            if started.snapshot:
+                run, doubt = self.snapshots.checked(run, process.facts)
+            elif started.saves and snapshots.is_hurt_by_marks(run):
+                doubt = "the script fails on the marks"
+            elif started.saves:
+                self.snapshots.take_over(process.facts, self._sandbox.keep, program, run)
         return run, is_whole, doubt
 
     def _finish(self, started: _Started, program: Program, give_up: _GiveUp) -> tuple[Run, bool]:
         process, pause = started.process, _FIRST_LOOK_SECONDS
-        next_look = started.at + pause + (self._first.usage.seconds if self._first else 0)
+        skipped = started.snapshot.seconds if started.snapshot else 0
+        next_look = started.at + pause + (self._first.usage.seconds - skipped if self._first else 0)
         while (ended := process.wait(_POLL_SECONDS)) is None:
             if self.cancelled.is_set():
                 raise Cancelled

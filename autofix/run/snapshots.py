@@ -5,16 +5,17 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import cattrs
 
-from autofix.guest.tracer.resuming.marks import EVERYTHING, FOLDER, REACHED
+from autofix.guest.tracer.resuming.marks import EVERYTHING, FOLDER, REACHED, UNSEEN
 from autofix.model.plan import Plan
 from autofix.model.program import Program
-from autofix.model.run import Fault, Run
+from autofix.model.run import Run
 from autofix.run.unreached import is_marked, is_unreached
 
 LIMITS = {
@@ -23,10 +24,17 @@ LIMITS = {
     # The gap is the root of this times a snapshot's cost and the time so far: all snapshots then cost about as much as
     # four later runs lose between two of them.
     "spacing": 0.5,
+    "room": 16 << 30,  # bytes for all of them together
 }
 LEAST_SHARE_SKIPPED = 0.5
-"""Of the first run's time. Less does not pay for the run that proves the snapshot."""
+"""Of the first run's training. Less does not pay for the run that proves the snapshot."""
+_SHARE_OF_FREE_ROOM = 4
 _UPDATES_PAST_FAULT = 4
+_IDLE_WHILE_COASTING = (
+    *("measure", "fault", "reach", "steps", "coast_until", "lenient", "slice_views", "copy_out", "audit"),
+    *("watch", "snapshots", "repeats", "taps", "marked", "scopes"),
+)
+"""A plan with any other field set is run from step 0."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +50,21 @@ class Snapshot:
     """The length that the list of reached marks had."""
 
 
+def limits(free_disk: int, free_memory: int) -> dict[str, float]:
+    """The temporary folder may be in memory. `free_memory` is 0 where it is not known."""
+    free = min(free_disk, free_memory or free_disk)
+    return {**LIMITS, "room": min(LIMITS["room"], free // _SHARE_OF_FREE_ROOM)}
+
+
 def prepare(facts: Path) -> None:
     """For a run that takes snapshots."""
     (facts / FOLDER).mkdir()
     (facts / FOLDER / REACHED).touch()
+
+
+def is_hurt_by_marks(run: Run) -> bool:
+    """A library that compiles or ships the script's bytecode has met them."""
+    return run.ending == "crashed" and any(word in run.stderr for word in ("__autofix_", f"resuming{os.sep}marks.py"))
 
 
 class Snapshots:
@@ -56,37 +75,47 @@ class Snapshots:
         self._all: list[Snapshot] = []
         self._kept: Path | None = None
 
-    def take_over(self, folder: Path, fault: Fault, seconds: float) -> None:
-        self._kept, self._fault, self._seconds = folder, fault, seconds
-        self._reached = (folder / REACHED).read_bytes()
-        # Of several processes that train, the last is the one with the fault.
-        losses = max(folder.glob("*/losses"), key=lambda file: file.stat().st_mtime, default=folder / "losses")
-        self._folder = losses.parent
-        with suppress(OSError, ValueError):
-            index = json.loads((self._folder / "index.json").read_bytes())
-            self._all, self.obstacle = cattrs.structure(index["snapshots"], list[Snapshot]), index["obstacle"]
+    def take_over(self, facts: Path, keep: Callable[[Path], Path], program: Program, run: Run) -> None:
+        """Of two processes that train, or with one that is not traced, a snapshot would not be the whole job."""
+        if run.fault is None or run.untraced:
+            return
+        self.program, self._fault = program, run.fault
+        with suppress(OSError, ValueError, KeyError, cattrs.BaseValidationError):
+            (index,) = (facts / FOLDER).glob("*/index.json")
+            (losses,) = (facts / FOLDER).glob("*/losses")
+            self._reached = (facts / FOLDER / REACHED).read_bytes()
+            fields = json.loads(index.read_bytes())
+            found, self.obstacle = cattrs.structure(fields["snapshots"], list[Snapshot]), fields["obstacle"]
+            # Its files will be linked into other runs, so none may be the user's.
+            if found and not any(path.is_symlink() for path in (facts / FOLDER, *(facts / FOLDER).rglob("*"))):
+                self._kept = keep(losses.parent)
+                self._all = found
 
-    def forget(self) -> None:
+    def drop(self, obstacle: str = "") -> None:
         if self._kept:
             shutil.rmtree(self._kept, ignore_errors=True)
-        self._all, self._kept, self.proven, self.obstacle = [], None, set(), ""
+        self._all, self._kept, self.proven, self.obstacle = [], None, set(), obstacle
 
     def latest_for(self, program: Program, plan: Plan) -> Snapshot | None:
         """The latest one before which neither the plan nor the edit makes a difference."""
         for snapshot in reversed(self._all if _waits_for_the_fault(plan) else ()):
-            if snapshot.seconds < LEAST_SHARE_SKIPPED * self._seconds:
+            if snapshot.backwards < LEAST_SHARE_SKIPPED * self._fault.backward:
                 break
-            is_before = snapshot.updates <= plan.coast_until and snapshot.backwards < self._fault.backward
+            is_before = snapshot.updates < plan.coast_until and snapshot.backwards < self._fault.backward
             if is_before and self._is_untouched(program, snapshot):
                 return snapshot
         return None
 
     def _is_untouched(self, program: Program, snapshot: Snapshot) -> bool:
         reached, ever = (set(os.fsdecode(self._reached[:end]).split("\n")) for end in (snapshot.reached, None))
+        paths = program.sources.keys() | self.program.sources.keys()
+        changes = ((path, self.program.read(path), program.read(path)) for path in paths)
         return EVERYTHING not in reached and all(
-            is_marked(change.path, change.before, ever)
-            and is_unreached(change.path, change.before, change.after, reached)
-            for change in program.changes_from(program.original)
+            f"{UNSEEN}{path}" not in reached
+            and is_marked(path, before, ever)
+            and is_unreached(path, before, after, reached)
+            for path, before, after in changes
+            if before != after
         )
 
     def route(self, goal: Snapshot, is_proof: bool) -> dict[str, object]:
@@ -97,10 +126,14 @@ class Snapshots:
         return self._all[: self._all.index(goal) + 1]
 
     def lend(self, goal: Snapshot, facts: Path) -> None:
-        """A run sees no folder but its own."""
-        for name in (str(stop.backwards) for stop in self._stops(goal)):
-            shutil.copytree(self._folder / name, facts / FOLDER / name, copy_function=os.link)
-        os.link(self._folder / "losses", facts / FOLDER / "losses")
+        """A run sees no folder but its own. One that misses a file gives up, and is made again from step 0."""
+        assert self._kept
+        (facts / FOLDER).mkdir()
+        with suppress(OSError):
+            for name in ("losses", "printed"):
+                os.link(self._kept / name, facts / FOLDER / name)
+            for name in (str(stop.backwards) for stop in self._stops(goal)):
+                shutil.copytree(self._kept / name, facts / FOLDER / name, copy_function=os.link)
 
     def proving_plan(self) -> Plan:
         """It is followed closely from the snapshot on, and ends where a silent fault must have shown."""
@@ -109,38 +142,29 @@ class Snapshots:
     def judge(self, snapshot: Snapshot, proof: Run, doubt: str) -> None:
         """The proving run has compared its losses itself."""
         ours, *met = ((each.symptom, each.stack, each.backward, each.counts) for each in (self._fault, *proof.faults))
-        if proof.skipped and ours in met and not doubt:
+        if not (proof.skipped and ours in met and not doubt):
+            self.drop(doubt or "the run from the snapshot does not meet the same fault")
+        elif snapshot in self._all:
             self.proven.add(snapshot)
-        else:
-            self._all, self.obstacle = [], doubt or "the run from the snapshot does not meet the same fault"
 
     def checked(self, run: Run, facts: Path) -> tuple[Run, str]:
         """A run that was given a route, and why it cannot be trusted."""
         try:
             outcome = json.loads((facts / FOLDER / "outcome.json").read_bytes())
         except FileNotFoundError:  # it has skipped nothing
-            return run, ""
-        except ValueError:
+            outcome = {"skipped": 0}
+        except (OSError, ValueError):
             return run, "the run was ended as it resumed"
         if "doubt" in outcome:
             return run, outcome["doubt"]
         if run.ending == "crashed":  # state that was not put back could be the cause
             return run, f"the run from the snapshot fails: {run.error_line}"
-        if run.backward_count < self._fault.backward:
+        if outcome["skipped"] and run.backward_count < self._fault.backward:
             return run, "the run from the snapshot ends early"
         return replace(run, skipped=outcome["skipped"]), ""
 
 
 def _waits_for_the_fault(plan: Plan) -> bool:
-    """Whether it leaves the training before `coast_until` as it is. A field that is not named here may not."""
-    harmless = Plan(
-        **{
-            name: getattr(plan, name)
-            for name in (
-                *("measure", "fault", "reach", "steps", "coast_until", "lenient", "slice_views", "copy_out", "audit"),
-                *("watch", "snapshots", "repeats", "escapes", "taps", "marked", "scopes"),
-            )
-        },
-        cuts=tuple(cut for cut in plan.cuts if cut.past),
-    )
-    return plan == harmless
+    """Whether it leaves the training before `coast_until` as it is, and notes nothing there."""
+    idle = {name: getattr(plan, name) for name in _IDLE_WHILE_COASTING}
+    return plan == Plan(**idle, cuts=tuple(cut for cut in plan.cuts if cut.past))

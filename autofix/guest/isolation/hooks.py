@@ -60,14 +60,20 @@ def activate(run: Run) -> None:
     wrap(os, "putenv", _keep_search_path)
     when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
     if _is_instrumented(run):
-        importlib.import_module(f"{tracer().__name__}.taps.loading").install(run.plan, run.part("facts"))
+        loading = importlib.import_module(f"{tracer().__name__}.taps.loading")
+        loading.install(run.plan, run.part("facts"), _has_taps(run))
         # pytest keeps bytecode of its own for the test files, and that is not instrumented.
         when_imported("_pytest.assertion.rewrite", lambda module: wrap(module, "_read_pyc", lambda *_, **__: None))
     when_imported("torch", lambda _: _trace(run))
 
 
 def _is_instrumented(run: Run) -> bool:
-    return any(map((run.plan or {}).get, ("taps", "saving", "route"))) and not roll.is_early(run)
+    """An earlier Python of the command also says what it reaches, since the training may read what it wrote."""
+    return _has_taps(run) or any(map((run.plan or {}).get, ("saving", "route")))
+
+
+def _has_taps(run: Run) -> bool:
+    return bool(run.plan and run.plan.get("taps")) and not roll.is_early(run)
 
 
 def join_run() -> None:

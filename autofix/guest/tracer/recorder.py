@@ -67,7 +67,7 @@ class Recorder:
         if self.plan.still:
             still.switch_dropout_off()
         self._outputs = Outputs() if self.plan.outputs and self.plan.measure else None
-        self._hook_sites: set[Site] = set()
+        self.hook_sites: set[Site] = set()
         wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", self._hooks_made)
         wrap(torch.utils.checkpoint.CheckpointFunction, "apply", self._checkpointed)
         if self.plan.exposed:
@@ -100,8 +100,8 @@ class Recorder:
 
     def _note_hooks(self) -> None:
         # A checkpoint sets them again when it recomputes.
-        if self.boundary.current is None and here() not in self._hook_sites:
-            self._hook_sites.add(here())
+        if self.boundary.current is None and here() not in self.hook_sites:
+            self.hook_sites.add(here())
             self.facts.write("saved-hooks", {"site": here()})
 
     def after_construction(self, trainer: Trainer) -> None:

@@ -61,8 +61,12 @@ class Sandbox:
         self.close()
 
     @property
+    def free_disk(self) -> int:
+        return shutil.disk_usage(self._scratch).free
+
+    @property
     def has_spare_disk(self) -> bool:
-        return shutil.disk_usage(self._scratch).free > _PLENTY_OF_BYTES
+        return self.free_disk > _PLENTY_OF_BYTES
 
     def interpreter(self) -> Interpreter:
         """Blocks until torch is imported there."""
@@ -106,8 +110,7 @@ class Sandbox:
 
     def keep(self, folder: Path) -> Path:
         """Move a folder out of a run, to where it lasts as long as the sandbox."""
-        with scratch_errors():
-            return folder.rename(self._scratch / f"kept-{next(self._numbers)}")
+        return folder.rename(self._scratch / f"kept-{next(self._numbers)}")
 
     def close(self) -> None:
         with self._lock:

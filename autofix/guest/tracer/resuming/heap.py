@@ -21,11 +21,12 @@ from typing import Any, Callable, NamedTuple, TypeVar
 
 import torch
 
-from ..nodes import Origin
 from ..sites import is_users
+from .graphs import graph_of
 
 ATOMS = frozenset((type(None), bool, int, float, complex, str, bytes, range))
 MAPPINGS = (dict, OrderedDict, defaultdict)
+NO_ROOM = "there is too little room for a snapshot"
 
 _PLAIN = (object, types.SimpleNamespace, *MAPPINGS, list, set, deque)
 _GUEST = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -37,6 +38,10 @@ _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _NATIVE_MEMBERS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 _OF_CODE = (types.FrameType, types.CodeType, types.FunctionType)
 _HEAP_TYPE = 1 << 9
+_CACHED = type(functools.lru_cache()(len))
+_MOST_PICKLED = 64 << 20
+_NODE_BYTES, _PART_BYTES = 500, 50
+"""About what a description takes in memory."""
 _Result = TypeVar("_Result")
 
 
@@ -68,12 +73,14 @@ def _by_class(function: Callable[[type], _Result]) -> Callable[[type], _Result]:
     return functools.lru_cache(maxsize=4096)(function)
 
 
-def walk(root: Any, birth_of: Callable[[Any], int], deadline: float) -> tuple[list[Node], list[Any]]:
-    """Nodes that hold atoms and references, and the object of each. Raises `TimeoutError` at the deadline."""
-    objects, numbers, nodes = [root], {identity(root): Ref(0)}, []
+def walk(root: Any, birth_of: Callable[[Any], int], deadline: float, room: int) -> tuple[list[Node], list[Any], int]:
+    """Nodes that hold atoms and references, the object of each, and their bytes. `TimeoutError` at the deadline."""
+    objects, numbers, nodes, size = [root], {identity(root): Ref(0)}, [], 0
 
     def refer(value: Any) -> Any:
+        nonlocal size
         if type(value) in ATOMS:
+            size += len(value) if type(value) in (str, bytes) else 0
             return value
         number = numbers.setdefault(identity(value), Ref(len(objects)))
         if number == len(objects):
@@ -84,8 +91,11 @@ def walk(root: Any, birth_of: Callable[[Any], int], deadline: float) -> tuple[li
         if time.monotonic() > deadline:
             raise TimeoutError
         kind, label, fields, items = describe(value, birth_of)
+        size += _NODE_BYTES + _PART_BYTES * (len(fields) + len(items)) + len((kind == "fixed" and label[1]) or "")
+        if size > room:
+            raise Unsaveable(NO_ROOM)
         nodes.append(Node(kind, label, {name: refer(each) for name, each in fields.items()}, list(map(refer, items))))
-    return nodes, objects
+    return nodes, objects, size
 
 
 def identity(value: Any) -> int:
@@ -135,7 +145,10 @@ def _describer(kind: type) -> Callable[[Any], Node]:
         functools.partial: lambda call: _made("partial", call.func, call.args, call.keywords),
         weakref.ref: lambda reference: _made("weak", reference()),
         weakref.ProxyType: lambda proxy: _made("called", weakref.proxy, proxy.__repr__.__self__),
-        torch.UntypedStorage: lambda storage: Node("memory", (storage.nbytes(), str(storage.device)), {}, []),
+        staticmethod: lambda method: _made("called", staticmethod, method.__func__),
+        classmethod: lambda method: _made("called", classmethod, method.__func__),
+        _CACHED: _cached,
+        torch.UntypedStorage: _storage,
         torch.Generator: _chance,
     }
     if kind in exact:
@@ -187,8 +200,15 @@ class _Pickler(pickle.Pickler):
             _refuse(value)
 
 
+class _Bounded(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > _MOST_PICKLED:
+            raise Unsaveable(NO_ROOM)
+        return super().write(data)
+
+
 def _pickled(value: Any) -> Node:
-    data = io.BytesIO()
+    data = _Bounded()
     try:
         _Pickler(data, pickle.HIGHEST_PROTOCOL).dump(value)
     except Exception:
@@ -235,7 +255,8 @@ def _class(kind: type) -> Node:
     members = {
         name: member
         for name, member in vars(kind).items()
-        if type(member) is types.FunctionType
+        if type(member) in (types.FunctionType, _CACHED)
+        or (type(member) in (staticmethod, classmethod) and not _is_special(name))
         or not (_is_special(name) or name == "_abc_impl" or hasattr(type(member), "__get__"))
     }
     return Node("class", kind.__qualname__, members, list(kind.__bases__))
@@ -250,6 +271,18 @@ def _function(function: Any) -> Node:
     fields = {**vars(function), "__defaults__": function.__defaults__, "__kwdefaults__": function.__kwdefaults__}
     label = function.__qualname__, code.co_filename, code.co_freevars
     return Node("function", label, fields, list(function.__closure__ or ()))
+
+
+def _cached(function: Any) -> Node:
+    """What `lru_cache` holds cannot be set, so the skipped training must have added nothing."""
+    if not is_users[getattr(getattr(function.__wrapped__, "__code__", None), "co_filename", "<none>")]:
+        return _named(function)
+    held = (value for value in gc.get_referents(function) if not (isinstance(value, type) or _is_cache_index(value)))
+    return Node("suspended", (function.__qualname__, function.cache_info().misses), {}, list(held))
+
+
+def _is_cache_index(value: Any) -> bool:
+    return type(value) is dict and type(next(iter(value.values()), None)).__name__ == "_lru_list_elem"
 
 
 def _builtin(function: Any) -> Node:
@@ -299,19 +332,33 @@ def _file(file: Any) -> Node:
     return _fixed("stream" if file.writable() or not file.seekable() else (getattr(file, "name", ""), file.tell()))
 
 
+def _storage(storage: Any) -> Node:
+    if getattr(storage, "filename", None):
+        raise Unsaveable("a variable holds a tensor that writes to a file")
+    return Node("memory", (storage.nbytes(), str(storage.device)), {}, [])
+
+
 def _array(array: Any) -> Node:
-    if getattr(array, "mode", None) == "r" and array.filename:
+    numpy, base = sys.modules["numpy"], array.base
+    is_plain = type(array) in (numpy.ndarray, numpy.memmap) and not array.dtype.hasobject
+    if is_plain and (isinstance(base, torch.Tensor) or (isinstance(base, numpy.ndarray) and base.flags.forc)):
+        host = base.untyped_storage() if isinstance(base, torch.Tensor) else base
+        offset = array.ctypes.data - (base.ctypes.data if host is base else host.data_ptr())
+        return _made("view", host, type(array), offset, array.shape, array.strides, array.dtype, array.flags.writeable)
+    if getattr(array, "filename", None) and type(array) is numpy.memmap:
+        if array.mode != "r":
+            raise Unsaveable("a variable holds an array that writes to a file")
         return _fixed((str(array.filename), array.offset, array.shape, array.strides))
-    if type(array) is not sys.modules["numpy"].ndarray or array.dtype.hasobject:
-        return _pickled(array)
-    return Node("array", (array.shape, array.dtype), {}, [])
+    if is_plain and type(array) is numpy.ndarray and array.flags.forc:
+        return Node("array", (array.shape, array.dtype, "FC"[array.flags.c_contiguous], array.flags.writeable), {}, [])
+    return _pickled(array) if array.nbytes < _MOST_PICKLED else _refuse(array)
 
 
 def _tensor(tensor: Any, birth_of: Callable[[Any], int]) -> Node:
     is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
     if not is_plain or tensor.is_quantized or tensor.is_nested or tensor.is_meta or tensor.is_conj() or tensor.is_neg():
         raise Unsaveable("a variable holds a tensor that is not a plain one")
-    graph = _graph_of(tensor)
+    graph = graph_of(tensor)
     layout = str(tensor.dtype).partition(".")[2], tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
     hooks = (
         [] if graph else [getattr(tensor, name, None) for name in ("_backward_hooks", "_post_accumulate_grad_hooks")]
@@ -333,15 +380,3 @@ class TensorLabel(NamedTuple):
     birth: int
     graph: Any
     hooks: int
-
-
-def _graph_of(tensor: Any) -> Any:
-    """None for a leaf. It is the same in another run only if that has made the same node."""
-    if not tensor.requires_grad:
-        return None
-    if tensor._base is not None and tensor._base.requires_grad:  # asking a view for its node can rebuild it
-        return "view", _graph_of(tensor._base)
-    if tensor.grad_fn is None:
-        return None
-    origin = next((each for each in tensor.grad_fn.metadata.values() if type(each) is Origin), None)
-    return (origin.serial, origin.visitor) if origin is not None and origin.serial else os.urandom(8)

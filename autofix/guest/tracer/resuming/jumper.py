@@ -9,8 +9,10 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..nodes import Clock
+from ..patching import wrap
+from .graphs import needs_lost_graph
 from .marks import FOLDER, Loop, Marks, Skip
-from .state import DEPARTURE, LOSS, Training
+from .state import DEPARTURE, LOSS, LOSSES, Training, loss_of
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
@@ -23,23 +25,31 @@ class Jumper(Training):
         self._stops: list[dict[str, Any]] = recorder.plan.route["snapshots"]
         """The last is the goal. Those of outer loops lead to it."""
         self._proves_until: int | None = recorder.plan.route["proves_until"]
-        self._losses = io.FileIO(os.path.join(self._folder, "losses"))
+        self._losses = io.FileIO(os.path.join(self._folder, LOSSES))
         self._next = self._stops[0]
-        self._skipped = 0
+        self._skipped, self._has_left = 0, False
+        wrap(recorder.boundary, "run_backward", self._guard)
 
-    def _saw_loss(self, loss: bytes) -> None:
+    def _guard(self, run: Any, *args: Any, **kwargs: Any) -> Any:
+        if needs_lost_graph(args[0] if args else kwargs["tensors"]):
+            self._give_up("a graph from before the snapshot is needed")
+        return run(*args, **kwargs)
+
+    def _before_backward(self, roots: Any) -> None:
+        if not self.backwards:
+            self._streams.begin(None)
         if self.skipping:
             self._give_up("the script trains while its loop is skipped")
         if self._stops and self.backwards > self._stops[-1]["backwards"]:
             self._stray("the run did not pass the snapshot's place")
         if self._stops or self.backwards <= (self._proves_until or -1):
             self._losses.seek(self.backwards * LOSS.size)
-            if self._losses.read(LOSS.size) not in (loss, b""):
+            if self._losses.read(LOSS.size) not in (loss_of(roots), b""):
                 self._stray(f"backward call {self.backwards + 1} has another loss than in the first run")
 
     def _stray(self, reason: str) -> None:
         """A run that has skipped nothing can simply go on."""
-        if self._skipped or self._proves_until:
+        if self._has_left or self._proves_until:
             self._give_up(reason)
         self._stops = []
         self._marks.switch_off()
@@ -60,7 +70,7 @@ class Jumper(Training):
             owner = running.get((stop["loop"], stop["began"]))
             if owner and owner.turn < stop["turn"] + (owner is loop):
                 if not self._would_miss(stop):
-                    self.skipping, self._next = owner, stop
+                    self.skipping, self._next, self._has_left = owner, stop, True
                     self._report(doubt="the run did not come to the snapshot")
                     if owner is not loop:
                         raise Skip(owner.name)
@@ -75,7 +85,7 @@ class Jumper(Training):
     def _land(self, loop: Loop, stop: dict[str, Any], frame: FrameType) -> None:
         self._skipped += stop["updates"] - self._updates.total
         try:
-            self._load(frame, os.path.join(self._folder, str(stop["backwards"])), self._give_up)
+            self._load(frame, os.path.join(self._folder, str(stop["backwards"])))
         except Exception as error:
             self._give_up(str(error) or repr(error))
         self.skipping, loop.seen = None, self.backwards

@@ -18,6 +18,8 @@ FOLDER = "snapshots"
 """Among a run's facts."""
 REACHED, EVERYTHING = "reached", "*"
 """The file that lists each mark as it is first reached, and its line for when marks no longer tell."""
+UNSEEN = "unseen "
+"""Before a file's name: its code may run where no mark tells."""
 BLOCKS = ("body", "orelse", "finalbody")
 LOOPS = (ast.For, ast.While)
 
@@ -29,7 +31,7 @@ _READ_BYTECODE = ("numba", "datasets")
 _CO_GENERATOR = 0x20
 _MOST_IDLE_TURNS = 10_000
 """A loop that turns this often without a backward call is no training loop, and runs on at full speed."""
-_open, _write, _close = os.open, os.write, os.close
+_open, _write, _close, _remove = os.open, os.write, os.close, os.remove
 
 
 class Skip(BaseException):
@@ -78,7 +80,13 @@ class Marks:
     def marked(self, tree: ast.Module, file: str) -> ast.Module:
         if _imports(tree).isdisjoint(_READ_BYTECODE):
             _Marker(os.path.realpath(file), self._wanted).mark(tree, "", can_skip=True)
+        else:
+            self.cannot_see(file)
         return tree
+
+    def cannot_see(self, file: str) -> None:
+        if (mark := UNSEEN + os.path.realpath(file)) not in self._done:
+            self._reach(mark)
 
     def switch_off(self) -> None:
         if self.is_on:
@@ -94,11 +102,10 @@ class Marks:
 
     def _reach(self, mark: str) -> None:
         self._done.add(mark)
-        # A disk that is full spoils the run in any case.
-        with contextlib.suppress(OSError):
-            file = _open(os.path.join(self._folder, REACHED), os.O_WRONLY | os.O_APPEND)
-            _write(file, os.fsencode(mark) + b"\n")
-            _close(file)
+        path, line = os.path.join(self._folder, REACHED), os.fsencode(mark) + b"\n"
+        if self._wanted is None and not _appended(path, line):
+            with contextlib.suppress(OSError):  # a list with a gap would pass an edit that was reached
+                _remove(path)
 
     def _enter(self, name: str, first: int, last: int) -> None:
         frame = sys._getframe(1)
@@ -122,6 +129,17 @@ class Marks:
     def _stops(self, name: str) -> bool:
         skip: Any = sys.exc_info()[1]
         return bool(skip.args[0] == name)
+
+
+def _appended(path: str, line: bytes) -> bool:
+    try:
+        file = _open(path, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
+        try:
+            return _write(file, line) == len(line)
+        finally:
+            _close(file)
+    except OSError:
+        return False
 
 
 current: Marks | None = None

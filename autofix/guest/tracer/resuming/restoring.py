@@ -9,15 +9,17 @@ import pickle
 import types
 import weakref
 from collections import deque
-from typing import Any, Callable, Iterator, NoReturn
+from typing import Any, Callable, Iterator
 
 import torch
 
 from ..audit.hiding import count_write
 from . import memory
+from .graphs import with_lost_graph
 from .heap import ATOMS, MAPPINGS, Node, Ref, Unsaveable, describe, identity, native_base, own_dict, slots
 
 _ABSENT = object()
+_OWNERS = (torch.nn.Module, torch.optim.Optimizer, torch.Tensor)
 
 
 def _closed_file() -> Any:
@@ -45,21 +47,26 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "called": lambda function, *args: function(*args),
     "frozen": _frozen,
     "reduced": _reduced,
+    "view": memory.view,
+    "inside": memory.inside,
     "closed": _closed_file,
     "exhausted": lambda: iter(()),
 }
 
 
 class Restorer:
-    def __init__(self, nodes: list[Node], birth_of: Callable[[Any], int], give_up: Callable[[str], NoReturn]) -> None:
-        self._nodes, self._birth_of, self._give_up = nodes, birth_of, give_up
+    def __init__(self, nodes: list[Node], birth_of: Callable[[Any], int], data: Any) -> None:
+        self._nodes, self._birth_of, self._memory = nodes, birth_of, memory.Saved(data, nodes)
+        self._compared: dict[tuple[int, int], bool] = {}
         self._twins: dict[int, tuple[Any, Node]] = {}
         """By node: the live object that stands for it, as it is now."""
         self._values: dict[int, Any] = {}
 
-    def restore(self, root: Any, data: Any) -> None:
+    def restore(self, root: Any) -> None:
         self._pair(root)
-        self._restore_memory(data)
+        for number, (live, node) in self._twins.items():
+            if node.kind in memory.KINDS and not self._compared.get((number, identity(live))):
+                self._memory.overwrite(number, live)
         values = [self._value(Ref(number)) for number in range(len(self._nodes))]
         # Attributes first: a key may be hashed by them.
         for fill in (self._fill_fields, self._fill_items):
@@ -72,42 +79,37 @@ class Restorer:
 
     def _pair(self, root: Any) -> None:
         """Depth first, so that what the set-up made is paired before a loop's variable can point into it."""
-        pending: list[tuple[Any, Any]] = [(Ref(0), root)]
+        pending: list[tuple[Any, Any, bool]] = [(Ref(0), root, False)]
         taken: set[int] = set()
         while pending:
-            number, live = pending.pop()
+            number, live, is_owned = pending.pop()
             if type(number) is not Ref or type(live) in ATOMS or number in self._twins or identity(live) in taken:
                 continue
             try:
                 saved, now = self._nodes[number], describe(live, self._birth_of)
             except Unsaveable:
                 continue
-            if (saved.kind, saved.label) == (now.kind, now.label):
+            if (saved.kind, saved.label) == (now.kind, now.label) and (is_owned or self._is_itself(number, live, now)):
                 self._twins[number] = live, now
                 taken.add(identity(live))
-                pending += reversed(list(_counterparts(saved, now, native_base(type(live)))))
+                is_owned = is_owned or issubclass(type(live), _OWNERS)
+                pending += reversed([(*pair, is_owned) for pair in _counterparts(saved, now, native_base(type(live)))])
 
-    def _restore_memory(self, data: Any) -> None:
-        shared = []
-        for number, node in enumerate(self._nodes):
-            if node.kind not in memory.KINDS:
-                continue
-            saved = memory.read(data, node)
-            if number not in self._twins:
-                self._values[number] = memory.placed(saved, node)
-                continue
-            live = self._values[number] = self._twins[number][0]
-            if memory.is_shared(live):
-                shared.append((number, live, saved))
-            else:
-                memory.overwrite(live, saved)
-        # A batch may be another slice of a data set than it was. The larger one is right, and the batch is made anew.
-        for _, live, saved in sorted(shared, key=lambda each: memory.size(self._nodes[each[0]])):
-            if not memory.is_same(live, saved):
-                memory.overwrite(live, saved)
-        for number, live, saved in shared:
-            if not memory.is_same(live, saved):
-                self._values[number] = memory.placed(saved, self._nodes[number])
+    def _is_itself(self, number: int, live: Any, now: Node) -> bool:
+        """Other contents may mean another batch, which a loop's iterator can still hold and must get back as it is."""
+        if now.kind == "tensor":
+            number, version = self._nodes[number].items[:2]
+            if now.label.birth >= 0 or now.label.graph or version != now.items[1]:
+                return True
+            live = now.items[0]
+            if self._nodes[number].label != describe(live, self._birth_of).label:
+                return False
+        elif now.kind not in memory.KINDS:
+            return True
+        key = number, identity(live)
+        if key not in self._compared:
+            self._compared[key] = self._memory.equals(number, live)
+        return self._compared[key]
 
     def _value(self, part: Any) -> Any:
         if type(part) is not Ref:
@@ -117,7 +119,7 @@ class Restorer:
             if twin and (node.kind != "made" or _are_same(list(map(self._value, node.items)), twin[1].items)):
                 self._values[part] = twin[0]
             else:
-                self._values[part] = self._new(node)
+                self._values[part] = self._memory.new(part) if node.kind in memory.KINDS else self._new(node)
         return self._values[part]
 
     def _new(self, node: Node) -> Any:
@@ -144,8 +146,7 @@ class Restorer:
         with torch.inference_mode(node.label.is_inference):
             tensor = self._over_memory(node)
             if node.label.graph:
-                with torch.enable_grad():
-                    return _Lost.apply(torch.zeros((), requires_grad=True), [tensor], self._give_up)  # type: ignore[no-untyped-call]
+                return with_lost_graph(tensor)
             return torch.nn.Parameter(tensor, False) if node.label.kind is torch.nn.Parameter else tensor
 
     def _over_memory(self, node: Node) -> Any:
@@ -187,19 +188,6 @@ class Restorer:
             raise Unsaveable("the skipped training changed a tensor's hooks")
         if not node.label.graph:
             tensor.requires_grad, tensor.grad = requires_grad, gradient
-
-
-class _Lost(torch.autograd.Function):
-    """Stands for a graph, which cannot be saved. A run that needs it is made again from step 0."""
-
-    @staticmethod
-    def forward(context: Any, _: Any, boxed: list[Any], give_up: Any) -> Any:
-        context.give_up = give_up
-        return boxed[0]
-
-    @staticmethod
-    def backward(context: Any, *_: Any) -> Any:
-        context.give_up("a graph from before the snapshot is needed")
 
 
 def _counterparts(saved: Node, now: Node, native: type) -> Iterator[tuple[Any, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 import json
 import math
@@ -13,13 +14,18 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from ..nodes import Clock
+from ..patching import wrap
+from ..sites import is_users
+from .heap import NO_ROOM, Unsaveable
 from .marks import FOLDER, REACHED, Loop, Marks
-from .state import DEPARTURE, LOSS, TooDear, Training
+from .state import DEPARTURE, LOSS, LOSSES, PRINTED, TooDear, Training, loss_of
 
 if TYPE_CHECKING:
     from ..recorder import Recorder
 
 _SHARE_OF_DISK = 4
+_LEAST_KEPT = 2
+"""The latest is often too close to the fault."""
 
 
 class Saver(Training):
@@ -33,16 +39,34 @@ class Saver(Training):
         self._tried_at: dict[int, float] = {}
         """By the depth of the loop."""
         self._kept: list[dict[str, Any]] = []
+        self._room, self._claimed = int(recorder.plan.saving["room"]), 0
+        wrap(inspect, "getsourcelines", self._source_read)
 
-    def _saw_loss(self, loss: bytes) -> None:
+    def _source_read(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        """TorchScript and Triton run a function from its text, which has no marks."""
+        lines = real(*args, **kwargs)
+        file = inspect.getfile(inspect.unwrap(*args, *kwargs.values()))
+        if is_users[file]:
+            self._marks.cannot_see(file)
+        return lines
+
+    def _before_backward(self, roots: Any) -> None:
         try:
             if self._losses is None:
                 os.mkdir(self._folder)
-                self._losses, self._began = io.FileIO(os.path.join(self._folder, "losses"), "w"), time.monotonic()
+                self._losses, self._began = io.FileIO(os.path.join(self._folder, LOSSES), "w"), time.monotonic()
+                self._streams.begin(os.path.join(self._folder, PRINTED))
+            loss = loss_of(roots)
             self._losses.seek(self.backwards * LOSS.size)
-            self._losses.write(loss)
-        except OSError:
-            self._marks.switch_off()
+            if loss is None or self._losses.write(loss) != LOSS.size:
+                self._drop_all("a loss could not be noted")
+        except OSError as error:
+            self._drop_all(str(error))
+
+    def _drop_all(self, obstacle: str) -> None:
+        self._marks.switch_off()
+        self._kept = []
+        self._write_index(obstacle)
 
     def skips(self, loop: Loop, frame: FrameType) -> bool:
         loop.depth = loop.depth or len(self._marks.running(frame))
@@ -72,7 +96,7 @@ class Saver(Training):
             return
         self._tried_at[loop.depth] = self._elapsed
         try:
-            self._save(frame, folder, self._credit, self._room())
+            self._save(frame, folder, self._credit, self._room // _LEAST_KEPT, self._claim)
             self._kept.append(self._entry(loop, self._marks.running(frame)))
             self._thin_out()
             self._cost = time.monotonic() - began
@@ -84,9 +108,23 @@ class Saver(Training):
         self._write_index(obstacle)
         self._spent += time.monotonic() - began
 
-    def _room(self) -> int:
-        free = shutil.disk_usage(self._folder).free
-        return free // _SHARE_OF_DISK // (len(self._kept) + 1)
+    def _claim(self, size: int) -> None:
+        """The oldest make room. The latest stays until the new one is whole."""
+        while size + sum(entry["size"] for entry in self._kept) > self._room:
+            spare = next(filter(self._is_spare, self._kept[:-1]), None)
+            if spare is None:
+                raise Unsaveable(NO_ROOM)
+            self._drop(spare)
+        if _SHARE_OF_DISK * size > shutil.disk_usage(self._folder).free:
+            raise Unsaveable(NO_ROOM)
+        self._claimed = size
+
+    def _is_spare(self, entry: dict[str, Any]) -> bool:
+        return not any(entry["backwards"] in other["needs"] for other in self._kept)
+
+    def _drop(self, entry: dict[str, Any]) -> None:
+        self._kept.remove(entry)
+        shutil.rmtree(os.path.join(self._folder, str(entry["backwards"])), ignore_errors=True)
 
     def _entry(self, loop: Loop, running: list[Loop]) -> dict[str, Any]:
         around = [(other.name, other.began) for other in running if other is not loop]
@@ -100,6 +138,7 @@ class Saver(Training):
             "clock": Clock.now,
             "seconds": self._elapsed,
             "reached": os.path.getsize(self._reached),
+            "size": self._claimed,
             "needs": [latest[key] for key in around if key in latest],
         }
 
@@ -107,10 +146,9 @@ class Saver(Training):
         """The gaps double with age, so that a few snapshots reach back to the start."""
         kept, now = self._kept, self.backwards
         for place in reversed(range(len(kept) - 2)):
-            earlier, own, later = (kept[at]["backwards"] if at >= 0 else 0 for at in (place - 1, place, place + 1))
-            if later - earlier <= now - later and not any(own in entry["needs"] for entry in kept):
-                del kept[place]
-                shutil.rmtree(os.path.join(self._folder, str(own)))
+            earlier, later = kept[place - 1]["backwards"] if place else 0, kept[place + 1]["backwards"]
+            if later - earlier <= now - later and self._is_spare(kept[place]):
+                self._drop(kept[place])
 
     def _write_index(self, obstacle: str) -> None:
         try:

@@ -1,11 +1,10 @@
-"""What a run has printed and written, which a run that resumes must seem to have done too."""
+"""The files that a run has written, which a run that resumes must seem to have done too."""
 
 from __future__ import annotations
 
 import functools
 import os
 import shutil
-import sys
 import weakref
 from typing import Any, NamedTuple
 
@@ -13,36 +12,18 @@ from ..outputs import Outputs
 from ..patching import wrap
 from .heap import Unsaveable
 
-_KEPT_CHARACTERS = 64 << 10
-"""The host keeps no more of what a run prints."""
-_MOST_PIECES = 256
 _MOST_PATHS = 2000
 _FOLDER, _GONE = "folder", "gone"
+_CHANGES = {
+    **dict.fromkeys(("mkdir", "rmdir", "remove", "unlink"), slice(1)),
+    **dict.fromkeys(("rename", "replace"), slice(2)),
+    **dict.fromkeys(("link", "symlink"), slice(1, 2)),
+}
+"""Functions of `os`, and their arguments that name what changes."""
 
 
-class Printed:
-    def __init__(self) -> None:
-        self._stream: Any = sys.__stdout__
-        self._pieces: list[str] = []
-        self._count = 0
-        if self._stream:
-            wrap(self._stream, "write", self._write)
-
-    def _write(self, write: Any, text: str) -> Any:
-        written = write(text)
-        self._pieces.append(text)
-        self._count += len(text)
-        if len(self._pieces) > _MOST_PIECES:
-            self._pieces = [self.state()[1]]
-        return written
-
-    def state(self) -> tuple[int, str]:
-        return self._count, "".join(self._pieces)[-_KEPT_CHARACTERS:]
-
-    def catch_up(self, count: int, end: str) -> None:
-        if count > self._count:
-            self._stream.write(end[self._count - count :])
-        self._count = count
+class Link(NamedTuple):
+    target: str
 
 
 class File(NamedTuple):
@@ -57,11 +38,15 @@ class Written(Outputs):
         self._foreign = (os.path.join(own_folder, ""), "/dev/", "/proc/", "/sys/")
         self._handles: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._copies: dict[tuple[str, File], str] = {}
-        for name, paths in (("mkdir", 1), ("rmdir", 1), ("remove", 1), ("unlink", 1), ("rename", 2), ("replace", 2)):
-            takes_folder = getattr(os, name) in os.supports_dir_fd
+        self._moved_folders: set[str] = set()
+        for name, paths in _CHANGES.items():
+            tables = [
+                table for table in (os.supports_dir_fd, os.supports_follow_symlinks) if getattr(os, name) in table
+            ]
             wrap(os, name, functools.partial(self._changing, paths))
             getattr(os, name).__module__ = "os"  # where pickle finds it
-            os.supports_dir_fd.update([getattr(os, name)] * takes_folder)
+            for table in tables:
+                table.add(getattr(os, name))
 
     def _open(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         file = super()._open(real, *args, **kwargs)
@@ -73,10 +58,12 @@ class Written(Outputs):
         if isinstance(name, (str, bytes, os.PathLike)) and not os.fsdecode(name).startswith(self._foreign):
             super()._note(name)
 
-    def _changing(self, paths: int, real: Any, *args: Any, **kwargs: Any) -> None:
+    def _changing(self, paths: slice, real: Any, *args: Any, **kwargs: Any) -> None:
         real(*args, **kwargs)
-        for path in args[:paths] if all(value is None for name, value in kwargs.items() if "_fd" in name) else ():
+        for path in args[paths] if all(value is None for name, value in kwargs.items() if "_fd" in name) else ():
             self._note(path)
+            if paths == _CHANGES["rename"] and os.path.isdir(path):
+                self._moved_folders.add(os.path.abspath(os.fsdecode(path)))
 
     def _flushed(self) -> list[tuple[Any, str]]:
         handles = [(file, path) for file, path in list(self._handles.items()) if not file.closed and file.seekable()]
@@ -88,17 +75,22 @@ class Written(Outputs):
         """What is at each path that the run has changed, and where its open files stand."""
         positions = {path: file.tell() for file, path in self._flushed()}
         paths = {*self._opened, *self._changed_in_folder()}
+        for path in self._moved_folders:
+            paths.update(os.path.join(root, name) for root, inner, files in os.walk(path) for name in inner + files)
         if len(paths) >= _MOST_PATHS:
             raise Unsaveable("the script writes too many files")
         return {path: self._look(path) for path in sorted(paths) if not path.startswith(self._foreign)}, positions
 
     def _look(self, path: str) -> Any:
+        if os.path.islink(path):
+            return Link(os.readlink(path))
         if os.path.isfile(path):
             status = os.stat(path)
             return File(status.st_size, status.st_mtime - self._began)
         return _FOLDER if os.path.lexists(path) else _GONE
 
     def bytes_to_copy(self, paths: dict[str, Any]) -> int:
+        """A file that has not changed since the previous copy is only linked."""
         return sum(
             entry.size for path, entry in paths.items() if type(entry) is File and (path, entry) not in self._copies
         )
@@ -118,14 +110,18 @@ class Written(Outputs):
     def put_back(self, paths: dict[str, Any], positions: dict[str, int], folder: str) -> None:
         handles = self._flushed()
         for number, (path, entry) in enumerate(paths.items()):
-            if type(entry) is File:
+            if os.path.islink(path):
+                os.remove(path)
+            if type(entry) is Link:
+                os.symlink(entry.target, path)
+            elif type(entry) is File:
                 os.makedirs(os.path.dirname(path), exist_ok=True)
                 shutil.copyfile(os.path.join(folder, str(number)), path)
                 os.utime(path, (self._began + entry.changed,) * 2)
             elif entry == _FOLDER and not os.path.lexists(path):
                 os.makedirs(path)
             elif entry == _GONE and os.path.lexists(path):
-                shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else os.remove(path)
+                shutil.rmtree(path) if os.path.isdir(path) else os.remove(path)
         for file, path in handles:
             if path in positions:
                 file.seek(positions[path])

@@ -13,7 +13,7 @@ from typing import Any, Callable
 from ..resuming import marks
 from .instrument import instrumented
 
-_MOST_MARKED_BYTES = 500_000
+_MOST_MARKED_BYTES = 300_000
 """Marked files are compiled anew, which an early failure should not have to wait for."""
 _FUTURES = globals()["annotations"].compiler_flag
 
@@ -24,9 +24,9 @@ _has_taps = False
 _sizes: dict[str, int] = {}
 
 
-def install(plan: dict[str, Any], facts: str) -> None:
+def install(plan: dict[str, Any], facts: str, has_taps: bool) -> None:
     global _has_taps
-    _has_taps = bool(plan.get("taps"))
+    _has_taps = has_taps
     if plan.get("saving") or plan.get("route"):
         marks.install(facts, [stop["loop"] for stop in plan["route"]["snapshots"]] if plan.get("route") else None)
     builtins.compile = _compile_instrumented
@@ -38,10 +38,20 @@ def _rewrites(file: Any) -> list[Rewrite]:
         return []
     rewrites: list[Rewrite] = [instrumented] if _has_taps else []
     if marks.current:
-        if file not in _sizes and sum(_sizes.values()) < _MOST_MARKED_BYTES:
+        if file not in _sizes and sum(_sizes.values()) + os.path.getsize(file) <= _MOST_MARKED_BYTES:
             _sizes[file] = os.path.getsize(file)
-        rewrites += [marks.current.marked] if file in _sizes else []
+        if file in _sizes:
+            rewrites.append(marks.current.marked)
+        else:
+            marks.current.cannot_see(file)
     return rewrites
+
+
+def _is_text_of(file: str, source: Any) -> bool:
+    """Rather than a part of it, or a tree that pytest has rewritten, whose marks the host could not foresee."""
+    with open(file, "rb") as stream:
+        data = stream.read()
+    return bool(source == (data.decode("utf-8", "replace") if isinstance(source, str) else data))
 
 
 def _is_users(file: str) -> bool:
@@ -63,6 +73,8 @@ def _compile_instrumented(source: Any, filename: Any, mode: str, flags: int = 0,
         flags |= sys._getframe(1).f_code.co_flags & _FUTURES
     options["dont_inherit"] = True
     if mode == "exec" and not flags & ast.PyCF_ONLY_AST and (rewrites := _rewrites(filename)):
+        if marks.current and not _is_text_of(filename, source):
+            marks.current.cannot_see(filename)
         source = _compile(source, filename, mode, flags | ast.PyCF_ONLY_AST, **options)
         for rewrite in rewrites:
             source = rewrite(source, filename)
