@@ -118,7 +118,7 @@ LATER = Plan(measure=True, fault=290, coast_until=250)
 @pytest.fixture(autouse=True)
 def frequent_snapshots(monkeypatch):
     share_servers()
-    monkeypatch.setattr(snapshots, "LIMITS", {"after": 0, "share": 100, "spacing": 0.05, "room": 1 << 30})
+    monkeypatch.setattr(snapshots, "LIMITS", {"after": 0, "share": 1e6, "spacing": 0, "room": 1 << 30})
     monkeypatch.setattr(snapshots, "LEAST_SHARE_SKIPPED", 0)
 
 
@@ -190,7 +190,7 @@ def test_state_that_a_snapshot_lacks_sends_the_run_back_to_step_0(tmp_path, scri
 
 
 def test_a_graph_from_the_skipped_training_is_not_silently_lost(tmp_path):
-    within = "if step == 20: held = model.bias + 1\n    loss = loss + (held.sum() if step == 300 else 0)"
+    within = "if step == 100: held = model.bias + 1\n    loss = loss + (held.sum() if step == 300 else 0)"
     script = steps(within=within)
     with failed(job_of(tmp_path, train=script)) as (runner, program):
         repaired = edited(program, tmp_path / "train.py", ("scores.mean(0)", "scores.detach().mean(0)"))

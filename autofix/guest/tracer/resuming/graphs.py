@@ -43,7 +43,7 @@ def with_lost_graph(tensor: Any) -> Any:
 def needs_lost_graph(roots: Iterable[Any]) -> bool:
     """The engine would not tell: asked for certain inputs, it passes over a node that does not lead to them."""
     nodes = (root.grad_fn if isinstance(root, torch.Tensor) else root.node for root in roots)
-    return bool(_lost) and any(type(node) is _Lost._backward_cls for node in _inner_nodes(nodes))  # type: ignore[attr-defined]
+    return bool(_lost) and any(type(node) is _Lost._backward_cls for node in _inner_nodes(nodes))
 
 
 class _Lost(torch.autograd.Function):

@@ -343,7 +343,7 @@ def _array(array: Any) -> Node:
     is_plain = type(array) in (numpy.ndarray, numpy.memmap) and not array.dtype.hasobject
     if is_plain and (isinstance(base, torch.Tensor) or (isinstance(base, numpy.ndarray) and base.flags.forc)):
         host = base.untyped_storage() if isinstance(base, torch.Tensor) else base
-        offset = array.ctypes.data - (base.ctypes.data if host is base else host.data_ptr())
+        offset = array.ctypes.data - (host.data_ptr() if isinstance(host, torch.UntypedStorage) else host.ctypes.data)
         return _made("view", host, type(array), offset, array.shape, array.strides, array.dtype, array.flags.writeable)
     if getattr(array, "filename", None) and type(array) is numpy.memmap:
         if array.mode != "r":

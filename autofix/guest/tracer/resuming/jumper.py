@@ -65,7 +65,7 @@ class Jumper(Training):
         return False
 
     def _depart(self, loop: Loop, frame: FrameType) -> None:
-        running = {(each.name, each.began): each for each in self._marks.running(frame)}
+        running = {(each.name, each.began): each for each in self._marks.running(loop, frame)}
         for stop in reversed(self._stops):
             owner = running.get((stop["loop"], stop["began"]))
             if owner and owner.turn < stop["turn"] + (owner is loop):

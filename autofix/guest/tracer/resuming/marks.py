@@ -42,7 +42,7 @@ class Loop:
     """One execution of a loop statement."""
 
     def __init__(self, name: str, frame: FrameType, lines: range, began: int) -> None:
-        self.name, self._code, self._lines = name, frame.f_code, lines
+        self.name, self._code, self.lines = name, frame.f_code, lines
         self.began = self.seen = began
         """The backward calls made before it, and before its latest turn."""
         self.turn = -1
@@ -50,7 +50,7 @@ class Loop:
         """Among the loops that run, once a listener has asked."""
 
     def runs_in(self, frame: FrameType) -> bool:
-        return frame.f_code is self._code and frame.f_lineno in self._lines
+        return frame.f_code is self._code and frame.f_lineno in self.lines
 
 
 class Listener:
@@ -93,10 +93,13 @@ class Marks:
             self._reach(EVERYTHING)
         self.is_on = vars(builtins)[_ON] = False
 
-    def running(self, frame: FrameType | None) -> list[Loop]:
-        found: list[Loop] = []
+    def running(self, loop: Loop, head: FrameType) -> list[Loop]:
+        """At the head of a turn, which has the position of its first statement. That may be a loop too."""
+        loops = list(self._loops.values())
+        found = [each for each in loops if each.runs_in(head) and each.lines.start <= loop.lines.start]
+        frame = head.f_back
         while frame is not None:
-            found += [loop for loop in list(self._loops.values()) if loop.runs_in(frame)]
+            found += [each for each in loops if each.runs_in(frame)]
             frame = frame.f_back
         return found
 

@@ -27,7 +27,8 @@ def find_hosts(nodes: list[Node], objects: list[Any]) -> None:
         for number, (node, value) in enumerate(zip(nodes, objects))
         if node.kind in KINDS and size(node) and _is_on_cpu(value)
     )
-    starts, hosts = [], []
+    starts: list[int] = []
+    hosts: list[int] = []
     for start, shortness, is_borrowed, number in spans:
         place = bisect.bisect(starts, start) - 1
         if not hosts or start - shortness > starts[place] + size(nodes[hosts[place]]):

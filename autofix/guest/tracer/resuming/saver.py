@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from ..recorder import Recorder
 
 _SHARE_OF_DISK = 4
+_LEAST_GAP = 16
+"""Backward calls. A run resumes further than this from the fault in any case."""
 _LEAST_KEPT = 2
 """The latest is often too close to the fault."""
 
@@ -36,8 +38,8 @@ class Saver(Training):
         self._after, self._share, self._spacing = map(recorder.plan.saving.__getitem__, ("after", "share", "spacing"))
         self._losses: io.FileIO | None = None
         self._began = self._spent = self._cost = 0.0
-        self._tried_at: dict[int, float] = {}
-        """By the depth of the loop."""
+        self._tried_at: dict[int, tuple[float, int]] = {}
+        """By the depth of the loop: the seconds and the backward calls."""
         self._kept: list[dict[str, Any]] = []
         self._room, self._claimed = int(recorder.plan.saving["room"]), 0
         wrap(inspect, "getsourcelines", self._source_read)
@@ -69,7 +71,7 @@ class Saver(Training):
         self._write_index(obstacle)
 
     def skips(self, loop: Loop, frame: FrameType) -> bool:
-        loop.depth = loop.depth or len(self._marks.running(frame))
+        loop.depth = loop.depth or len(self._marks.running(loop, frame))
         if self.backwards > DEPARTURE and self._is_due(loop.depth) and self._is_alone:
             self._try(loop, frame)
         return False
@@ -87,17 +89,19 @@ class Saver(Training):
         elapsed = self._elapsed
         if elapsed < self._after or self._credit < depth * self._cost or self._recorder.has_seen_fault:
             return False
-        latest = max((at for level, at in self._tried_at.items() if level <= depth), default=0.0)
-        return elapsed - latest > math.sqrt(self._spacing * depth * elapsed * self._cost)
+        latest, calls = max((at for level, at in self._tried_at.items() if level <= depth), default=(0.0, 0))
+        return self.backwards - calls >= _LEAST_GAP and elapsed - latest > math.sqrt(
+            self._spacing * depth * elapsed * self._cost
+        )
 
     def _try(self, loop: Loop, frame: FrameType) -> None:
         began, folder, obstacle = time.monotonic(), os.path.join(self._folder, str(self.backwards)), ""
         if self._kept and self._kept[-1]["backwards"] == self.backwards:
             return
-        self._tried_at[loop.depth] = self._elapsed
+        self._tried_at[loop.depth] = self._elapsed, self.backwards
         try:
             self._save(frame, folder, self._credit, self._room // _LEAST_KEPT, self._claim)
-            self._kept.append(self._entry(loop, self._marks.running(frame)))
+            self._kept.append(self._entry(loop, self._marks.running(loop, frame)))
             self._thin_out()
             self._cost = time.monotonic() - began
         except TooDear as dear:

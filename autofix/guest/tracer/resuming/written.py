@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
+import io
 import os
 import shutil
 import weakref
@@ -32,6 +34,20 @@ class File(NamedTuple):
     """In seconds from the run's start."""
 
 
+class _Builtin:
+    """Like a built-in, it does not turn into a method in a class, and is pickled by its name."""
+
+    def __init__(self, function: Any, module: str) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function, self.__module__ = function, module
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def __reduce__(self) -> str:
+        return str(self._function.__name__)
+
+
 class Written(Outputs):
     def __init__(self, own_folder: str) -> None:
         super().__init__()
@@ -39,14 +55,13 @@ class Written(Outputs):
         self._handles: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
         self._copies: dict[tuple[str, File], str] = {}
         self._moved_folders: set[str] = set()
+        vars(builtins)["open"], vars(io)["open"] = _Builtin(builtins.open, "builtins"), _Builtin(io.open, "io")
         for name, paths in _CHANGES.items():
-            tables = [
-                table for table in (os.supports_dir_fd, os.supports_follow_symlinks) if getattr(os, name) in table
-            ]
+            real = getattr(os, name)
             wrap(os, name, functools.partial(self._changing, paths))
-            getattr(os, name).__module__ = "os"  # where pickle finds it
-            for table in tables:
-                table.add(getattr(os, name))
+            setattr(os, name, _Builtin(getattr(os, name), "os"))
+            for able in (os.supports_dir_fd, os.supports_follow_symlinks):
+                able.update([getattr(os, name)] * (real in able))
 
     def _open(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         file = super()._open(real, *args, **kwargs)
