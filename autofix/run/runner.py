@@ -153,7 +153,7 @@ class Runner:
             program, plan, attempt = key
             snapshot = self.snapshots.latest_for(program, plan) if self._may_resume(attempt) else None
             if snapshot and snapshot not in self.snapshots.proven and snapshot not in self._proofs:
-                proving = self.snapshots.proving_plan()
+                proving = self.snapshots.proving_plan(snapshot)
                 self._proofs[snapshot] = self._launch(self.snapshots.program, proving, snapshot, proves=True)
             # A proof counts as one of the two runs that there may be room for.
             for waiting in list(self._proofs) if self._started or not self.has_room else ():

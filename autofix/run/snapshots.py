@@ -135,9 +135,10 @@ class Snapshots:
             for name in (str(stop.backwards) for stop in self._stops(goal)):
                 shutil.copytree(self._kept / name, facts / FOLDER / name, copy_function=os.link)
 
-    def proving_plan(self) -> Plan:
+    def proving_plan(self, snapshot: Snapshot) -> Plan:
         """It is followed closely from the snapshot on, and ends where a silent fault must have shown."""
-        return Plan(steps=max(self._fault.counts.values(), default=0) + _UPDATES_PAST_FAULT)
+        steps = max(self._fault.counts.values(), default=0) + _UPDATES_PAST_FAULT
+        return Plan(steps=steps, coast_until=snapshot.updates)
 
     def judge(self, snapshot: Snapshot, proof: Run, doubt: str) -> None:
         """The proving run has compared its losses itself."""

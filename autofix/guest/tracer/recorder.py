@@ -151,6 +151,8 @@ class Recorder:
                 trainer.deliveries = []
             if self.reference:
                 self.reference.follow_pace()
+            if self.audit and hooked:
+                self.audit.ledger.after_coasting()
 
     def _has_gone_far_enough(self, call: Call) -> bool:
         plan, signalled = self.plan, self._silent and self._silent.first_seen

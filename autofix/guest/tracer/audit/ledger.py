@@ -75,6 +75,9 @@ class Ledger:
             self._entry(trainer)
         return book
 
+    def after_coasting(self) -> None:
+        self._last_step = self._updates.backwards
+
     def is_stalled(self) -> bool:
         """Whether a run that waits for a number of updates would wait in vain."""
         is_idle = self._updates.backwards - self._last_step > _MOST_WITHOUT_A_STEP and self._updates.made > 0
