@@ -256,13 +256,21 @@ def test_snapshots_stay_within_their_room(tmp_path, monkeypatch, megabytes, kept
         (steps("draws = (n for n in range(999))", "loss = loss * next(draws)"), "cannot be put back"),
         (steps("import threading; worker = threading.Thread()"), "holds a Thread"),
         (steps("import functools\n@functools.cache\ndef late(_): pass", "late(step > 99)"), "cannot be made again"),
+        (steps("last = lambda: 1", "if step == 100: last = lambda: 2"), "cannot be made again"),
         (steps("logging.n = 0", "logging.n += 1; loss = loss * logging.n"), "another loss"),
         (
             steps("logging.n = 0", "logging.n += 1\n    if logging.n > 290: scores += 1", "False"),
             "not meet the same fault",
         ),
     ],
-    ids=["unrestorable", "unsaveable", "cached", "unseen state in the loss", "unseen state behind the fault"],
+    ids=[
+        "unrestorable",
+        "unsaveable",
+        "cached",
+        "another function",
+        "unseen state in the loss",
+        "unseen state behind the fault",
+    ],
 )
 def test_state_that_a_snapshot_lacks_sends_the_run_back_to_step_0(tmp_path, script, obstacle):
     with failed(job_of(tmp_path, train=script)) as (runner, program):
@@ -280,6 +288,20 @@ def test_a_graph_from_the_skipped_training_is_not_silently_lost(tmp_path):
         run = runner.run(repaired, LATER)
         assert runner.snapshots.proven and not run.skipped, runner.snapshots.obstacle
         assert run.counts == {0: 305}
+
+
+def test_a_write_through_a_view_from_the_skipped_training_is_still_an_error(tmp_path):
+    within = "if step == 100: part = scale[:1]\n    loss = (loss * scale).sum()\n    if step == 300: part.mul_(1)"
+    with failed(job_of(tmp_path, train=steps("scale = torch.ones(2)", within))) as (runner, program):
+        run = runner.run(edited(program, tmp_path / "train.py", REPAIR), LATER)
+    assert run.skipped and (run.fault.symptom, run.fault.backward) == ("overwritten", 299)
+
+
+def test_a_long_stretch_that_is_not_followed_is_not_taken_for_one_without_steps(tmp_path):
+    script = steps(late="False").replace("305", "2400")
+    with Sandbox(job_of(tmp_path, train=script), Access()) as sandbox:
+        run = Runner(sandbox, Options()).run(Program(Files({})), Plan(steps=2350, coast_until=2300))
+    assert (run.ending, run.counts) == ("steps", {0: 2350})
 
 
 def test_a_script_that_does_not_repeat_itself_is_run_whole(tmp_path):

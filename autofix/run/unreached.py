@@ -12,8 +12,8 @@ from autofix.guest.tracer.resuming.marks import BLOCKS, LOOPS, holders, marks_of
 from autofix.model.text import source_text
 
 _CLAUSES = ("handlers", "cases")
-_SHAPING = (*LOOPS, ast.Yield, ast.YieldFrom)
-"""Reached or not, a `yield` makes a generator, and loops are known by their order."""
+_SHAPING = (*LOOPS, ast.Lambda, ast.Yield, ast.YieldFrom)
+"""Reached or not, a `yield` makes a generator, and loops and lambdas are known by their order."""
 
 
 def is_unreached(path: Path, before: bytes, after: bytes, reached: Container[str]) -> bool:

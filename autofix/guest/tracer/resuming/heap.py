@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 import functools
 import gc
@@ -269,8 +270,23 @@ def _function(function: Any) -> Node:
         if named.label[1] or not function.__closure__ or os.path.abspath(code.co_filename).startswith(_GUEST):
             return named
     fields = {**vars(function), "__defaults__": function.__defaults__, "__kwdefaults__": function.__kwdefaults__}
-    label = function.__qualname__, code.co_filename, code.co_freevars
+    label = function.__qualname__, code.co_filename, code.co_freevars, _rank(code)
     return Node("function", label, fields, list(function.__closure__ or ()))
+
+
+def _rank(code: types.CodeType) -> int:
+    """Among the functions of that name in its file. Unlike its line, an edit leaves that as it is."""
+    return sum(line < code.co_firstlineno for line in _definitions(code.co_filename).get(code.co_name, ()))
+
+
+@functools.lru_cache(maxsize=None)
+def _definitions(file: str) -> dict[str, list[int]]:
+    lines: dict[str, list[int]] = {}
+    with open(file, "rb") as source:
+        for node in ast.walk(ast.parse(source.read())):
+            if isinstance(node, (ast.FunctionDef, ast.Lambda)):
+                lines.setdefault(getattr(node, "name", "<lambda>"), []).append(node.lineno)
+    return lines
 
 
 def _cached(function: Any) -> Node:

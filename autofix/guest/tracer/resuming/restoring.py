@@ -61,12 +61,16 @@ class Restorer:
         self._twins: dict[int, tuple[Any, Node]] = {}
         """By node: the live object that stands for it, as it is now."""
         self._values: dict[int, Any] = {}
+        self._counters: dict[tuple[int, int], Any] = {}
+        """By storage and version: a tensor whose version counter the others there share, as views do."""
 
     def restore(self, root: Any) -> None:
         self._pair(root)
         for number, (live, node) in self._twins.items():
             if node.kind in memory.KINDS and not self._compared.get((number, identity(live))):
                 self._memory.overwrite(number, live)
+            elif node.kind == "tensor" and not node.label.is_inference:
+                self._counters[self._nodes[number].items[0], self._nodes[number].items[1]] = live
         values = [self._value(Ref(number)) for number in range(len(self._nodes))]
         # Attributes first: a key may be hashed by them.
         for fill in (self._fill_fields, self._fill_items):
@@ -144,7 +148,10 @@ class Restorer:
 
     def _new_tensor(self, node: Node) -> Any:
         with torch.inference_mode(node.label.is_inference):
-            tensor = self._over_memory(node)
+            tensor = alone = self._over_memory(node)
+            if not node.label.is_inference:
+                tensor = self._counters.setdefault((node.items[0], node.items[1]), alone).detach()
+                tensor.data = alone
             if node.label.graph:
                 return with_lost_graph(tensor)
             return torch.nn.Parameter(tensor, False) if node.label.kind is torch.nn.Parameter else tensor
