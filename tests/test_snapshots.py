@@ -174,7 +174,8 @@ def resumed_and_whole(job):
         repaired = edited(program, job.cwd / "train.py", REPAIR)
         resumed = runner.run(repaired, LATER)
         assert resumed.skipped, runner.snapshots.obstacle
-        runner.stop_resuming("")
+        runner.snapshots.drop()
+        assert runner.retract()
         return resumed, runner.run(repaired, LATER)
 
 
@@ -192,7 +193,8 @@ def test_a_resumed_run_shows_what_the_whole_run_does(tmp_path, layer):
         assert not runner.snapshots.latest_for(from_the_start, LATER)
         for field in ("still", "steady", "escapes", "exposed"):
             assert not runner.snapshots.latest_for(program, replace(LATER, **{field: True}))
-        runner.stop_resuming("")
+        runner.snapshots.drop()
+        assert runner.retract()
         whole = runner.run(repaired, LATER)
     require_same(resumed, whole)
     assert len(whole.outputs) >= 3
@@ -329,6 +331,16 @@ def test_the_report_is_the_same_and_wrong_patches_are_still_refused(tmp_path, mo
             seen.append((replace(finding, repairs=repairs), [grade(session, *pairs) for pairs in ([REPAIR], *wrong)]))
     assert seen[0] == seen[1]
     assert [grade in ("exact", "sound") for grade in seen[0][1]] == [True, False, False]
+
+
+def test_a_patch_whose_harm_is_over_before_the_snapshot_does_not_pass(tmp_path):
+    script = steps(within="if step == 140: model.reset_parameters(); optimizer.state.clear()")
+    job, path = job_of(tmp_path, train=script), tmp_path.resolve() / "train.py"
+    harm = "    optimizer.zero_grad()", "    loss = loss * (2 if 90 < step < 130 else 1)\n    optimizer.zero_grad()"
+    with Session(job, Options()) as session:
+        after = edited(Program(Files({})), path, REPAIR, harm).read(path)
+        verdict = session.verify([FileChange(path, script.encode(), after)])
+    assert (verdict.grade, "step 97" in verdict.reason) == ("unchecked", True), verdict
 
 
 @pytest.mark.parametrize(

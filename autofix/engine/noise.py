@@ -47,8 +47,6 @@ def noise_of(program: Program, run: Run, fault: Fault, written: Plan, strict: Pl
     def twice(plan: Plan) -> tuple[Run, Run]:
         return runner.run(program, plan), runner.run(program, replace(plan.bare, reach=_SAMPLED_CALLS), 1)
 
-    if any(each.skipped for each in twice(written)) and spread(*twice(written)):
-        runner.stop_resuming("the script does not repeat itself")  # the noise of the skipped part counts too
     if not (live := spread(*twice(written))):
         return None
     held = twice(replace(written, steady=True))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from autofix.engine.devices import device_notes
 from autofix.engine.health import report_without_fault
@@ -36,6 +37,24 @@ _NO_ENTRY = re.compile(r"\A[^\n]*: ((?:No module named|Error while finding modul
 _UNSETTLED = (
     "Whether a term has lost its graph was not checked: a second run, which follows values, did not get that far."
 )
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _from_comparable_runs(
+    method: Callable[Concatenate[Session, _Arguments], _Result],
+) -> Callable[Concatenate[Session, _Arguments], _Result]:
+    """Once snapshots are given up, nothing that was concluded from a resumed run counts."""
+
+    @functools.wraps(method)
+    def call(session: Session, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        result = method(session, *args, **kwargs)
+        if not session._runner.retract():
+            return result
+        session._rounds, session._followed = None, {}
+        return method(session, *args, **kwargs)
+
+    return call
 
 
 class Session:
@@ -77,6 +96,7 @@ class Session:
         if (script := _script_of(self._job)) and script.is_file():
             self._program.read(script)
 
+    @_from_comparable_runs
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         chain = self._mend(picks)
         from autofix.engine.findings import final_program, findings_of, sources_of
@@ -108,6 +128,7 @@ class Session:
         objection = report.outcome == "proposed" and self._objection(final_program(chain))
         return withheld(report, objection) if objection else report
 
+    @_from_comparable_runs
     def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
         return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
 
@@ -126,6 +147,7 @@ class Session:
         for word in sorted(named - set(KINDS)):
             yield f"A comment ignores `{word}`, which is no kind of fault. `autofix explain` lists them."
 
+    @_from_comparable_runs
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         chain, layer = self._mend({}), self._sandbox.layer
         from autofix.engine.findings import findings_of, sources_of

@@ -54,8 +54,6 @@ class Runner:
         self._first: Run | None = None
         self._packages: list[str] = []
         self.snapshots = Snapshots()
-        self._skips: set[int] = set()
-        """The updates that each later run has skipped."""
         self._proofs: dict[Snapshot, _Started] = {}
         self.cancelled = threading.Event()
 
@@ -106,15 +104,15 @@ class Runner:
     def forget(self) -> None:
         self.close()
         self._done.clear()
-        self._skips.clear()
         self._first = None
         self.snapshots.drop()
 
-    def stop_resuming(self, reason: str) -> None:
-        """Every run that is asked for from now on is one from step 0."""
-        self.close()
-        self._done = {key: run for key, run in self._done.items() if not run.skipped}
-        self.snapshots.drop(reason)
+    def retract(self) -> bool:
+        """Forget the resumed runs if the snapshots have been given up since. What rests on them must be done again."""
+        resumed = [key for key, run in self._done.items() if run.skipped and not self.snapshots]
+        for key in resumed:
+            del self._done[key]
+        return bool(resumed)
 
     def begin(self, program: Program, plan: Plan) -> None:
         """Start a run that will probably be asked for, if there is room for it beside the next."""
@@ -124,7 +122,7 @@ class Runner:
     def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: _GiveUp = None) -> Run:
         """`give_up` is shown a long run now and then. A run that it ends is not remembered."""
         key = program, plan, attempt
-        if key in self._done and (self._may_resume(attempt) or not self._done[key].skipped):
+        if key in self._done:
             return self._done[key]
         started = self._start(key)
         is_usable = not started.snapshot or self._is_proven(started.snapshot)
@@ -135,30 +133,24 @@ class Runner:
         run, is_whole, doubt = self._collect(started, program, give_up)
         if doubt:
             run, is_whole, _ = self._collect(self._launch(program, plan), program, give_up)
-        if plan.coast_until:
-            self._skips.add(run.skipped)
         if is_whole:
             self._done[key] = run
             self._first = self._first or run
         return run
 
-    def _may_resume(self, attempt: int) -> bool:
-        """A repetition shows the script's own noise. Between runs that start apart, that of the skipped part counts."""
-        return not attempt or len(self._skips) < 2
-
     def _start(self, key: _Key) -> _Started:
         if key not in self._started:
             for unwanted in list(self._started)[:-1]:
                 self._started.pop(unwanted).process.close()
-            program, plan, attempt = key
-            snapshot = self.snapshots.latest_for(program, plan) if self._may_resume(attempt) else None
+            program, plan, _ = key
+            snapshot = self.snapshots.latest_for(program, plan) if self.snapshots.concern(plan) else None
             if snapshot and snapshot not in self.snapshots.proven and snapshot not in self._proofs:
                 proving = self.snapshots.proving_plan(snapshot)
                 self._proofs[snapshot] = self._launch(self.snapshots.program, proving, snapshot, proves=True)
             # A proof counts as one of the two runs that there may be room for.
             for waiting in list(self._proofs) if self._started or not self.has_room else ():
                 self._is_proven(waiting)
-            is_usable = snapshot in self.snapshots.proven or snapshot in self._proofs
+            is_usable = self.snapshots and (snapshot in self.snapshots.proven or snapshot in self._proofs)
             self._started[key] = self._launch(program, plan, snapshot if is_usable else None, self._saves(plan))
         return self._started[key]
 
@@ -179,8 +171,8 @@ class Runner:
         options, sandbox = self._options, self._sandbox
         plan = replace(plan, budget=options.budget, seeds=self._first.seeds if self._first else (), outputs=True)
         fields: dict[str, object] = {**plan.as_json(), "packages": self._packages, "device": options.device}
-        if snapshot:
-            fields["route"] = self.snapshots.route(snapshot, proves)
+        if snapshot or (plan.measure and self.snapshots.concern(plan)):
+            fields["route"] = self.snapshots.route(snapshot, proves, plan.measure)
             process = sandbox.start(program.sources, fields, partial(self.snapshots.lend, snapshot))
         elif saves:
             fields["saving"] = snapshots.limits(sandbox.free_disk, free_memory())
@@ -193,6 +185,7 @@ class Runner:
         """The run, whether it is whole, and why it has to be made again without snapshots."""
         with closing(started.process) as process:
             (run, is_whole), doubt = self._finish(started, program, give_up), ""
+            self.snapshots.notice_deviation(process.facts)
             if started.snapshot:
                 run, doubt = self.snapshots.checked(run, process.facts)
             elif started.saves and snapshots.is_hurt_by_marks(run):

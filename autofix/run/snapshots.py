@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cattrs
 
-from autofix.guest.tracer.resuming.marks import EVERYTHING, FOLDER, REACHED, UNSEEN
+from autofix.guest.tracer.resuming.marks import DEVIATES, EVERYTHING, FOLDER, REACHED, UNSEEN
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.run import Run
@@ -74,6 +74,10 @@ class Snapshots:
         """Why later runs start from step 0, where that is known."""
         self._all: list[Snapshot] = []
         self._kept: Path | None = None
+        self._is_trimmed = False
+
+    def __bool__(self) -> bool:
+        return bool(self._all)
 
     def take_over(self, facts: Path, keep: Callable[[Path], Path], program: Program, run: Run) -> None:
         """Of two processes that train, or with one that is not traced, a snapshot would not be the whole job."""
@@ -89,12 +93,21 @@ class Snapshots:
             # Its files will be linked into other runs, so none may be the user's.
             if found and not any(path.is_symlink() for path in (facts / FOLDER, *(facts / FOLDER).rglob("*"))):
                 self._kept = keep(losses.parent)
-                self._all = found
+                self._all, self._is_trimmed = found, False
 
     def drop(self, obstacle: str = "") -> None:
         if self._kept:
             shutil.rmtree(self._kept, ignore_errors=True)
         self._all, self._kept, self.proven, self.obstacle = [], None, set(), obstacle
+
+    def concern(self, plan: Plan) -> bool:
+        """Whether its run may resume, or may be compared with one that has."""
+        if plan.steady:
+            self.drop("the script does not repeat itself")
+        if plan.coast_until and not self._is_trimmed:
+            # Fixed by the first such plan, so that every run knows how far any other may skip.
+            self._all, self._is_trimmed = [each for each in self._all if each.updates < plan.coast_until], True
+        return bool(self._all) and self._is_trimmed and not (plan.still or plan.strictly_still)
 
     def latest_for(self, program: Program, plan: Plan) -> Snapshot | None:
         """The latest one before which neither the plan nor the edit makes a difference."""
@@ -118,22 +131,30 @@ class Snapshots:
             if before != after
         )
 
-    def route(self, goal: Snapshot, is_proof: bool) -> dict[str, object]:
-        stops = [asdict(stop) for stop in self._stops(goal)]
-        return {"snapshots": stops, "proves_until": self._fault.backward if is_proof else None}
+    def route(self, goal: Snapshot | None, is_proof: bool, is_measured: bool) -> dict[str, object]:
+        return {
+            "snapshots": [asdict(stop) for stop in self._stops(goal)],
+            "proves_until": self._fault.backward if is_proof else None,
+            "compares_until": self._all[-1].backwards * is_measured,
+        }
 
-    def _stops(self, goal: Snapshot) -> list[Snapshot]:
-        return self._all[: self._all.index(goal) + 1]
+    def _stops(self, goal: Snapshot | None) -> list[Snapshot]:
+        return self._all[: self._all.index(goal) + 1] if goal else []
 
-    def lend(self, goal: Snapshot, facts: Path) -> None:
-        """A run sees no folder but its own. One that misses a file gives up, and is made again from step 0."""
+    def lend(self, goal: Snapshot | None, facts: Path) -> None:
+        """A run sees no folder but its own."""
         assert self._kept
         (facts / FOLDER).mkdir()
-        with suppress(OSError):
-            for name in ("losses", "printed"):
-                os.link(self._kept / name, facts / FOLDER / name)
-            for name in (str(stop.backwards) for stop in self._stops(goal)):
-                shutil.copytree(self._kept / name, facts / FOLDER / name, copy_function=os.link)
+        for name in ("losses", "printed"):
+            _link(self._kept / name, facts / FOLDER / name)
+        for name in (str(stop.backwards) for stop in self._stops(goal)):
+            with suppress(OSError):  # the run then gives up, and is made again from step 0
+                shutil.copytree(self._kept / name, facts / FOLDER / name, copy_function=_link)
+
+    def notice_deviation(self, facts: Path) -> None:
+        """Training can forget a difference, so such a run is held only against runs that skip nothing."""
+        if (facts / FOLDER / DEVIATES).exists():
+            self.drop("a run trains differently in the stretch that others skip")
 
     def proving_plan(self, snapshot: Snapshot) -> Plan:
         """It is followed closely from the snapshot on, and ends where a silent fault must have shown."""
@@ -163,6 +184,13 @@ class Snapshots:
         if outcome["skipped"] and run.backward_count < self._fault.backward:
             return run, "the run from the snapshot ends early"
         return replace(run, skipped=outcome["skipped"]), ""
+
+
+def _link(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # a file system without hard links
+        shutil.copyfile(source, target)
 
 
 def _waits_for_the_fault(plan: Plan) -> bool:

@@ -1,4 +1,7 @@
-"""Takes a later run from its opening to a snapshot: it draws the turns between from the loop, and runs none of them."""
+"""Takes a later run from its opening to a snapshot: it draws the turns between from the loop, and runs none of them.
+
+A run without a snapshot to go to only compares its losses with those of the first run.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..nodes import Clock
 from ..patching import wrap
 from .graphs import needs_lost_graph
-from .marks import FOLDER, Loop, Marks, Skip
+from .marks import DEVIATES, FOLDER, Loop, Marks, Skip
 from .state import DEPARTURE, LOSS, LOSSES, Training, loss_of
 
 if TYPE_CHECKING:
@@ -26,7 +29,8 @@ class Jumper(Training):
         """The last is the goal. Those of outer loops lead to it."""
         self._proves_until: int | None = recorder.plan.route["proves_until"]
         self._losses = io.FileIO(os.path.join(self._folder, LOSSES))
-        self._next = self._stops[0]
+        self._compares_until: int = recorder.plan.route["compares_until"]
+        self._next: dict[str, Any] = {}
         self._skipped, self._has_left = 0, False
         wrap(recorder.boundary, "run_backward", self._guard)
 
@@ -42,10 +46,17 @@ class Jumper(Training):
             self._give_up("the script trains while its loop is skipped")
         if self._stops and self.backwards > self._stops[-1]["backwards"]:
             self._stray("the run did not pass the snapshot's place")
-        if self._stops or self.backwards <= (self._proves_until or -1):
-            self._losses.seek(self.backwards * LOSS.size)
-            if self._losses.read(LOSS.size) not in (loss_of(roots), b""):
+        must_repeat = self._stops or self.backwards <= (self._proves_until or -1)
+        if (must_repeat or self.backwards < self._compares_until) and not self._repeats(loss_of(roots)):
+            if must_repeat:
                 self._stray(f"backward call {self.backwards + 1} has another loss than in the first run")
+            if self.backwards < self._compares_until:
+                self._compares_until = 0
+                io.FileIO(os.path.join(self._folder, DEVIATES), "w").close()
+
+    def _repeats(self, loss: bytes | None) -> bool:
+        self._losses.seek(self.backwards * LOSS.size)
+        return self._losses.read(LOSS.size) in (loss, b"")
 
     def _stray(self, reason: str) -> None:
         """A run that has skipped nothing can simply go on."""

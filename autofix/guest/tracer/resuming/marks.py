@@ -18,6 +18,8 @@ FOLDER = "snapshots"
 """Among a run's facts."""
 REACHED, EVERYTHING = "reached", "*"
 """The file that lists each mark as it is first reached, and its line for when marks no longer tell."""
+DEVIATES = "deviates"
+"""The file by which a later run says that it trains differently where other runs skip."""
 UNSEEN = "unseen "
 """Before a file's name: its code may run where no mark tells."""
 BLOCKS = ("body", "orelse", "finalbody")
@@ -69,13 +71,13 @@ class Marks:
     def __init__(self, facts: str, loops: list[str] | None) -> None:
         """A run that resumes is given the `loops` that it may skip in, and does not say what it reaches."""
         self.listener = Listener()
-        self.is_on = True
+        self.is_on = loops != []
         self._folder, self._wanted = os.path.join(facts, FOLDER), loops
         self._loops: dict[str, Loop] = {}
         self._done: set[str] = set()
         self._idle_turns: Counter[str] = Counter()
         calls = {_REACH: self._reach, _ENTER: self._enter, _TURN: self._turn, _STOPS: self._stops}
-        vars(builtins).update({_ON: True, _DONE: self._done, _SKIP: Skip, **calls})
+        vars(builtins).update({_ON: self.is_on, _DONE: self._done, _SKIP: Skip, **calls})
 
     def marked(self, tree: ast.Module, file: str) -> ast.Module:
         if _imports(tree).isdisjoint(_READ_BYTECODE):

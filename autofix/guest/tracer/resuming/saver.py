@@ -53,6 +53,8 @@ class Saver(Training):
         return lines
 
     def _before_backward(self, roots: Any) -> None:
+        if not self._marks.is_on:
+            return
         try:
             if self._losses is None:
                 os.mkdir(self._folder)

@@ -72,7 +72,7 @@ class Training(Listener):
         return real(*args, **kwargs)
 
     def _run_backward(self, run: Any, *args: Any, **kwargs: Any) -> Any:
-        if self._marks.is_on and self._noted != self.backwards and os.getpid() == self._process:
+        if self._noted != self.backwards and os.getpid() == self._process:
             self._noted = self.backwards
             self._before_backward(args[0] if args else kwargs["tensors"])
         return run(*args, **kwargs)

@@ -37,7 +37,7 @@ def _rewrites(file: Any) -> list[Rewrite]:
     if not isinstance(file, str) or not os.path.isfile(file) or not _is_users(file):
         return []
     rewrites: list[Rewrite] = [instrumented] if _has_taps else []
-    if marks.current:
+    if marks.current and marks.current.is_on:
         if file not in _sizes and sum(_sizes.values()) + os.path.getsize(file) <= _MOST_MARKED_BYTES:
             _sizes[file] = os.path.getsize(file)
         if file in _sizes:
