@@ -327,6 +327,7 @@ def test_the_report_is_the_same_and_wrong_patches_are_still_refused(tmp_path, mo
         with Session(job, Options()) as session:
             (finding,) = session.propose().findings
             assert any("taken over" in line for line in finding.repairs[0].evidence) == (not after)
+            assert all(run.skipped for run in list(session._runner._done.values())[1:]) == (not after)
             repairs = tuple(replace(repair, evidence=repair.evidence[:1]) for repair in finding.repairs)
             seen.append((replace(finding, repairs=repairs), [grade(session, *pairs) for pairs in ([REPAIR], *wrong)]))
     assert seen[0] == seen[1]

@@ -6,6 +6,7 @@ import ast
 import enum
 import functools
 import gc
+import inspect
 import io
 import logging
 import os
@@ -270,13 +271,13 @@ def _function(function: Any) -> Node:
         if named.label[1] or not function.__closure__ or os.path.abspath(code.co_filename).startswith(_GUEST):
             return named
     fields = {**vars(function), "__defaults__": function.__defaults__, "__kwdefaults__": function.__kwdefaults__}
-    label = function.__qualname__, code.co_filename, code.co_freevars, _rank(code)
+    label = function.__qualname__, code.co_filename, code.co_freevars, _rank(code, code.co_name, code.co_firstlineno)
     return Node("function", label, fields, list(function.__closure__ or ()))
 
 
-def _rank(code: types.CodeType) -> int:
-    """Among the functions of that name in its file. Unlike its line, an edit leaves that as it is."""
-    return sum(line < code.co_firstlineno for line in _definitions(code.co_filename).get(code.co_name, ()))
+def _rank(code: types.CodeType, name: str, line: int) -> int:
+    """Among the file's functions of that name, or its yields. Edits and marks move lines and offsets, but not this."""
+    return sum(other < line for other in _definitions(code.co_filename).get(name, ()))
 
 
 @functools.lru_cache(maxsize=None)
@@ -286,6 +287,8 @@ def _definitions(file: str) -> dict[str, list[int]]:
         for node in ast.walk(ast.parse(source.read())):
             if isinstance(node, (ast.FunctionDef, ast.Lambda)):
                 lines.setdefault(getattr(node, "name", "<lambda>"), []).append(node.lineno)
+            elif isinstance(node, (ast.Yield, ast.YieldFrom)):
+                lines.setdefault("yield", []).append(node.lineno)
     return lines
 
 
@@ -324,7 +327,8 @@ def _suspended(generator: Any) -> Node:
         _refuse(generator)
     held = (value for value in gc.get_referents(generator, frame) if type(value) not in _OF_CODE)
     items = [value for value in held if value is not frame.f_globals and value is not frame.f_builtins]
-    return Node("suspended", (generator.__qualname__, frame.f_lasti), {}, items)
+    place = _rank(frame.f_code, "yield", frame.f_lineno) if is_users[frame.f_code.co_filename] else frame.f_lasti
+    return Node("suspended", (generator.__qualname__, inspect.getgeneratorstate(generator), place), {}, items)
 
 
 def _iterator(iterator: Any) -> Node:

@@ -92,7 +92,7 @@ class Training(Listener):
             "the optimizers": (self._updates.made, [len(trainer.leaves) for trainer in self._updates.trainers()]),
             "the saved-tensor hooks": len(self._recorder.hook_sites),
             "the place in standard input": self._streams.reads,
-            "the hooks on all modules": [len(table) for name, table in vars(module).items() if _is_hooks(name, table)],
+            "the hooks on all modules": _global_hooks(),
             "a setting of torch": (
                 *(torch.is_grad_enabled(), torch.is_autocast_enabled(), torch.is_anomaly_check_nan_enabled()),
                 *(str(torch.get_default_dtype()), torch.is_deterministic_algorithms_warn_only_enabled()),
@@ -179,8 +179,9 @@ def loss_of(roots: Any) -> bytes | None:
         return None
 
 
-def _is_hooks(name: str, table: Any) -> bool:
-    return name.startswith("_global_") and isinstance(table, dict)
+def _global_hooks() -> int:
+    tables = (table for name, table in vars(module).items() if name.startswith("_global_") and isinstance(table, dict))
+    return sum(not getattr(hook, "__module__", "").startswith("_autofix") for each in tables for hook in each.values())
 
 
 def _root(frames: list[FrameType]) -> Scope:
