@@ -248,7 +248,7 @@ def test_no_snapshot_is_taken_where_writes_are_real(tmp_path):
 def test_snapshots_stay_within_their_room(tmp_path, monkeypatch, megabytes, kept):
     monkeypatch.setitem(snapshots.LIMITS, "room", 10 << 20)
     with failed(job_of(tmp_path, train=steps(f"data = torch.ones({megabytes} << 18)"))) as (runner, _):
-        files = list(runner._sandbox._scratch.glob("**/state"))
+        files = list(runner._sandbox._scratch.glob("kept-*/*/state"))
         assert len(files) in kept and sum(file.stat().st_size for file in files) <= 10 << 20
 
 
