@@ -233,6 +233,14 @@ def test_code_that_runs_from_its_text_is_never_taken_for_unreached(tmp_path):
         assert not runner.snapshots.latest_for(edited(program, tmp_path / "scripted.py", ("2 if", "3 if")), LATER)
 
 
+def test_a_file_that_also_runs_as_a_childs_script_is_never_taken_for_unreached(tmp_path):
+    before = "import shared, subprocess, sys; subprocess.run([sys.executable, 'shared.py'])"
+    job = job_of(tmp_path, train=steps(before), shared="if __name__ == '__main__':\n    print(1)\n")
+    with failed(job) as (runner, program):
+        assert runner.snapshots.latest_for(program, LATER)
+        assert not runner.snapshots.latest_for(edited(program, tmp_path / "shared.py", ("1", "2")), LATER)
+
+
 def test_a_script_that_the_marks_break_is_run_without_them(tmp_path):
     before = "def one():\n    return 1\ntype(one)(one.__code__, {'__builtins__': {}})()"
     with failed(job_of(tmp_path, train=steps(before))) as (runner, program):

@@ -60,11 +60,15 @@ def activate(run: Run) -> None:
     wrap(os, "putenv", _keep_search_path)
     when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
     if _is_instrumented(run):
-        loading = importlib.import_module(f"{tracer().__name__}.taps.loading")
-        loading.install(run.plan, run.part("facts"), _has_taps(run))
-        # pytest keeps bytecode of its own for the test files, and that is not instrumented.
+        _loading().install(run.plan, run.part("facts"), _has_taps(run))
+    if _has_taps(run):
+        # pytest keeps bytecode of its own for the test files, and that has no taps.
         when_imported("_pytest.assertion.rewrite", lambda module: wrap(module, "_read_pyc", lambda *_, **__: None))
     when_imported("torch", lambda _: _trace(run))
+
+
+def _loading() -> ModuleType:
+    return importlib.import_module(f"{tracer().__name__}.taps.loading")
 
 
 def _is_instrumented(run: Run) -> bool:
@@ -87,9 +91,10 @@ def join_run() -> None:
         is_replaced = redirect.shadow and redirect.shadow.replaces(sys.argv[0])
         if run.is_program:
             _join_program(run)
-        is_script = sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)
-        if is_replaced or (is_script and _is_instrumented(run)):
+        if is_replaced or (_has_taps(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)):
             _start_again(run, sys.argv)
+        if _is_instrumented(run):
+            _loading().runs_unmarked(sys.argv[0])
 
 
 def _join_program(run: Run) -> None:
@@ -129,7 +134,7 @@ def _trace(run: Run) -> None:
     if run.is_program:
         lost_facts.or_give_up(run, roll.take_turn, run)
     if roll.is_early(run):
-        importlib.import_module(f"{tracer().__name__}.seeds").install([], facts(run.part("roll")))
+        tracer().pass_over(run.plan, run.part("roll"))
         return
     for name in ("write", "stop_run"):
         wrap(facts, name, functools.partial(lost_facts.or_give_up, run))

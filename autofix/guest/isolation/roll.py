@@ -138,7 +138,8 @@ def _wait_for_the_end(run: Run, turn: int) -> NoReturn:
 
 def _shows(run: Run, prefix: str, *facts: re.Pattern[bytes]) -> bool:
     folder = run.part("facts")
-    contents = (_read(os.path.join(folder, name)) for name in real.listdir(folder) if name.startswith(prefix))
+    names = (name for name in real.listdir(folder) if name.startswith(prefix))
+    contents = (_read(os.path.join(folder, name)) for name in names if name.endswith(".jsonl"))
     return any(fact.search(content) for content in contents for fact in facts)
 
 

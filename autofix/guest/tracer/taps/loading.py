@@ -33,6 +33,12 @@ def install(plan: dict[str, Any], facts: str, has_taps: bool) -> None:
     SourceFileLoader.get_code = _instrumented_code  # type: ignore[method-assign, assignment]
 
 
+def runs_unmarked(script: str) -> None:
+    """Python opens its script in C."""
+    if marks.current and os.path.isfile(script):
+        marks.current.cannot_see(script)
+
+
 def _rewrites(file: Any) -> list[Rewrite]:
     if not isinstance(file, str) or not os.path.isfile(file) or not _is_users(file):
         return []
