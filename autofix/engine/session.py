@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from autofix.engine.devices import device_notes
 from autofix.engine.entry import raise_for_bad_input, script_of
@@ -29,6 +30,24 @@ if TYPE_CHECKING:
 _UNSETTLED = (
     "Whether a term has lost its graph was not checked: a second run, which follows values, did not get that far."
 )
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def _from_comparable_runs(
+    method: Callable[Concatenate[Session, _Arguments], _Result],
+) -> Callable[Concatenate[Session, _Arguments], _Result]:
+    """Once snapshots are given up, nothing that was concluded from a resumed run counts."""
+
+    @functools.wraps(method)
+    def call(session: Session, /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        result = method(session, *args, **kwargs)
+        if not session._runner.retract():
+            return result
+        session._rounds, session._followed = None, {}
+        return method(session, *args, **kwargs)
+
+    return call
 
 
 class Session:
@@ -39,10 +58,11 @@ class Session:
         progress: Callable[[str], None] = lambda message: None,
         namer: LineNamer | None = None,
     ) -> None:
-        self._job, self._options, self._progress = job, options, progress
+        self._job, self._options = job, options
         self._sandbox = Sandbox(job, options.access)
         self._namer = namer or namer_for(script_of(job), job.cwd.resolve())
-        self._runner = Runner(self._sandbox, options)
+        self._runner = Runner(self._sandbox, options, progress)
+        self._progress = self._runner.progress.announce
         self.refresh()
 
     def __enter__(self) -> Session:
@@ -68,6 +88,7 @@ class Session:
         if (script := script_of(self._job)) and script.is_file():
             self._program.read(script)
 
+    @_from_comparable_runs
     def propose(self, picks: Mapping[int, int] = MappingProxyType({})) -> Report:
         chain = self._mend(picks)
         from autofix.engine.findings import final_program, findings_of, sources_of
@@ -99,6 +120,7 @@ class Session:
         objection = report.outcome == "proposed" and self._objection(final_program(chain))
         return withheld(report, objection) if objection else report
 
+    @_from_comparable_runs
     def overview(self, picks: Mapping[int, int] = MappingProxyType({})) -> Overview:
         return overview_of(self._trace(), [link.case.fault for link in self._mend(picks)], self._program.read)
 
@@ -113,6 +135,7 @@ class Session:
     def _on_silencing(self, findings: Sequence[Finding]) -> Iterator[str]:
         return silencing_notes(self._silenced, findings, self._program.read)
 
+    @_from_comparable_runs
     def verify(self, changes: Sequence[FileChange]) -> Verdict:
         chain, layer = self._mend({}), self._sandbox.layer
         from autofix.engine.findings import findings_of, sources_of
@@ -173,10 +196,10 @@ class Session:
 
     def _go_to_turn(self, turn: int) -> None:
         self._sandbox.close()
-        self._job, cancelled = replace(self._job, turn=turn), self._runner.cancelled
+        self._job, earlier = replace(self._job, turn=turn), self._runner
         self._sandbox = Sandbox(self._job, self._options.access)
         self._runner, self._rounds = Runner(self._sandbox, self._options), None
-        self._runner.cancelled = cancelled
+        self._runner.cancelled, self._runner.progress = earlier.cancelled, earlier.progress
 
     def _into_packages(self, link: Link, finding: Finding) -> tuple[Finding, ...]:
         from autofix.engine.upstream import followed

@@ -38,7 +38,7 @@ class Judgement:
 def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgement:
     """`example` is the run that stands for a reading without a reference, once there is one."""
     if trial.strict.ending == "timeout" and not trial.strict.updates_since(trial.fault.counts):
-        return Judgement("unchecked", reason="the time limit came before it had run past the failure")
+        return Judgement("unchecked", reason="the time limit came before it had run past the failure; raise --timeout")
     try:
         require(invariants.check_switched_off(trial) or invariants.crash(trial))
         _keeps_training(trial, example)
@@ -61,7 +61,8 @@ def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgeme
     except Unchecked as doubt:
         return Judgement("unchecked", reason=str(doubt))
     grade: Grade = "exact" if match.is_exact and not match.is_partial else "sound"
-    return Judgement(grade, (_how_far(trial), *match.evidence, *_on_noise(trial.strict)), is_partial=match.is_partial)
+    evidence = (_how_far(trial), *match.evidence, *_skipped(trial.strict), *_on_noise(trial.strict))
+    return Judgement(grade, evidence, is_partial=match.is_partial)
 
 
 def _on_noise(run: Run) -> tuple[str, ...]:
@@ -73,6 +74,11 @@ def _keeps_training(trial: Trial, example: Run | None) -> None:
     subject, since = trial.subject, trial.fault.backward
     require(invariants.lost_gradient(example or trial.original(trial.written, 0), subject, since, trial.labels))
     require(invariants.no_gradient(subject, since, trial.labels))
+
+
+def _skipped(run: Run) -> tuple[str, ...]:
+    taken = f"{counted(run.skipped, 'update')} taken over from the first run, which had not reached the edit by then"
+    return (taken,) if run.skipped else ()
 
 
 def _how_far(trial: Trial) -> str:

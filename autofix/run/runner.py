@@ -7,15 +7,19 @@ import re
 import threading
 import time
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from autofix.model.job import Cancelled, Options
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.run import Run
-from autofix.run import facts
+from autofix.run import facts, snapshots
+from autofix.run.pulse import Progress, read_pulse
 from autofix.run.sandbox import Exit, Process, Sandbox, blame
+from autofix.run.snapshots import Snapshot, Snapshots
 
 _POLL_SECONDS = 0.02
 _FIRST_LOOK_SECONDS = 1.0
@@ -23,32 +27,41 @@ _STOP_MARKER = "stop"
 """The file by which one process of a run asks for all of them to be ended."""
 _MEMORY_HEADROOM = 4
 """A reference can take twice a run's memory, its neighbour once, and the rest is for the machine."""
+_SLOWDOWN = 4
+"""A later run may take this many times as long as the first to reach the fault."""
 
 EVERY_PACKAGE = ("",)
 """The empty path stands for them all."""
 
 _Key = tuple[Program, Plan, int]
+_GiveUp = Callable[[Run], bool] | None
 
 
 @dataclass(frozen=True)
 class _Started:
     process: Process
     at: float
+    snapshot: Snapshot | None
+    saves: bool
 
 
 class Runner:
-    def __init__(self, sandbox: Sandbox, options: Options) -> None:
+    def __init__(self, sandbox: Sandbox, options: Options, progress: Callable[[str], None] = lambda _: None) -> None:
         self._sandbox, self._options = sandbox, options
+        self.progress = Progress(progress)
         self._done: dict[_Key, Run] = {}
         self._started: dict[_Key, _Started] = {}
         self._first: Run | None = None
         self._packages: list[str] = []
+        self.snapshots = Snapshots()
+        self._proofs: dict[Snapshot, _Started] = {}
         self.cancelled = threading.Event()
 
     def looking_into(self, packages: Collection[Path | str]) -> Runner:
         """A runner for the same job, whose runs count these installed packages as the user's own code."""
         runner = Runner(self._sandbox, self._options)
         runner._packages, runner._first, runner.cancelled = sorted(map(str, packages)), self._first, self.cancelled
+        runner.progress = self.progress
         return runner
 
     @property
@@ -67,32 +80,53 @@ class Runner:
         has_cores = 2 * max(usage.cores, 1) <= len(os.sched_getaffinity(0)) + 0.5
         return has_cores and not usage.accelerated and 0 < _MEMORY_HEADROOM * usage.memory < free_memory()
 
+    @property
+    def _time_limit(self) -> float:
+        """A fault that came just inside the limit must be reached again, by slower runs, and passed."""
+        first, options = self._first, self._options
+        if first is None or not first.faults:
+            return options.timeout
+        return max(options.timeout, _SLOWDOWN * first.usage.seconds + min(options.budget, options.timeout))
+
     def close(self) -> None:
         """End the runs that were begun and never asked for."""
         while self._started:
             self._started.popitem()[1].process.close()
+        while self._proofs:
+            self._proofs.popitem()[1].process.close()
 
     def forget(self) -> None:
         self.close()
         self._done.clear()
         self._first = None
+        self.snapshots.drop()
+
+    def retract(self) -> bool:
+        """Forget the resumed runs if the snapshots have been given up since. What rests on them must be done again."""
+        resumed = [key for key, run in self._done.items() if run.skipped and not self.snapshots]
+        for key in resumed:
+            del self._done[key]
+        return bool(resumed)
 
     def begin(self, program: Program, plan: Plan) -> None:
         """Start a run that will probably be asked for, if there is room for it beside the next."""
         if (program, plan, 0) not in self._done and self.has_room:
             self._start((program, plan, 0))
 
-    def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: Callable[[Run], bool] | None = None) -> Run:
+    def run(self, program: Program, plan: Plan, attempt: int = 0, give_up: _GiveUp = None) -> Run:
         """`give_up` is shown a long run now and then. A run that it ends is not remembered."""
         key = program, plan, attempt
         if key in self._done:
             return self._done[key]
         started = self._start(key)
+        is_usable = not started.snapshot or self._is_proven(started.snapshot)
         del self._started[key]
-        try:
-            run, is_whole = self._finish(started, program, give_up)
-        finally:
+        if not is_usable:
             started.process.close()
+            started = self._launch(program, plan)
+        run, is_whole, doubt = self._collect(started, program, give_up)
+        if doubt:
+            run, is_whole, _ = self._collect(self._launch(program, plan), program, give_up)
         if is_whole:
             self._done[key] = run
             self._first = self._first or run
@@ -103,22 +137,69 @@ class Runner:
             for unwanted in list(self._started)[:-1]:
                 self._started.pop(unwanted).process.close()
             program, plan, _ = key
-            seeds = self._first.seeds if self._first else ()
-            plan = replace(plan, budget=self._options.budget, seeds=seeds, outputs=True)
-            fields = {**plan.as_json(), "packages": self._packages, "device": self._options.device}
-            self._started[key] = _Started(self._sandbox.start(program.sources, fields), time.monotonic())
+            snapshot = self.snapshots.latest_for(program, plan) if self.snapshots.concern(plan) else None
+            if snapshot and snapshot not in self.snapshots.proven and snapshot not in self._proofs:
+                proving = self.snapshots.proving_plan(snapshot)
+                self._proofs[snapshot] = self._launch(self.snapshots.program, proving, snapshot, proves=True)
+            # A proof counts as one of the two runs that there may be room for.
+            for waiting in list(self._proofs) if self._started or not self.has_room else ():
+                self._is_proven(waiting)
+            is_usable = self.snapshots and (snapshot in self.snapshots.proven or snapshot in self._proofs)
+            self._started[key] = self._launch(program, plan, snapshot if is_usable else None, self._saves(plan))
         return self._started[key]
 
-    def _finish(self, started: _Started, program: Program, give_up: Callable[[Run], bool] | None) -> tuple[Run, bool]:
+    def _saves(self, plan: Plan) -> bool:
+        """Only a search for the fault does. With a writable folder, putting files back would change real ones."""
+        return self._first is None and plan == Plan(sizes=plan.sizes) and not self._options.access.writable
+
+    def _is_proven(self, snapshot: Snapshot) -> bool:
+        """Whether the unedited program, resumed there, repeats the first run up to its fault."""
+        if snapshot in self._proofs:
+            run, _, doubt = self._collect(self._proofs.pop(snapshot), self.snapshots.program, None)
+            self.snapshots.judge(snapshot, run, doubt)
+        return snapshot in self.snapshots.proven
+
+    def _launch(
+        self, program: Program, plan: Plan, snapshot: Snapshot | None = None, saves: bool = False, proves: bool = False
+    ) -> _Started:
+        options, sandbox = self._options, self._sandbox
+        plan = replace(plan, budget=options.budget, seeds=self._first.seeds if self._first else (), outputs=True)
+        fields: dict[str, object] = {**plan.as_json(), "packages": self._packages, "device": options.device}
+        if snapshot or (plan.measure and self.snapshots.concern(plan)):
+            fields["route"] = self.snapshots.route(snapshot, proves, plan.measure)
+            process = sandbox.start(program.sources, fields, partial(self.snapshots.lend, snapshot))
+        elif saves:
+            fields["saving"] = snapshots.limits(sandbox.free_disk, free_memory())
+            process = sandbox.start(program.sources, fields, snapshots.prepare)
+        else:
+            process = sandbox.start(program.sources, fields)
+        return _Started(process, time.monotonic(), snapshot, saves)
+
+    def _collect(self, started: _Started, program: Program, give_up: _GiveUp) -> tuple[Run, bool, str]:
+        """The run, whether it is whole, and why it has to be made again without snapshots."""
+        with closing(started.process) as process:
+            (run, is_whole), doubt = self._finish(started, program, give_up), ""
+            self.snapshots.notice_deviation(process.facts)
+            if started.snapshot:
+                run, doubt = self.snapshots.checked(run, process.facts)
+            elif started.saves and snapshots.is_hurt_by_marks(run):
+                doubt = "the script fails on the marks"
+            elif started.saves:
+                self.snapshots.take_over(process.facts, self._sandbox.keep, program, run)
+        return run, is_whole, doubt
+
+    def _finish(self, started: _Started, program: Program, give_up: _GiveUp) -> tuple[Run, bool]:
         process, pause = started.process, _FIRST_LOOK_SECONDS
-        next_look = started.at + pause + (self._first.usage.seconds if self._first else 0)
+        skipped = started.snapshot.seconds if started.snapshot else 0
+        next_look = started.at + pause + (self._first.usage.seconds - skipped if self._first else 0)
         while (ended := process.wait(_POLL_SECONDS)) is None:
             if self.cancelled.is_set():
                 raise Cancelled
             if (process.facts / _STOP_MARKER).exists():
                 return self._concluded(program, process, process.stop()), True
-            if time.monotonic() > started.at + self._options.timeout:
+            if time.monotonic() > started.at + self._time_limit:
                 return self._concluded(program, process, process.stop(), timed_out=True), True
+            self.progress.follow(process.facts, started.at)
             if give_up and time.monotonic() > next_look:
                 if give_up(so_far := replace(self._read(program, process), ending="budget")):
                     return so_far, False
@@ -135,7 +216,9 @@ class Runner:
         if run.ending != "finished" or (ended.status == 0 and not timed_out):
             return run
         blocked = blame(ended, self._sandbox.layer, self._options.access) or ""
-        return replace(run, ending="timeout" if timed_out else "crashed", blocked=blocked)
+        if timed_out:
+            return replace(run, ending="timeout", blocked=blocked, pulse=read_pulse(process.facts))
+        return replace(run, ending="crashed", blocked=blocked)
 
 
 def free_memory() -> int:

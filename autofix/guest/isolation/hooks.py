@@ -60,11 +60,21 @@ def activate(run: Run) -> None:
     # Launchers often give their children a PYTHONPATH, or a whole environment, of their own.
     wrap(os, "putenv", _keep_search_path)
     when_imported("subprocess", lambda module: wrap(module.Popen, "__init__", functools.partial(_keep_child_in, run)))
-    when_imported("torch", lambda _: _trace(run))
+    if _is_instrumented(run):
+        _loading().install(run.plan, run.part("facts"), _has_taps(run))
     if _has_taps(run):
-        importlib.import_module(f"{tracer().__name__}.taps.loading").install()
         # pytest keeps bytecode of its own for the test files, and that has no taps.
         when_imported("_pytest.assertion.rewrite", lambda module: wrap(module, "_read_pyc", lambda *_, **__: None))
+    when_imported("torch", lambda _: _trace(run))
+
+
+def _loading() -> ModuleType:
+    return importlib.import_module(f"{tracer().__name__}.taps.loading")
+
+
+def _is_instrumented(run: Run) -> bool:
+    """An earlier Python of the command also says what it reaches, since the training may read what it wrote."""
+    return _has_taps(run) or any(map((run.plan or {}).get, ("saving", "route")))
 
 
 def _has_taps(run: Run) -> bool:
@@ -84,6 +94,8 @@ def join_run() -> None:
             _join_program(run)
         if is_replaced or (_has_taps(run) and sys.argv[0].endswith(".py") and not sys.argv[0].startswith(STARTUP)):
             _start_again(run, sys.argv)
+        if _is_instrumented(run):
+            _loading().runs_unmarked(sys.argv[0])
 
 
 def _join_program(run: Run) -> None:

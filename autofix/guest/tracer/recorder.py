@@ -27,6 +27,9 @@ from .outputs import Outputs
 from .patching import wrap
 from .plan import Plan
 from .reference import Reference
+from .resuming import marks
+from .resuming.jumper import Jumper
+from .resuming.saver import Saver
 from .silent import Silent
 from .sites import Site, here
 from .taps.recording import Taps
@@ -66,7 +69,7 @@ class Recorder:
             still.switch_dropout_off()
         self._outputs = Outputs() if self.plan.outputs and self.plan.measure else None
         self._learned = Learned(self) if self.plan.whole else None
-        self._hook_sites: set[Site] = set()
+        self.hook_sites: set[Site] = set()
         wrap(torch.autograd.graph.saved_tensors_hooks, "__init__", self._hooks_made)
         wrap(torch.utils.checkpoint.CheckpointFunction, "apply", self._checkpointed)
         if self.plan.exposed:
@@ -76,7 +79,13 @@ class Recorder:
         if self.plan.escapes:
             escapes.install(self.facts)
         self._taps = Taps(self) if self.plan.taps else None
+        if marks.current:
+            (Saver if self.plan.saving else Jumper)(self, marks.current, folder)
         atexit.register(self.finish, None)
+
+    @property
+    def has_seen_fault(self) -> bool:
+        return bool(self._silent and self._silent.first_seen)
 
     def _hooks_made(self, init: Any, hooks: Any, *args: Any, **kwargs: Any) -> None:
         """Saved-tensor hooks switch autograd's check of versions off."""
@@ -93,8 +102,8 @@ class Recorder:
 
     def _note_hooks(self) -> None:
         # A checkpoint sets them again when it recomputes.
-        if self.boundary.current is None and here() not in self._hook_sites:
-            self._hook_sites.add(here())
+        if self.boundary.current is None and here() not in self.hook_sites:
+            self.hook_sites.add(here())
             self.facts.write("saved-hooks", {"site": here()})
 
     def after_construction(self, trainer: Trainer) -> None:
@@ -146,6 +155,8 @@ class Recorder:
                 trainer.deliveries = []
             if self.reference:
                 self.reference.follow_pace()
+            if self.audit and hooked:
+                self.audit.ledger.after_coasting()
 
     def _has_gone_far_enough(self, call: Call) -> bool:
         plan, signalled = self.plan, self._silent and self._silent.first_seen
@@ -175,6 +186,7 @@ class Recorder:
             self.audit.before_step(trainer, site)
 
     def after_update(self, trainer: Trainer, site: Site) -> None:
+        self.facts.beat(self.updates.total)
         if self._silent and Clock.hooked:
             self._silent.after_update(trainer, site)
         if self.audit and Clock.hooked and trainer is not self.updates.manual:
