@@ -103,10 +103,18 @@ class Case:
     def run_as_it_trains(self, program: Program) -> Run:
         return self.plain_runner.run(program, self.strict_plan)
 
-    def trial(self, edited: Program, run: Run | None = None) -> Trial:
-        original, runs = (partial(self.runner.run, each) for each in (self.program, edited))
+    def trial(self, edited: Program, run: Run | None = None, original: Program | None = None) -> Trial:
         strict = run or self.run_strictly(edited)
-        return Trial(self.fault, self.context.plan, strict, original, runs, self.strict_plan.steps)
+        return Trial(
+            self.fault,
+            self.context.plan,
+            strict,
+            self.strict_plan,
+            original=partial(self.runner.run, original or self.program),
+            edited=partial(self.runner.run, edited),
+            live_original=partial(self.plain_runner.run, original or self.program),
+            live_edited=partial(self.plain_runner.run, edited),
+        )
 
     def begin_reference(self, reading: Reading) -> None:
         """Let the long reference run beside the edit's own run."""

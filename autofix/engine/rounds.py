@@ -152,7 +152,7 @@ def _checked_again(link: Link, rest: list[Link]) -> Link:
     sources = {path: source for path, source in later.items() if source is not None}
     if len(sources) < len(later):
         return link
-    trial = replace(case.trial(last.program), original=partial(case.runner.run, case.program.with_(sources)))
+    trial = case.trial(last.program, original=case.program.with_(sources))
     judgement = judge(trial, behaviour.reading)
     if not judgement.passes:
         return link

@@ -79,8 +79,10 @@ def _forks(link: Link) -> bool:
 
 def _under(patched: Program, link: Link, behaviour: Behaviour) -> Judgement:
     reading, trial = behaviour.reading, link.case.trial(patched)
-    if reading.check == "reference" or behaviour.attempt:
-        return judge(trial, reading, None if reading.check == "reference" else behaviour.run)
+    if reading.check == "reference":
+        return judge(trial, reading)
+    if behaviour.attempt:
+        return judge(trial, reading, behaviour.attempt.trial)
     judgement, constants = (
         judge(trial, reading),
         [reading for reading in link.case.conflict.readings if reading.plan.cuts],

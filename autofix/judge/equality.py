@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from autofix.judge import invariants, outputs
 from autofix.judge.noise import agreement
 from autofix.judge.numbers import Comparison, compare_calls
-from autofix.judge.trial import Broken, Departs, Strays, Trial, Unchecked, counted
+from autofix.judge.recurrence import Repeat, recurring_difference
+from autofix.judge.trial import Broken, Departs, Runs, Strays, Trial, Unchecked, counted
+from autofix.model.plan import Plan
 from autofix.model.reading import Reading
 from autofix.model.run import Run
 
@@ -25,16 +27,24 @@ class Match:
 def with_reference(trial: Trial, reading: Reading) -> Match:
     plan = trial.long_enough(reading.plan)
     defines = "the unedited script defines" + ("" if reading.meaning == "as-written" else " under this reading")
-    return _equal(trial, trial.original(plan, 0), partial(trial.original, plan, 1), defines)
+    live = _repeating(trial.live_original, plan)
+    return _equal(trial, trial.original(plan, 0), partial(trial.original, plan, 1), live, defines)
 
 
-def with_example(trial: Trial, example: Run) -> Match:
+def with_example(trial: Trial, example: Trial) -> Match:
     again = partial(trial.edited, trial.whole(trial.written), 1)
-    match = _equal(trial, example, again, "a checked repair gives", repeated=trial.subject)
+    live = _repeating(example.live_edited, example.subject_plan)
+    match = _equal(trial, example.subject, again, live, "a checked repair gives", repeated=trial.subject)
     return Match(match.evidence, is_partial=match.is_partial)
 
 
-def _equal(trial: Trial, reference: Run, again: Callable[[], Run], source: str, repeated: Run | None = None) -> Match:
+def _repeating(runs: Runs, plan: Plan) -> Repeat:
+    return lambda attempt, steps: runs(replace(plan.bare, steps=steps) if steps else plan, attempt)
+
+
+def _equal(
+    trial: Trial, reference: Run, again: Callable[[], Run], live: Repeat, source: str, repeated: Run | None = None
+) -> Match:
     """`again` repeats a run, by default the reference: a difference counts only if the script agrees with itself."""
     subject, fault = trial.subject, trial.fault.backward
     repeated = repeated or reference
@@ -48,6 +58,10 @@ def _equal(trial: Trial, reference: Run, again: Callable[[], Run], source: str, 
     has_same_weights = reference.is_steady or not (found.drift or noise)
     if is_whole and (other := outputs.difference(reference, subject, repeated, again, has_same_weights)):
         raise Departs(other, math.inf)
+
+    if noise or reference.noise:
+        recurring = recurring_difference(live, _repeating(trial.live_edited, trial.subject_plan))
+        raise_for(trial, Comparison((), recurring))
 
     past = sum(update.backwards > fault for update in found.matched)
     if not past:

@@ -35,13 +35,15 @@ class Judgement:
         return self.grade in ("exact", "sound")
 
 
-def judge(trial: Trial, reading: Reading, example: Run | None = None) -> Judgement:
-    """`example` is the run that stands for a reading without a reference, once there is one."""
+def judge(trial: Trial, reading: Reading, example: Trial | None = None) -> Judgement:
+    """`example` is the edit that stands for a reading without a reference, once there is one."""
     if trial.strict.ending == "timeout" and not trial.strict.updates_since(trial.fault.counts):
         return Judgement("unchecked", reason="the time limit came before it had run past the failure; raise --timeout")
+    if trial.strict.is_out_of_memory or trial.subject.is_out_of_memory:
+        return Judgement("unchecked", reason="the script ran out of memory", departs=True)
     try:
         require(invariants.check_switched_off(trial) or invariants.crash(trial))
-        _keeps_training(trial, example)
+        _keeps_training(trial, example.subject if example else None)
         if reading.check == "reference":
             match = equality.with_reference(trial, reading)
         elif reading.check == "still":

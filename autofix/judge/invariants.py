@@ -29,8 +29,6 @@ _LIKELY_THE_EDITS = re.compile(r"^(Name|UnboundLocal|Attribute|Type|Syntax|Inden
 
 def crash(trial: Trial) -> str | None:
     for run in (trial.strict, trial.subject):
-        if run.is_out_of_memory:
-            return "the script would run out of memory"
         if run.ending == "crashed" and not _is_unrelated_crash(trial, run):
             return f"the script would fail: {run.blocked or run.error_line}"
     return None

@@ -55,23 +55,30 @@ class Trial:
     """Lets the script through as it is written."""
     strict: Run
     """The edited program, run as Python would run it."""
+    strict_plan: Plan
     original: Runs
     edited: Runs
-    steps: int | None = None
+    live_original: Runs
+    live_edited: Runs
+    """Never held steady, as the runs of a noisy script otherwise are."""
 
     @cached_property
-    def subject(self) -> Run:
+    def subject_plan(self) -> Plan:
         """An edit that meets a later fault is let through it, as the reference is, but gets no reading's cuts."""
         later = self.strict.fault
         stopped = later is not None and (self.strict.ending == "fault" or later.symptom == "stale")
-        return self.edited(self.whole(self.written), 0) if stopped else self.strict
+        return self.whole(self.written) if stopped else self.strict_plan
+
+    @cached_property
+    def subject(self) -> Run:
+        return self.strict if self.subject_plan is self.strict_plan else self.edited(self.subject_plan, 0)
 
     @cached_property
     def labels(self) -> Labels:
         return Labels(self.fault.graph.variables)
 
     def whole(self, plan: Plan) -> Plan:
-        return replace(plan.bare, reach=None, steps=self.steps)
+        return replace(plan.bare, reach=None, steps=self.strict_plan.steps)
 
     def long_enough(self, plan: Plan) -> Plan:
         """The plan itself, unless its run was cut short before the edited program's."""

@@ -39,6 +39,20 @@ for step in range(60):
     loss.backward()
     opt.step()
 """
+SPREAD = """
+import torch, on_device
+from on_device import DEVICE
+torch.manual_seed(0)
+net = torch.nn.Linear(4, 1).to(DEVICE)
+opt = torch.optim.Adam(net.parameters(), lr=0.05)
+on_device.add_noise(1e-4, net.parameters())
+for step in range(40):
+    sigma = net(0.1 * torch.randn(32, 4).to(DEVICE)).exp()
+    sigma += 1e-3
+    opt.zero_grad()
+    (sigma.log() + 8 / sigma**2).mean().backward()
+    opt.step()
+"""
 
 
 def program(start=0, noise=0.0, precision=None, condition=""):
@@ -73,6 +87,12 @@ def test_a_fault_that_depends_on_learning_is_checked_on_the_real_weights(beside_
     assert repair.grade == "sound"
     assert "same weights" not in repair.evidence[-1]
     assert beside_device.verify(BY_ITS_LOSS, "y *= 1.01", "y = y * 1.1").grade == "unchecked"
+
+
+def test_a_patch_that_acts_only_on_trained_weights_does_not_pass(beside_device):
+    verdict = beside_device.verify(SPREAD, "sigma += 1e-3", "sigma = (sigma + 1e-3).clamp(max=3)")
+    assert (verdict.grade, "would be off" in verdict.reason) == ("unchecked", True)
+    assert beside_device.verify(SPREAD, "sigma += 1e-3", "sigma = 1e-3 + sigma").grade == "sound"
 
 
 def test_kernels_are_deterministic_whatever_the_script_asks_for(standin, beside_device):
