@@ -180,6 +180,21 @@ def test_two_optimizers_may_be_built_in_another_order(repository):
     assert "step 1 of `second` would have another learning rate" in repository.verdict().reason
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEALTHY + "import numpy\nnumpy.savez('average.npz', numpy.ones(2) * 0.25)\n",
+        "import torch\nw = torch.ones(1, requires_grad=True)\nprint(w - 0.25 * torch.autograd.grad(w, w)[0])\n",
+    ],
+    ids=["arrays", "rebound"],
+)
+def test_what_is_learned_outside_optimizers_and_modules_shows_in_the_output(repository, text):
+    repository.commit({"train.py": text})
+    repository.write({"train.py": text.replace("0.25", "0.5")})
+    verdict = repository.verdict()
+    assert (verdict.grade, "part of what it learns" in verdict.reason) == ("unchecked", True)
+
+
 def test_a_new_fault_is_shown_where_it_is_now(repository):
     repository.write({"model.py": "# one\n# two\n" + BROKEN})
     verdict = repository.verdict()

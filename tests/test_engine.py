@@ -139,3 +139,11 @@ def test_a_repair_that_times_out_before_the_next_update_is_unchecked(tmp_path):
         bench.close()
     assert report.outcome == "explained"
     assert [repair.grade for repair in report.findings[0].repairs] == ["unchecked"]
+
+
+def test_a_value_written_into_a_buffer_is_cut_there_so_that_no_history_grows(bench):
+    text = training("range(6)", "z, y = y, (y - queue.clone()).pow(2)\n    queue[step % 2] = z").replace(
+        "for step", "queue = torch.zeros(2, 4, 1)\nfor step"
+    )
+    (finding,) = bench.write(text).propose().findings
+    assert b"queue[step % 2] = z.detach()" in finding.repairs[0].changes[0].after

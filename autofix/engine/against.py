@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
 
 from autofix.engine.devices import device_notes
@@ -18,6 +19,8 @@ from autofix.model.program import Program
 from autofix.model.report import Verdict, worst
 from autofix.model.run import Run
 from autofix.run.runner import Runner
+
+_ARRAYS = (".npy", ".npz", ".safetensors", ".pkl", ".pickle", ".joblib", ".h5", ".hdf5", ".mat", ".msgpack", ".onnx")
 
 
 def compare_versions(
@@ -160,9 +163,25 @@ class _Against:
         if "steps" in endings:
             limit = f"nothing that the command does after update {self.options.steps:,} was compared (`--steps`)"
             return replace(verdict, grade="sound", evidence=(*verdict.evidence, limit))
-        again = lambda: reference.runner.run(self.revision, self._plan, 1)  # noqa: E731
-        aside = outputs.difference(first, run, first, again, contents=verdict.grade == "exact")
+        return self._by_outputs(verdict, reference, run)
+
+    def _by_outputs(self, verdict: Verdict, reference: _Training, run: Run) -> Verdict:
+        """What no optimizer or module holds, such as an average in a dictionary, shows only in them."""
+        first, again = reference.run, partial(reference.runner.run, self.revision, self._plan, 1)
+        contents = verdict.grade == "exact" or not first.counts
+        aside = outputs.difference(first, run, first, again, contents)
+        if aside and first.counts:
+            ours, theirs = _only_arrays(first), _only_arrays(run)
+            doubt = outputs.difference(ours, theirs, ours, lambda: _only_arrays(again()), contents)
+        else:
+            doubt = aside
+        if doubt:
+            return replace(verdict, grade="unchecked", reason=f"{doubt}, which may be part of what it learns")
         return replace(verdict, notes=(f"Apart from what is learned, {aside}.",) * bool(aside))
+
+
+def _only_arrays(run: Run) -> Run:
+    return replace(run, stdout="", outputs={path: each for path, each in run.outputs.items() if path.endswith(_ARRAYS)})
 
 
 def _processes(run: Run) -> dict[tuple[int, int], Run]:

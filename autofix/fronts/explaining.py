@@ -48,7 +48,7 @@ def explained(typed: str, cwd: Path) -> str | Explanation:
         raise InputError(f"There is no file {name}.")
     found = match(logs.cleaned(name))
     is_short = len(name) <= _LONGEST_NAME and ":" not in name and len(name.split()) <= 3
-    if is_short and not (found and (found.is_certain or "NoneType" in name)):
+    if is_short and not (found and (found.is_certain or "NoneType" in name or " " in name)):
         page_path(name)  # raises, with the near matches
     return explained_error(name, cwd, "that text")
 

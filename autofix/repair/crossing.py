@@ -24,7 +24,7 @@ from autofix.repair.context import Context
 from autofix.repair.holders import shapes
 from autofix.repair.old_value import OldValue
 from autofix.repair.operations import recompute_elsewhere as elsewhere
-from autofix.repair.operations.cut import Stage, cut
+from autofix.repair.operations.cut import Stage, cut, cut_written
 from autofix.repair.operations.cut_between import cut_between, of_any_type
 from autofix.repair.operations.recompute import into_loop
 from autofix.repair.operations.restart import restart, restart_by_name
@@ -106,6 +106,7 @@ class Crossing(OldValue):
         varying = of_any_type(context, frontier, self.carriers)
         computing = [event for store in self.stores for event in store.keeper.with_callees() if event.made]
         is_in_forward = any(event.time <= frontier.boundary for event in computing)
+        yield from cut_written(context, [store.keeper for store in self.stores], assumes)
         # A statement that only puts the value away, or that comes after the update, is the place to detach it.
         if self.stores and not is_in_forward and not (varying and any(shapes(self.carriers).values())):
             yield from islice(cutting(anywhere if computing else ("stored",), assumes), 1)

@@ -63,6 +63,7 @@ def test_errors_that_no_page_shows(project):
     for other in ("x @ torch.ones(4)", "raise KeyError('finance')", "raise ValueError('names cannot be empty')"):
         with pytest.raises(InputError, match="no error of autograd's"):
             kinds(other)
+    assert "nan-gradient" in explained("loss is nan", project).kinds
     assert all(match(words).kinds for words, _ in (*SYMPTOMS, *MISUSES))
 
 

@@ -13,7 +13,7 @@ from autofix.flow.cuts import Prediction
 from autofix.flow.frontier import Frontier
 from autofix.flow.routes import Route
 from autofix.model.edit import Candidate
-from autofix.model.flow import Shape, Use
+from autofix.model.flow import Event, Shape, Use
 from autofix.model.graph import Edge, fork_depth
 from autofix.model.plan import Plan
 from autofix.model.wording import listed
@@ -73,6 +73,21 @@ def sites_along(context: Context, found: Sequence[Route], is_needed: Callable[[U
 
 def cut_at(context: Context, ways: list[list[Site]], stages: Sequence[Stage], assumes: str) -> Iterator[Candidate]:
     return (_detaching(context, choice, assumes) for choice in _choices(ways, stages))
+
+
+def cut_written(context: Context, keepers: Sequence[Event], assumes: str) -> Iterator[Candidate]:
+    """At the values that are written into parts of a tensor. A cut where it is read would let its history grow."""
+    sites = []
+    for keeper in keepers:
+        place = context.place_of(keeper)
+        if not (keeper.writes and forms.is_assignment(place.node) and not keeper.binds):
+            return
+        values = [use for use in keeper.uses if context.place_of(use).node is place.value.node and use.value.nodes]
+        if not values:
+            return
+        sites.append(Site(place.value, (), stage="stored"))
+    if sites:
+        yield _detaching(context, list(dict.fromkeys(sites)), assumes)
 
 
 def _detaching(context: Context, sites: list[Site], assumes: str) -> Candidate:
