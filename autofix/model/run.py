@@ -9,11 +9,14 @@ from typing import Literal
 
 from autofix.model.flow import Flow
 from autofix.model.graph import Frame, Graph, Stack
+from autofix.model.launchers import ranks_error
 from autofix.model.tally import Birth, Name, Slope, Tally, Weight
 from autofix.model.training import Backward, Sketch, Update
 
 _ERROR_LINES = 30
-_OWN_FRAME = re.compile(r'^  File ".*[/\\]autofix[/\\]guest[/\\](?!notebook).*\n(?:    .*\n)*', re.MULTILINE)
+_OWN_FRAME = re.compile(
+    r'^(\[rank\d+\]: |)  File ".*[/\\]autofix[/\\]guest[/\\](?!notebook).*\n(?:\1    .*\n)*', re.MULTILINE
+)
 OUT_OF_MEMORY = re.compile(r"out of memory|\bMemoryError|_ALLOC_FAILED|DefaultCPUAllocator: (?:can't|not enough)")
 
 Symptom = Literal[
@@ -250,7 +253,7 @@ class Run:
     @property
     def error_tail(self) -> str:
         """The end of what it printed, without the frames of autofix's own code."""
-        text = _OWN_FRAME.sub("", self.stderr).strip() or self.stdout.strip()
+        text = _OWN_FRAME.sub("", ranks_error(self.stderr)).strip() or self.stdout.strip()
         return "\n".join(text.splitlines()[-_ERROR_LINES:])
 
     def updates_since(self, counts: Mapping[int, int]) -> int:

@@ -24,7 +24,6 @@ for moved in (
     data.pin_memory().to("cuda:0"),
     data.to(0),
     data.to(device=device, dtype=torch.float64),
-    data.to("mps"),
     data.type(torch.cuda.FloatTensor),
     data.type("torch.cuda.FloatTensor"),
     (data + 0)[:2].to(device),
@@ -33,6 +32,23 @@ for moved in (
     assert moved.is_cuda and moved.cuda() is moved and not data.any()
     moved.cpu().zero_()
     assert moved.all() and not moved.cpu().is_cuda
+assert data.to("mps").is_mps and data.to("mps").device.type == "mps" and not data.cuda().is_mps
+for there in (moved, moved * 2, nn.Linear(3, 2).cuda().weight, nn.Linear(3, 2).cuda().half().weight):
+    assert there.device == torch.device("cuda:0") and there.get_device() == 0 and not there.is_cpu
+    assert there.type().startswith("torch.cuda.") and torch.ones(3).type(there.type()).dtype == there.dtype
+    assert torch.ones(3, device=there.device).device == torch.ones(3).to(there.device).device == there.device
+for here in (
+    data,
+    moved.cpu(),
+    moved.to(torch.device("cpu")),
+    moved.to(data.device),
+    torch.ones(3, device="cpu"),
+    nn.Linear(3, 2).cuda().to("cpu").weight,
+):
+    assert (here.device.type, here.get_device(), here.is_cpu, here.type()) == ("cpu", -1, True, "torch.FloatTensor")
+assert not torch.ones(3, requires_grad=True).to(moved.device).is_leaf
+assert torch.ones(3, requires_grad=True).to((data + 1).device).is_leaf
+assert torch.ones(3, requires_grad=True).type((data + 1).type()).is_leaf
 assert not nn.Parameter(torch.ones(3)).cuda().is_leaf
 assert not torch.ones(3, requires_grad=True).to(device).is_leaf
 for leaf in (
@@ -63,7 +79,7 @@ for made in (
 ):
     assert made.shape == (2,) and made.is_cuda
 with torch.device("meta"):
-    assert torch.ones(2).is_meta
+    assert torch.ones(2).is_meta and torch.ones(2).device.type == "meta" and not torch.ones(2).is_cuda
 assert nn.LazyLinear(2).cuda()(data.cuda()).shape == (4, 2)
 
 
@@ -72,7 +88,7 @@ def scripted(x: torch.Tensor, where: torch.device) -> torch.Tensor:
     return x + torch.ones(3, device=x.device).to(where).to(torch.device("cpu"))
 
 
-assert scripted(data, data.device).all()
+assert scripted(data, data.device).all() and scripted(moved, where=moved.device).all()
 assert torch.compile(lambda x: x.cuda() + torch.ones(3, device="cuda"))(data).all()
 
 # A checkpoint that a GPU has saved.
@@ -85,6 +101,8 @@ assert b"cuda:1" in relabelled.getvalue()
 for where in (None, "cuda:0", device, {"cuda:1": "cuda:0"}, lambda storage, _: storage.cuda(0)):
     assert torch.load(io.BytesIO(relabelled.getvalue()), map_location=where)["weight"].sum() == 3
 
+torch.cuda.set_device(1)
+assert data.cuda().device.index == torch.cuda.current_device() == 1
 torch.cuda.set_device(0)
 torch.cuda.manual_seed_all(3)
 state, first = torch.cuda.get_rng_state(), torch.rand(1, device=device)
@@ -111,6 +129,17 @@ models = (
     nn.DataParallel(copy.deepcopy(body), device_ids=[0, 1]).cuda(),
     nn.parallel.DistributedDataParallel(nn.SyncBatchNorm.convert_sync_batchnorm(body).cuda(), [0], 0),
 )
+for model, ids in zip((*models, copy.deepcopy(models[0])), ([0, 1], [0], [0, 1]), strict=True):
+    assert (model.device_ids, model.output_device) == (ids, 0)
+assert models[0].src_device_obj == models[1].device == next(body.parameters()).device
+
+
+class Balanced(nn.DataParallel):
+    def forward(self, x):
+        return self.scatter((x,), {}, self.device_ids) if self.device_ids else self.module(x)
+
+
+assert Balanced(nn.Identity())(moved) is moved and Balanced(nn.Identity()).device_ids == [0]
 loader = DataLoader(TensorDataset(torch.randn(16, 3), torch.randn(16, 1)), batch_size=4, pin_memory=True)
 for model, scaler, autocast, options in zip(
     models,

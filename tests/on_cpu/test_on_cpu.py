@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from autofix.model.job import Options
+from autofix.model.launchers import ranks_error
 from autofix.model.plan import Plan
 from autofix.model.program import Files, Program
 from autofix.model.report import FileChange
@@ -48,6 +49,7 @@ for step in range(8):
     scaler.step(optimizer)
     scaler.update()
 """
+GUARDED = SCALED.replace("256.0", '256.0, enabled=next(net.parameters()).device.type == "cuda"')
 MOVED = """\
 import torch
 
@@ -79,9 +81,10 @@ def test_every_spelling_runs(on_cpu):
     [
         (CARRIED, "carried-state", 10, "hidden.detach()"),
         (SCALED, "scaled-gradient", 12, "scaler.unscale_(optimizer)"),
+        (GUARDED, "scaled-gradient", 12, "scaler.unscale_(optimizer)"),
         (MOVED, "non-leaf", 4, "w = torch.randn(3).cuda().requires_grad_()"),
     ],
-    ids=["taps", "scaler", "move"],
+    ids=["taps", "scaler", "guarded", "move"],
 )
 def test_a_fault_is_repaired_in_the_source_as_it_is(on_cpu, source, kind, line, added):
     session = on_cpu.write(source)
@@ -100,6 +103,26 @@ def test_a_script_for_the_cpu_keeps_its_aliases(on_cpu):
     assert on_cpu.write(source).propose().outcome == "healthy"
 
 
+def test_a_library_sees_the_cpu_but_hands_the_gpu_on_as_its_device(on_cpu, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages" / "models.py").write_text(
+        "import torch\n"
+        "class Model(torch.nn.Linear):\n"
+        "    @property\n"
+        "    def device(self):\n"
+        "        return next(each.device for each in self.parameters())\n"
+        "    def kernels(self):\n"
+        "        return {self.device.type, self.weight.device.type}\n"
+    )
+    source = (
+        f"import sys\nsys.path.append({str(tmp_path / 'site-packages')!r})\nimport models\n"
+        "model = models.Model(1, 1).cuda()\n"
+        "assert model.device.type == 'cuda' and model.kernels() == {'cpu'}\n"
+    )
+    report = on_cpu.write(source + HEALTHY).propose()
+    assert report.outcome == "healthy", report.script_error
+
+
 def test_only_an_error_about_a_missing_gpu_suggests_the_flag(bench):
     hidden = "import os, torch\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\n"
     for line, is_suggested in {
@@ -109,6 +132,9 @@ def test_only_an_error_about_a_missing_gpu_suggests_the_flag(bench):
         "torch.cuda.set_device(0)": True,
         "torch.Generator('cuda')": True,
         "torch.ones(1).to(0)": True,
+        "torch.UntypedStorage(1).cuda(0)": True,
+        "torch.nn.DataParallel(torch.nn.ReLU()).device_ids[0]": True,
+        "torch.cuda.amp.GradScaler(no_such_option=1)": False,
         "{}['cuda']": False,
     }.items():
         report = bench.write(hidden + line).propose()
@@ -145,3 +171,26 @@ def test_it_holds_for_each_new_python_of_a_shell_script_traced_or_not(tmp_path):
     with Sandbox(replace(job, turn=1), options.access) as sandbox:
         run = Runner(sandbox, options).run(Program(Files({})), Plan())
     assert (run.ending, run.backward_count) == ("finished", 5), run.stderr
+
+
+def test_a_launcher_shows_the_error_of_its_rank_and_suggests_the_flag(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import os, torch\nos.environ['CUDA_VISIBLE_DEVICES'] = ''\ntorch.cuda.set_device(0)\n"
+    )
+    torchrun = [str(PYTHON), "-m", "torch.distributed.run", "--standalone", "train.py"]
+    command = [sys.executable, "-m", "autofix", "propose", "--format", "json", *torchrun]
+    report = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout)
+    assert "torch.cuda.set_device(0)" in report["script_error"] and "ChildFailedError" not in report["script_error"]
+    assert any("`--device cpu` runs it" in note for note in report["notes"])
+
+
+def test_the_rank_that_failed_first_is_shown_unless_a_signal_killed_it():
+    stderr = (
+        "[rank1]: Traceback (most recent call last):\n[rank1]: KeyError: 'lr'\n"
+        "[rank0]: Traceback (most recent call last):\n[rank0]: RuntimeError: the peer is gone\n"
+        "Traceback (most recent call last):\nerrors.ChildFailedError: \n"
+        "Root Cause (first observed failure):\n  rank      : 1 (local_rank: 1)\n  exitcode  : 1 (pid: 7)\n"
+    )
+    assert ranks_error(stderr) == "[rank1]: Traceback (most recent call last):\n[rank1]: KeyError: 'lr'"
+    killed = stderr.replace("1 (pid", "-11 (pid")
+    assert ranks_error(killed) == killed

@@ -5,10 +5,10 @@ Only the calls that name a device are replaced. A `TorchFunctionMode` would slow
 
 from __future__ import annotations
 
-from . import housekeeping, parallel, precision, tensors
+from . import housekeeping, parallel, precision, tensors, whereabouts
 
 
 def install() -> None:
     """Before the tracer, so that its wrappers lie on top and see the script's own calls."""
-    for part in (tensors, precision, housekeeping, parallel):
+    for part in (tensors, whereabouts, precision, housekeeping, parallel):
         part.install()

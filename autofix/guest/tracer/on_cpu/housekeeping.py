@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import os
 import time
 from types import SimpleNamespace
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import torch
 
 from ..sites import is_foreign_to_torch, is_users
+from .places import Seen, choose_gpu, local_gpus
 from .substitutes import answering, by_caller, replace_present
 
 _NAME = "CPU in place of a GPU"
@@ -20,11 +20,11 @@ _CAPABILITY = (8, 0)
 """The first with bfloat16."""
 _WITHOUT_EFFECT = """
     empty_cache init ipc_collect mark range_pop range_push reset_accumulated_memory_stats reset_max_memory_allocated
-    reset_max_memory_cached reset_peak_memory_stats set_device set_device_idx set_device_index
+    reset_max_memory_cached reset_peak_memory_stats
     set_per_process_memory_fraction set_stream set_sync_debug_mode synchronize
 """.split()  # noqa: SIM905
 _ZERO = """
-    current_allocated_memory current_device current_device_idx current_device_index driver_allocated_memory
+    current_allocated_memory driver_allocated_memory
     max_memory_allocated max_memory_cached max_memory_reserved memory_allocated memory_cached memory_reserved
     memory_usage utilization
 """.split()  # noqa: SIM905
@@ -67,11 +67,9 @@ def install() -> None:
     cuda: Any = torch.cuda
     others = tuple(getattr(torch, name) for name in ("mps", "accelerator") if hasattr(torch, name))
     replace_present((cuda, cuda.memory, cuda.random, cuda.nvtx, *others), _substitutes())
-    # A launcher's ranks each expect a GPU of their own.
-    count = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     presence = {
         "is_available": by_caller(is_foreign_to_torch, True, False),
-        "device_count": by_caller(is_foreign_to_torch, count, 0),
+        "device_count": by_caller(is_foreign_to_torch, local_gpus(), 0),
         "current_accelerator": by_caller(is_foreign_to_torch, torch.device("cuda"), None),
     }
     replace_present((cuda, getattr(torch, "accelerator", None)), presence)
@@ -101,6 +99,8 @@ def _substitutes() -> dict[str, Any]:
     return {
         **{name: answering(value) for name, value in answers.items()},
         **dict.fromkeys(("device", "device_index", "device_of", "range", "stream"), _Scope),
+        **dict.fromkeys(("set_device", "set_device_idx", "set_device_index"), choose_gpu),
+        **dict.fromkeys(("current_device", "current_device_idx", "current_device_index"), lambda: Seen.current),
         "Event": Event,
         "Stream": Stream,
         # The CPU's generator draws for both.

@@ -7,6 +7,7 @@ the two apart. The result of an operation has no known place, since operations a
 from __future__ import annotations
 
 import contextlib
+import os
 from typing import Any
 
 import torch
@@ -16,6 +17,8 @@ _GPU_TYPES = ("cuda", "mps")
 _Device = torch.device
 # On the storage, which views and parameters share.
 _MARK = "_autofix_place"
+HOST_DEVICE = _Device("cpu")
+"""What the user's code gets for the CPU. Any other such object may be a library's view of a tensor on the GPU."""
 
 
 class Seen:
@@ -23,6 +26,21 @@ class Seen:
     """Something has been put on the GPU."""
     gpu_default = False
     """The GPU has been the default device."""
+    current = 0
+    """The number that `set_device` has chosen."""
+    device = _Device("cuda", 0)
+    """The process's one GPU, as it was last named."""
+    presumed = _Device("cuda", 0)
+    """The same, as the `.device` of a tensor with no known place. A move to this object proves nothing."""
+
+
+class PresumedType(str):
+    """The `.type()` of a tensor with no known place."""
+
+
+def local_gpus() -> int:
+    """A launcher's ranks each expect a GPU of their own."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
 def is_gpu(device: Any) -> bool:
@@ -32,8 +50,31 @@ def is_gpu(device: Any) -> bool:
 
 
 def place_named(device: Any) -> str | None:
-    """A CPU device object may be the `.device` of a tensor that stands for one on the GPU."""
-    return GPU if is_gpu(device) else HOST if isinstance(device, str) and device == "cpu" else None
+    """It also keeps the GPU's name, for the tensors that are asked for their device."""
+    if not is_gpu(device):
+        return HOST if device is HOST_DEVICE or (isinstance(device, str) and device == "cpu") else None
+    if device is Seen.presumed:
+        return None
+    gpu = gpu_named(device)
+    if gpu != Seen.device:
+        Seen.device, Seen.presumed = gpu, _Device(gpu)
+    return GPU
+
+
+def gpu_named(device: Any) -> Any:
+    """With its number, as a tensor on it would give it."""
+    named = _Device("cuda", device) if isinstance(device, int) else _Device(device)
+    return _Device(named.type, Seen.current) if named.index is None else named
+
+
+def choose_gpu(device: Any) -> None:
+    if is_gpu(device) and not (isinstance(device, int) and device < 0):
+        Seen.current = gpu_named(device).index
+        place_named(device)
+
+
+def as_cpu(device: Any) -> Any:
+    return _Device("cpu") if isinstance(device, _Device) and is_gpu(device) else device
 
 
 def make_gpu_the_default() -> None:

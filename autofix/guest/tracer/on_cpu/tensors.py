@@ -13,7 +13,10 @@ from ..sites import is_users
 from .places import (
     GPU,
     HOST,
+    HOST_DEVICE,
+    PresumedType,
     Seen,
+    as_cpu,
     is_gpu,
     make_gpu_the_default,
     mark,
@@ -23,6 +26,7 @@ from .places import (
     would_copy,
 )
 from .substitutes import answering, replace_class, replace_function
+from .whereabouts import type_name
 
 _FROM_NOTHING = """
     arange bartlett_window blackman_window empty empty_permuted empty_strided eye full hamming_window hann_window
@@ -63,12 +67,14 @@ def _made(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     kwargs.pop("pin_memory", None)
     if not is_gpu(kwargs.get("device")):
         return real(*args, **kwargs)
-    return mark(real(*args, **{**kwargs, "device": "cpu"}), GPU)
+    made = real(*args, **{**kwargs, "device": "cpu"})
+    return mark(made, GPU) if place_named(kwargs["device"]) else made
 
 
 def _made_afresh(real: Any, /, *args: Any, **kwargs: Any) -> Any:
     made = _made(real, *args, **kwargs)
-    if kwargs.get("device") is not None or Seen.gpu_default:
+    device = kwargs.get("device")
+    if Seen.gpu_default if device is None else place_named(device) != HOST:
         return made
     follows_a_tensor = any(isinstance(each, torch.Tensor) for each in (*args, *kwargs.values()))
     by_user = is_users[sys._getframe(_CALLER_OF_FUNCTION).f_code.co_filename]
@@ -88,31 +94,31 @@ def _install_moves() -> None:
         if device is None or isinstance(device, torch.dtype):
             return real(source, *args, **kwargs)
         target = place_named(device)
+        # Not by name: a `__torch_function__` calls this again, and that must not count as a move.
+        if target or is_gpu(device):
+            args, kwargs = ((_CPU, *args[1:]), kwargs) if args else (args, {**kwargs, "device": _CPU})
         if target is None:
             result = real(source, *args, **kwargs)
             return mark(result, None) if place_of(source) == HOST else result
-        # Not by name: a `__torch_function__` calls this again, and that must not count as a move.
-        args, kwargs = ((_CPU, *args[1:]), kwargs) if args else (args, {**kwargs, "device": _CPU})
         return moved(source, target, partial(real, source, *args, **kwargs))
 
     def cuda(source: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
-        return source.to("cuda", **kwargs)
+        return source.to("cuda" if device is None else device, **kwargs)
 
     def typed(real: Any, source: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
         on_host = _host_type(dtype)
         call = partial(real, source, on_host, *args, **kwargs)
+        if dtype is None:
+            return type_name(source, call(), sys._getframe(_CALLER_OF_FUNCTION))
+        if isinstance(dtype, PresumedType):
+            return to(lambda *_: call(), source, Seen.presumed)
         return call() if on_host is dtype else moved(source, GPU, call)
-
-    def is_on_gpu(source: Any) -> bool:
-        """Libraries are told the truth: they would go on to a GPU's own kernels."""
-        return bool(is_users[sys._getframe(1).f_code.co_filename]) and place_of(source) != HOST
 
     replace_function(tensor, "to", to)
     replace_function(tensor, "type", typed)
     replace_function(tensor, "type_as", lambda real, source, other: source.to(other))
     replace_function(tensor, "cpu", lambda real, source, **kwargs: source.to("cpu", **kwargs))
     tensor.cuda = cuda
-    tensor.is_cuda = tensor.is_mps = property(is_on_gpu)
     tensor.pin_memory = lambda source, device=None: convert(source, copy=True)
     tensor.record_stream = answering(None)
 
@@ -133,7 +139,15 @@ def _install_devices() -> None:
     def parsed(real: Any, /, *args: Any, **kwargs: Any) -> Any:
         if type(kwargs.get("device")) is int:
             kwargs["device"] = "cuda"
-        return numbered(real, *args, **kwargs)
+        device, *rest = numbered(real, *args, **kwargs)
+        given = args[0] if args else kwargs.get("device")
+        is_host = place_named(given) == HOST
+        return (HOST_DEVICE if is_host else given if given is Seen.presumed else device, *rest)
+
+    def made(real: Any, /, *args: Any, **kwargs: Any) -> Any:
+        device = numbered(real, *args, **kwargs)
+        by_user = is_users[sys._getframe(_CALLER_OF_FUNCTION).f_code.co_filename]
+        return HOST_DEVICE if by_user and device == HOST_DEVICE else device
 
     def default_type(real: Any, t: Any) -> None:
         if _host_type(t) is not t:
@@ -141,11 +155,16 @@ def _install_devices() -> None:
         real(_host_type(t))
 
     def default_device(init: Any, context: Any, device: Any) -> None:
-        if is_gpu(device):
+        if place_named(device) == GPU:
             make_gpu_the_default()
         init(context, "cpu" if is_gpu(device) else device)
 
-    replace_class(torch, "device", torch.device, numbered)
+    def scripted(call: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return call(*map(as_cpu, args), **{name: as_cpu(value) for name, value in kwargs.items()})
+
+    for compiled in (torch._C.ScriptFunction, torch._C.ScriptMethod):
+        wrap(compiled, "__call__", scripted)
+    replace_class(torch, "device", torch.device, made)
     replace_class(torch, "Generator", torch.Generator, lambda real, device="cpu": real())
     wrap(torch._C._nn, "_parse_to", parsed)
     wrap(torch, "set_default_tensor_type", default_type)
