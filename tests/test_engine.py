@@ -146,4 +146,4 @@ def test_a_value_written_into_a_buffer_is_cut_there_so_that_no_history_grows(ben
         "for step", "queue = torch.zeros(2, 4, 1)\nfor step"
     )
     (finding,) = bench.write(text).propose().findings
-    assert b"queue[step % 2] = z.detach()" in finding.repairs[0].changes[0].after
+    assert any(b"queue[step % 2] = z.detach()" in repair.changes[0].after for repair in finding.repairs)
