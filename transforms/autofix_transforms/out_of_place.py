@@ -37,7 +37,7 @@ def return_result(source: Source, write: cst.CSTNode) -> Rewrite:
         return (
             rewrite
             if isinstance(rewrite, Declined)
-            else [Edit(start, rewrite[0].end, "return" + rewrite[0].text[1:]), *rewrite[1:]]
+            else [Edit(start, rewrite[0].end, "return " + rewrite[0].text[1:].lstrip()), *rewrite[1:]]
         )
     if not isinstance(write, cst.Call) or names.last_name(write.func) in _NO_TWIN or names.keyword(write, "out"):
         return Declined("this write has no out-of-place form")
@@ -86,7 +86,9 @@ def _operator(source: Source, statement: cst.AugAssign) -> Rewrite:
         return Declined("its target would be evaluated twice")
     symbol = source.code(statement.operator).strip().removesuffix("=")
     start = source.text.index(symbol, source.outer(statement.target)[1])
-    rewrite = [Edit(start, start + len(symbol) + 1, f"= {source.code(statement.target)} {symbol}")]
+    end = start + len(symbol) + 1
+    space = " " if source.text[end].isspace() else ""
+    rewrite = [Edit(start, end, f"={space}{source.code(statement.target)}{space}{symbol}")]
     if not binds_tighter(source, statement.value, symbol):
         first, last = source.outer(statement.value)
         rewrite += [Edit(first, first, "("), Edit(last, last, ")")]
