@@ -33,12 +33,28 @@ net.append(nn.Sigmoid())
 net.append(nn.Dropout(0.2, True))  # culprit
 train(1)
 """
+IN_A_CLOSURE = """
+critic = nn.Linear(2, 1)
+critic_opt = torch.optim.SGD(critic.parameters(), lr=0.1, foreach=True)
+def closure():
+    y = critic(net(torch.randn(4, 3))).sigmoid()
+    critic(torch.randn(4, 2)).sum().backward()
+    {}  # culprit
+    y.sum().backward()
+opt.step(closure)
+"""
 
 
 @pytest.mark.parametrize(
     ("text", "kind"),
-    [("train(150)" + OVERWRITES, "inplace-operator"), (CARRIES, "carried-state"), (FLAG, "inplace-flag")],
-    ids=["overwritten", "carried", "flag"],
+    [
+        ("train(150)" + OVERWRITES, "inplace-operator"),
+        (CARRIES, "carried-state"),
+        (FLAG, "inplace-flag"),
+        (IN_A_CLOSURE.format("y -= 0.5"), "inplace-operator"),
+        (IN_A_CLOSURE.format("critic_opt.step()"), "early-step"),
+    ],
+    ids=["overwritten", "carried", "flag", "overwritten-in-a-closure", "stepped-in-a-closure"],
 )
 def test_the_culprit_follows_the_untouched_traceback(text, kind, tmp_path):
     plain = run_watched(tmp_path, HEAD + text, watch=False)

@@ -86,17 +86,23 @@ class Steps:
         return True
 
     @guarded
-    def _pause_writes(self, is_paused: bool) -> None:
-        self._watcher.writes.is_paused = is_paused
-        if is_paused and self.current:
-            self._ledger.before_step(*self.current)
+    def _suspend(self) -> tuple[Trainer, Site] | None:
+        current, self.current = self.current, None
+        self._watcher.writes.is_paused = False
+        return current
+
+    @guarded
+    def _go_on(self, current: tuple[Trainer, Site] | None) -> None:
+        if current:
+            self.current, self._watcher.writes.is_paused = current, True
+            self._ledger.before_step(*current)
 
     def _resuming(self, args: Any, kwargs: Any, place: int) -> Any:
-        """A closure is the job's own code."""
+        """A closure is the job's own code, and may step another optimizer."""
         closure = args[place] if len(args) > place else kwargs.get("closure")
         if not callable(closure):
             return args, kwargs
-        watched = _Closure(closure, self._pause_writes)
+        watched = _Closure(closure, self._suspend, self._go_on)
         if len(args) > place:
             return (*args[:place], watched, *args[place + 1 :]), kwargs
         return args, {**kwargs, "closure": watched}
@@ -111,21 +117,21 @@ class Steps:
 
 
 class _Closure:
-    def __init__(self, closure: Any, pause_writes: Any) -> None:
-        self.__wrapped__, self._pause_writes = closure, pause_writes
+    def __init__(self, closure: Any, suspend: Any, go_on: Any) -> None:
+        self.__wrapped__, self._suspend, self._go_on = closure, suspend, go_on
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__wrapped__, name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        self._pause_writes(False)
+        step = self._suspend()
         try:
             return self.__wrapped__(*args, **kwargs)
         except BaseException as error:
             leave_traceback(error)
             raise
         finally:
-            self._pause_writes(True)
+            self._go_on(step)
 
 
 def _subclasses(kind: Any) -> list[Any]:

@@ -38,6 +38,9 @@ class Updates:
         self.last_time = -1
         self.backwards = 0
         self.stepping: Trainer | None = None
+        """The optimizer whose step is under way, be it in its closure."""
+        self.moving: Trainer | None = None
+        """The optimizer whose own code is running. A closure is the script's code."""
         self.closure_began: int | None = None
         """In a step's second or later call of its closure: the backward calls made before."""
         self.strictly_still = StrictlyStill(leaves) if plan.strictly_still else None
@@ -85,7 +88,7 @@ class Updates:
             setattr(kind.step, _WRAPPED, True)
 
     def _step(self, step: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
-        if self.stepping is not None or devices.is_capturing():
+        if self.moving is not None or devices.is_capturing():
             return step(optimizer, *args, **kwargs)
         trainer, site = self.trainer_of(optimizer), here()
         closure = args[0] if args else kwargs.get("closure")
@@ -94,11 +97,12 @@ class Updates:
         fields = None if callable(closure) else self._describe(trainer, site, rates)
         settings = {"settings": _settings(optimizer, self._plan.whole)} if self._is_measured(trainer) else {}
         if callable(closure):
-            watched = self._noticing_inner_steps(closure, trainer)
-            args, kwargs = ((watched, *args[1:]), kwargs) if args else (args, {**kwargs, "closure": watched})
+            closure = self._noticing_inner_steps(closure, trainer)
+            args, kwargs = ((closure, *args[1:]), kwargs) if args else (args, {**kwargs, "closure": closure})
         else:
             self._recorder.before_step(trainer, site)
-        self.stepping = trainer
+        outer = self.stepping, self.closure_began
+        self.stepping = self.moving = trainer
         for tensor in (leaf.tensor() for leaf in trainer.leaves) if self._plan.exposed else ():
             if tensor is not None and tensor.grad is not None:
                 count_write(tensor)
@@ -111,7 +115,8 @@ class Updates:
             else:
                 result = step(optimizer, *args, **kwargs)
         finally:
-            self.stepping = self.closure_began = None
+            self.moving = None
+            self.stepping, self.closure_began = outer
         if callable(closure):
             self._recorder.before_step(trainer, site)
         for leaf in trainer.leaves:
@@ -182,7 +187,11 @@ class Updates:
                 self.last_time = Clock.now - 1
                 for leaf in trainer.leaves:
                     leaf.updated = self.last_time
-            return closure(*args, **kwargs)
+            moving, self.moving = self.moving, None
+            try:
+                return closure(*args, **kwargs)
+            finally:
+                self.moving = moving
 
         return watched
 

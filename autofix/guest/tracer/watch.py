@@ -87,8 +87,8 @@ class Watch:
         is_between = event in ("line", "opcode")
         if is_between and is_users[frame.f_code.co_filename]:
             steps[-1] = (frame.f_code, self._offsets.get(id(frame), frame.f_lasti))
-        stepping = self._recorder.updates.stepping
-        facts = {"writer": site_of(steps), "time": Clock.now, "optimizer": stepping.number if stepping else None}
+        moving = self._recorder.updates.moving
+        facts = {"writer": site_of(steps), "time": Clock.now, "optimizer": moving.number if moving else None}
         for inner in callers(running):
             if is_users[inner.f_code.co_filename]:
                 break

@@ -105,6 +105,8 @@ def _transplanted(piece: Slice, route: Route, home: Event, here: Event, assumes:
             (reader, edits.replace(reader.source, reader.node, value if edits.is_atom(result.node) else f"({value})"))
         )
     elif not is_stored and value != reader.text:
+        if not (names.dotted(reader.node) or forms.is_item(reader.node)):
+            raise NoEvidence("it arrives as the result of a call, which cannot be assigned to")
         code += statements.written(f"{reader.text} = {value}")
     if moved.lists and forms.is_for(loop := reader.loops[0]):
         changes.append((reader, loop_over(reader.source, loop, reader.text, moved.lists)))

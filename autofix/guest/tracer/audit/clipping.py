@@ -52,7 +52,7 @@ class Clipping:
             self._gradients = Clock.now, {storage_of(getattr(leaf.tensor(), "grad", None)): leaf for leaf in leaves}
         leaf = self._gradients[1].get(storage_of(tensor) or -1)
         # A loop over the parameters counts once.
-        if leaf is not None and updates.stepping is None and self._latest != (here(), updates.backwards):
+        if leaf is not None and updates.moving is None and self._latest != (here(), updates.backwards):
             self._note(here(), 0.0, set(leaf.trainers), 1)
 
     def _clip(self, real: Any, parameters: Any, *args: Any, **kwargs: Any) -> Any:
