@@ -147,3 +147,22 @@ def test_a_value_written_into_a_buffer_is_cut_there_so_that_no_history_grows(ben
     )
     (finding,) = bench.write(text).propose().findings
     assert any(b"queue[step % 2] = z.detach()" in repair.changes[0].after for repair in finding.repairs)
+
+
+def test_a_loss_that_a_call_returns_is_not_assigned_to_that_call(bench):
+    text = """
+def train():
+    loss = net(batches.pop()).mean()
+    loss.backward(retain_graph=True)
+    opt.step()
+    loss.backward()
+    return loss
+
+batches = list(torch.ones(3, 4, 3))
+for step in range(3):
+    train()
+"""
+    (finding,) = bench.write(HEAD + text).propose().findings
+    assert finding.kind == "early-step"
+    assert "IndexError" in str(finding.refused)
+    assert "SyntaxError" not in str(finding.refused)

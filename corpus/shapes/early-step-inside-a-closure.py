@@ -12,13 +12,13 @@ critic_opt = torch.optim.SGD(critic.parameters(), lr=0.1)
 def closure():
     opt.zero_grad()
     fake = net(x)
-    loss = (critic(fake) - 1).square().mean()  #-
+    loss = (critic(fake) - 1).square().mean()
     critic_opt.zero_grad()
     critic_loss = critic(fake.detach()).square().mean() + (critic(y) - 1).square().mean()
     critic_loss.backward()
+    loss.backward(inputs=list(net.parameters()))  #+
     critic_opt.step()
-    loss = (critic(fake) - 1).square().mean()  #+
-    loss.backward()
+    loss.backward()  #-
     return loss
 
 
