@@ -53,5 +53,5 @@ def traced(words: Sequence[str], plan: Plan) -> tuple[float, Run]:
 
 def steps_for(model: str, seconds: float) -> int:
     """How many steps of this model take that long."""
-    few, many = (python(command(model, "in-place", steps), status=1)[0] for steps in (2, 402))
-    return max(2, round(400 * seconds / (many - few)))
+    few, many = (python(command(model, "in-place", steps), status=1)[0] for steps in (2, 1002))
+    return max(2, round(1000 * seconds / (many - few)))
