@@ -160,12 +160,12 @@ class Search:
         return Attempt(titled, program, self.case.trial(program, run), attempt.judgement)
 
     def _repeats(self, attempt: Attempt, run: Run) -> bool:
+        again = partial(attempt.trial.edited, self.case.strict_plan, 1)
         try:
-            return not agreement(attempt.run, run, 0, lambda: attempt.trial.edited(self.case.strict_plan, 1))[
-                0
-            ].difference
+            found, _ = agreement(attempt.run, run, 0, again)
         except Unchecked:
             return False
+        return not found.difference
 
 
 def _joined(stack: tuple[Candidate, ...]) -> Candidate:

@@ -10,6 +10,7 @@ from autofix.judge.trial import Unchecked
 from autofix.model.run import Run
 from autofix.model.training import MANUAL
 
+UNREPEATABLE = "two runs of the script give different numbers, so there is nothing to hold it against"
 WIDEST_NOISE = 1e-2
 WIDEST_STEADY_NOISE = 3e-2
 """Wider, since a difference that lasts can then be told from it."""
@@ -58,5 +59,5 @@ def agreement(
         return found, known
     noise = spread(repeated or reference, again(), found.difference.update.backwards)
     if noise > (WIDEST_STEADY_NOISE if reference.is_steady else WIDEST_NOISE):
-        raise Unchecked("two runs of the script give different numbers, so there is nothing to hold it against")
+        raise Unchecked(UNREPEATABLE)
     return (compare(reference, subject, fault, noise=noise), noise) if noise > known else (found, known)

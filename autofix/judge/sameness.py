@@ -10,7 +10,7 @@ from autofix.judge import partings
 from autofix.judge.alignment import aligned, twins
 from autofix.judge.equality import extent
 from autofix.judge.labels import Labels
-from autofix.judge.noise import WIDEST_STEADY_NOISE, agreement, have_same_weights, shows_as_much, spread
+from autofix.judge.noise import UNREPEATABLE, WIDEST_STEADY_NOISE, agreement, have_same_weights, shows_as_much, spread
 from autofix.judge.numbers import TOLERANCE, Comparison, Difference, compare, compare_calls, gap, paired, tolerance
 from autofix.judge.trial import Unchecked, counted
 from autofix.model.report import Grade
@@ -19,7 +19,6 @@ from autofix.model.training import MANUAL
 
 _SAME = 1e-12
 """The sketches themselves are rounded, in float64."""
-_UNREPEATABLE = "two runs of the script give different numbers, so there is nothing to hold it against"
 
 Twins = tuple[tuple[str, str], ...]
 
@@ -83,7 +82,7 @@ class _Judge:
         reference, run = self._reference, self._run
         count, differing = compare_calls(reference, run, 0)
         if differing is not None and compare_calls(reference, self._again, 0)[1] is not None:
-            raise Unchecked(_UNREPEATABLE)
+            raise Unchecked(UNREPEATABLE)
         if differing is not None:
             return Sameness("refused", reason=f"backward call {differing + 1} would get another loss or gradient")
         if not count or reference.counts or run.counts:
@@ -104,7 +103,7 @@ class _Judge:
             return breach
         if options := partings.other_options(reference, run):
             if partings.other_options(reference, self._again):
-                raise Unchecked(_UNREPEATABLE)
+                raise Unchecked(UNREPEATABLE)
             return self._refusal(Comparison((), options), run)
         if _have_same_updates(reference, run) and (breach := self._other_result(TOLERANCE)):
             return breach
@@ -115,7 +114,7 @@ class _Judge:
         reference, run = self._reference, self._run
         noise, apart = spread(reference, self._again), spread(reference, run)
         if noise > WIDEST_STEADY_NOISE:
-            raise Unchecked(_UNREPEATABLE)
+            raise Unchecked(UNREPEATABLE)
         if found.difference and found.difference.size > max(partings.LARGEST_FLIP, tolerance(reference, noise)):
             return self._refusal(found, run)
         if found.difference or found.drifted or apart > tolerance(reference, noise):
@@ -181,7 +180,7 @@ class _Judge:
     def _breach(self, look: Callable[[Run], str | None]) -> Sameness | None:
         """It counts only if the script agrees with itself in that."""
         if (reason := look(self._run)) and look(self._again):
-            raise Unchecked(_UNREPEATABLE)
+            raise Unchecked(UNREPEATABLE)
         return Sameness("refused", reason=reason) if reason else None
 
     def _refusal(self, found: Comparison, run: Run) -> Sameness:

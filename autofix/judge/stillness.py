@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 
 from autofix.judge import equality, invariants, outputs
+from autofix.judge.noise import UNREPEATABLE
 from autofix.judge.numbers import TOLERANCE, compare, compare_calls, gap, paired
 from autofix.judge.trial import Departs, Trial, Unchecked, Void, counted, require
 from autofix.model.plan import Plan
@@ -79,7 +80,7 @@ def _moves(run: Run) -> bool:
 def _raise_for_difference(trial: Trial, plan: Plan, reference: Run, edited: Run) -> None:
     fault = trial.fault.backward
     if _differs(reference, trial.original(plan, 1), fault):
-        raise Unchecked("two runs of the script give different numbers, so there is nothing to hold it against")
+        raise Unchecked(UNREPEATABLE)
     if _moves(reference):
         raise Unchecked("the script's weights could not be held still, so there is nothing to hold it against")
     equality.raise_for(trial, compare(reference, edited, fault, states=False), "even with the weights held still, ")

@@ -83,9 +83,7 @@ class Ledger:
             weakref.finalize(optimizer, self._dismiss, trainer).atexit = False
         groups = optimizer.param_groups
         if sum(map(len, map(_PARAMETERS, groups))) != len(trainer.leaves):
-            trainer.leaves = [self.leaves.of(tensor) for group in groups for tensor in group["params"]]
-            for place, leaf in enumerate(trainer.leaves):
-                leaf.trainers[trainer] = place
+            trainer.hold([self.leaves.of(tensor) for group in groups for tensor in group["params"]])
         return trainer
 
     def knows(self, candidate: Any) -> bool:

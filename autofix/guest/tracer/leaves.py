@@ -111,6 +111,11 @@ class Trainer:
         """Steps in a row that used a gradient which an earlier step had used."""
         self.all_reuses = 0
 
+    def hold(self, leaves: list[Leaf]) -> None:
+        self.leaves = leaves
+        for place, leaf in enumerate(leaves):
+            leaf.trainers[self] = place
+
     @property
     def fresh(self) -> list[Delivery]:
         """The gradients that no step has used yet."""

@@ -66,9 +66,7 @@ class Updates:
             places = {id(leaf.tensor()): place for place, leaf in enumerate(trainer.leaves)}
             birth_of = self._recorder.modules.birth_of
             tensors.sort(key=lambda tensor: (places.get(id(tensor), len(places)), birth_of(tensor)[0]))
-            trainer.leaves = list(map(self._leaves.of, tensors))
-            for place, leaf in enumerate(trainer.leaves):
-                leaf.trainers[trainer] = place
+            trainer.hold(list(map(self._leaves.of, tensors)))
         return trainer
 
     def knows(self, candidate: Any) -> bool:
