@@ -11,11 +11,13 @@
 #include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <c10/core/impl/alloc_cpu.h>
+#include <torch/csrc/autograd/anomaly_mode.h>
 #include <torch/csrc/autograd/graph_task.h>
 #include <torch/library.h>
 
 #include <atomic>
 #include <random>
+#include <thread>
 
 using namespace at;
 
@@ -287,6 +289,20 @@ void standin_start() {
   // These have kernels for every device, which would hide the fallback.
   for (auto name : {"convolution", "convolution_backward", "native_group_norm", "native_layer_norm", "resize_"})
     aten.impl(name, on_host());
+}
+
+// The engine's device thread frees a backward call, and the Python objects in it, after that call has returned. If Python
+// is shutting down by then, the process aborts. So the thread is given one more call, which has no Python object.
+void standin_drain() {
+  standin_limit = 0;
+  torch::autograd::AnomalyMode::set_enabled(false);
+  std::thread([] {
+    try {
+      auto leaf = make_empty({}, kFloat, {}, {}, {}, {}).set_requires_grad(true);
+      leaf.backward(leaf.detach());
+    } catch (const std::exception&) {  // a forked child has no such thread
+    }
+  }).join();
 }
 
 void standin_seed(unsigned long seed) {

@@ -1,5 +1,6 @@
 """Importing this adds the device "standin", and makes this module `torch.standin`. standin.cpp says what it is."""
 
+import atexit
 import contextlib
 import ctypes
 import sys
@@ -112,6 +113,7 @@ def _autocast(operation):
 
 torch.utils.rename_privateuse1_backend("standin")
 _library.standin_start()
+atexit.register(_library.standin_drain)
 torch._register_device_module("standin", sys.modules[__name__])
 manual_seed_all(torch.initial_seed())
 
