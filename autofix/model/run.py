@@ -117,6 +117,8 @@ class Fault:
     since: int = 0
     """For a NaN: a backward call that comes before its birth."""
     weights: tuple[Weight, ...] = ()
+    blurred_since: int | None = None
+    """The run skimmed, so its evidence lacks places from this number of updates on."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from autofix.model.program import Program
 from autofix.model.run import Run
 from autofix.run import facts, snapshots
 from autofix.run.pulse import Progress, read_pulse
+from autofix.run.retracing import retracing_plan, sharpened
 from autofix.run.sandbox import Exit, Process, Sandbox, blame
 from autofix.run.snapshots import Snapshot, Snapshots
 
@@ -128,9 +129,30 @@ class Runner:
         if doubt:
             run, is_whole, _ = self._collect(self._launch(program, plan), program, give_up)
         if is_whole:
-            self._done[key] = run
             self._first = self._first or run
+            if retracing := retracing_plan(run):
+                self._first = run = self._retraced(program, run, retracing)
+            self._done[key] = run
         return run
+
+    def _retraced(self, program: Program, skimmed: Run, plan: Plan) -> Run:
+        """From a snapshot, which that also proves; else from step 0, at full speed and then without skipping a node."""
+        self.progress.announce("Following the steps before the fault")
+        if snapshot := self.snapshots.latest_for(program, plan):
+            close, _, doubt = self._collect(self._launch(program, plan, snapshot, proves=True), program, None)
+            run = None if doubt else sharpened(skimmed, close)
+            self.snapshots.correct(run or skimmed)
+            self.snapshots.judge(snapshot, close, doubt)
+            if run and snapshot in self.snapshots.proven:
+                return run
+        if run := sharpened(skimmed, self._collect(self._launch(program, plan), program, None)[0]):
+            self.snapshots.correct(run)
+            return run
+        self.snapshots.drop("a second run does not meet the same fault")
+        whole = self._collect(self._launch(program, Plan()), program, None)[0]
+        # An error stands even if it does not come again.
+        errors = tuple(fault for fault in skimmed.faults if fault.message)
+        return replace(skimmed, faults=errors) if errors and not whole.faults else whole
 
     def _start(self, key: _Key) -> _Started:
         if key not in self._started:

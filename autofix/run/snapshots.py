@@ -25,6 +25,7 @@ LIMITS = {
     # four later runs lose between two of them.
     "spacing": 0.5,
     "room": 16 << 30,  # bytes for all of them together
+    "least_gain": 0.05,  # of the time: skimming for less is not worth a run more where the snapshots fail
 }
 LEAST_SHARE_SKIPPED = 0.5
 """Of the first run's training. Less does not pay for the run that proves the snapshot."""
@@ -94,6 +95,11 @@ class Snapshots:
             if found and not any(path.is_symlink() for path in (facts / FOLDER, *(facts / FOLDER).rglob("*"))):
                 self._kept = keep(losses.parent)
                 self._all, self._is_trimmed = found, False
+
+    def correct(self, run: Run) -> None:
+        """A closer look has shown the first run's fault."""
+        assert run.fault
+        self._fault = run.fault
 
     def drop(self, obstacle: str = "") -> None:
         if self._kept:
@@ -181,7 +187,8 @@ class Snapshots:
             return run, outcome["doubt"]
         if run.ending == "crashed":  # state that was not put back could be the cause
             return run, f"the run from the snapshot fails: {run.error_line}"
-        if outcome["skipped"] and run.backward_count < self._fault.backward:
+        is_early = run.backward_count < self._fault.backward
+        if outcome["skipped"] and is_early and not (run.faults and self._fault.blurred_since is not None):
             return run, "the run from the snapshot ends early"
         return replace(run, skipped=outcome["skipped"]), ""
 

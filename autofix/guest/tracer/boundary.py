@@ -16,6 +16,7 @@ from .leaves import Delivery, Leaf, Trainer
 from .nodes import Clock
 from .sites import Site, here
 from .sketch import sketch
+from .skimming import Unfamiliar
 from .terms import divisors, earlier_losses
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Call:
         self.forwards = 0
         self.oldest = Clock.now
         self.spans_a_step = self.creates_graph = False
+        self.is_blurred = False
+        """Some of its nodes were made while the run skimmed."""
         self.misses_input = False
         """Through an old graph it reaches an input that another of the same shape has succeeded."""
 
@@ -70,7 +73,11 @@ class Boundary:
         if not are_plain(given["tensors"]) or devices.is_capturing():
             return self._engine.run_backward(*args, **kwargs)
         if not Clock.hooked:
-            return self._coast(args, kwargs)
+            try:
+                return self._coast(given, args, kwargs)
+            except Unfamiliar:
+                assert self._recorder.skimmer
+                self._recorder.skimmer.wake()
         # In an old torch, a nested call on an accelerator comes from one of the engine's own threads.
         outer = getattr(self._thread, "call", None) or (self.current if _graph_task() != -1 else None)
         call = outer or self._begin(given)
@@ -86,7 +93,7 @@ class Boundary:
         self.current = self._thread.call = call
         try:
             with reference.applied(call, graph, given["create_graph"]) if reference else contextlib.nullcontext():
-                result = self._run(args, kwargs)
+                result = self._run(given, args, kwargs, outer is not None)
         except RuntimeError as error:
             self._recorder.faults.in_backward(error, call, graph, given.get("inputs") or (), nested=outer is not None)
             raise
@@ -98,15 +105,24 @@ class Boundary:
             self._end(call, graph, given["tensors"])
         return result
 
-    def _run(self, args: Any, kwargs: Any) -> Any:
+    def _run(self, given: dict[str, Any], args: Any, kwargs: Any, is_nested: bool) -> Any:
+        skimmer = self._recorder.skimmer
+        if skimmer and skimmer.is_learning:
+            return skimmer.run_backward(lambda: self._engine.run_backward(*args, **kwargs), given, is_nested)
         with devices.on_this_thread():
             return self._engine.run_backward(*args, **kwargs)
 
-    def _coast(self, args: Any, kwargs: Any) -> Any:
+    def _coast(self, given: dict[str, Any], args: Any, kwargs: Any) -> Any:
         nested = getattr(self._thread, "coasting", False) or _graph_task() != -1
         self._thread.coasting = True
         try:
-            result = self._run(args, kwargs)
+            result = self._run(given, args, kwargs, nested)
+        except RuntimeError as error:
+            if self._recorder.skimmer and not nested:  # the script may catch it
+                self._recorder.skimmer.wake()
+                call, graph = self._begin(given), Graph(given["tensors"])
+                self._recorder.faults.in_backward(error, call, graph, given.get("inputs") or (), nested=False)
+            raise
         finally:
             self._thread.coasting = nested
         if not nested:
@@ -141,6 +157,7 @@ class Boundary:
             for trainer in leaf.trainers:
                 call.fed.setdefault(trainer, []).append(leaf)
         call.size += len(graph.origins)
+        call.is_blurred |= bool(Clock.place) and any(origin.serial < 0 for origin in graph.origins.values())
         call.revisits.update(graph.origins[node].visitor for node in executed)
         old = [node for node in executed if graph.origins[node].time <= updates.last_time]
         if old:

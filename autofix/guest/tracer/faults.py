@@ -65,6 +65,8 @@ class Faults:
     def write_graph(self, graph: Graph, call: Call | None = None, frames: Any = None, probe: bool = False) -> None:
         recorder = self._recorder
         frames = user_frames(sys._getframe()) if frames is None else frames
+        if recorder.skimmer:
+            recorder.skimmer.notice(graph)
         fields = snapshot(graph, frames, recorder, probe)
         recorder.facts.write("graph", {"call": call and describe(call), **fields})
 
@@ -72,6 +74,8 @@ class Faults:
         recorder = self._recorder
         recorder.facts.release()
         fields = {"symptom": symptom, "site": site, "backward": recorder.updates.backwards}
+        if recorder.skimmer:
+            fields["blurred_since"] = recorder.skimmer.blurred_since()
         recorder.facts.write("fault", {**fields, "counts": list(recorder.updates.counts.items()), **details})
 
     def in_backward(self, error: RuntimeError, call: Call, graph: Graph, inputs: Any, nested: bool) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import traceback
 import warnings
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 import torch
 import torch.fx.traceback
@@ -24,6 +24,8 @@ class Clock:
     """Counts nodes. It restarts at each tick, so that runs agree on it even where one had the hook off."""
     failed: Origin | None = None
     hooked = True
+    place: Callable[[Any, Origin], None] | None = None
+    """Gives a node that the hook has not seen its time, and a negative serial."""
     checks_nan = True
     """False while a NaN is followed further than a script's own anomaly mode would let it go."""
 
@@ -68,6 +70,8 @@ def origin_of(node: Any) -> Origin:
         origin = metadata[_KEY] = Origin()
         origin.site, origin.time, origin.serial = NOWHERE, Clock.now, 0
         origin.visitor = origin.loss_of = -1
+        if Clock.place:
+            Clock.place(node, origin)
     return origin
 
 

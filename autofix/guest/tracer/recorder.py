@@ -32,6 +32,7 @@ from .resuming.jumper import Jumper
 from .resuming.saver import Saver
 from .silent import Silent
 from .sites import Site, here
+from .skimming import Skimmer
 from .taps.recording import Taps
 from .updates import Updates
 
@@ -55,8 +56,10 @@ class Recorder:
         self.boundary = Boundary(self)
         self.faults = Faults(self)
         self.reference = Reference(self) if self.plan.lenient else None
-        self._silent = None if self.plan.lenient else Silent(self)
+        self.silent = None if self.plan.lenient else Silent(self)
         self.audit = None if self.plan.lenient else Audit(self)
+        least_gain = self.plan.saving.get("least_gain")
+        self.skimmer = None if least_gain is None or self.plan.sizes else Skimmer(self, least_gain)
         self._births = None if self.plan.births is None else Births(self, self.plan.births)
         self._introduced_in = 0
         self._at_fault: tuple[float, dict[int, int]] | None = None
@@ -85,7 +88,7 @@ class Recorder:
 
     @property
     def has_seen_fault(self) -> bool:
-        return bool(self._silent and self._silent.first_seen)
+        return bool(self.silent and self.silent.first_seen)
 
     def _hooks_made(self, init: Any, hooks: Any, *args: Any, **kwargs: Any) -> None:
         """Saved-tensor hooks switch autograd's check of versions off."""
@@ -138,8 +141,8 @@ class Recorder:
         self.set_pace()
         if self.updates.strictly_still:
             self.updates.strictly_still.after_backward()
-        if self._silent:
-            self._silent.after_backward(call, graph)
+        if self.silent:
+            self.silent.after_backward(call, graph)
         if self.plan.measure and not self.plan.whole and self._at_fault is None and call.index >= self.plan.fault:
             self._at_fault = time.monotonic(), dict(self.updates.counts)
         is_stalled = self.plan.steps and self.audit and self.audit.ledger.is_stalled()
@@ -148,7 +151,8 @@ class Recorder:
 
     def set_pace(self) -> None:
         """Run at full speed through the stretch that has no part in the fault."""
-        hooked = not self.plan.coasts(self.updates.backwards, self.updates.total)
+        is_skimming = self.skimmer and self.skimmer.is_skimming
+        hooked = not (is_skimming or self.plan.coasts(self.updates.backwards, self.updates.total))
         if hooked != Clock.hooked:
             nodes.switch(hooked)
             for trainer in self.updates.trainers():
@@ -159,7 +163,7 @@ class Recorder:
                 self.audit.ledger.after_coasting()
 
     def _has_gone_far_enough(self, call: Call) -> bool:
-        plan, signalled = self.plan, self._silent and self._silent.first_seen
+        plan, signalled = self.plan, self.silent and self.silent.first_seen
         if plan.taps and plan.reach is not None:
             return call.index >= plan.fault and Clock.now > max(plan.taps)
         if plan.slopes or plan.births is not None:
@@ -182,17 +186,21 @@ class Recorder:
         return most > _UPDATES_PAST_FAULT or call.index - self.plan.fault > _CALLS_WITHOUT_UPDATES
 
     def before_step(self, trainer: Trainer, site: Site) -> None:
+        if self.skimmer:
+            self.skimmer.before_step(trainer, site)
         if self.audit and Clock.hooked:
             self.audit.before_step(trainer, site)
 
     def after_update(self, trainer: Trainer, site: Site) -> None:
         self.facts.beat(self.updates.total)
-        if self._silent and Clock.hooked:
-            self._silent.after_update(trainer, site)
+        if self.silent and Clock.hooked:
+            self.silent.after_update(trainer, site)
         if self.audit and Clock.hooked and trainer is not self.updates.manual:
             self.audit.after_step(trainer, site)
         if self.plan.steps is not None and trainer.steps >= self.plan.steps:
             self.stop("steps")
+        if self.skimmer:
+            self.skimmer.after_update()
 
     def _introduce(self) -> None:
         if self._introduced_in != os.getpid():
@@ -232,6 +240,8 @@ class Recorder:
     def finish(self, error: BaseException | None) -> None:
         if self._ended:
             return
+        if self.skimmer:
+            self.skimmer.read_weights()
         if not (isinstance(error, SystemExit) and not error.code):
             self.faults.surfaced(error)
             # Test runners leave a failed test's error here.

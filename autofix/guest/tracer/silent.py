@@ -42,7 +42,7 @@ class Silent:
         updates = self._recorder.updates
         if updates.stepping and updates.closure_began is not None:
             self._after_closure_call(updates.stepping, call, updates.backwards - updates.closure_began)
-        if "kept" not in self._reported and any(self._piles_up(graph.origins[node]) for node in terms(graph)):
+        if "kept" not in self._reported and any(self.piles_up(graph.origins[node]) for node in terms(graph)):
             self._recorder.faults.write_graph(graph, call)
             self._report("kept", call.site, backward=call.index)
 
@@ -53,7 +53,7 @@ class Silent:
             self._recorder.faults.write_graph(Graph([]))
             self._report("unzeroed", call.site, optimizer=trainer.number, suspects=[call.site], reason="closure")
 
-    def _piles_up(self, origin: Origin) -> bool:
+    def piles_up(self, origin: Origin) -> bool:
         alive, key = self._losses.setdefault(origin.site, {}), self._recorder.updates.total
         if key not in alive:
             alive[key] = weakref.ref(origin, lambda _: alive.pop(key, None))

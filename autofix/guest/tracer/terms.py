@@ -13,11 +13,15 @@ _SCALES = re.compile(r"(Mul|Div|Clone|ToCopy|View|Squeeze|Alias)Backward")
 
 
 def terms(graph: Graph) -> list[Any]:
-    """The loss, and what arithmetic made it from."""
-    found = [root for root in graph.roots[:1] if root in graph.origins]
+    return terms_of(graph.roots[0]) if graph.roots and graph.roots[0] in graph.origins else []
+
+
+def terms_of(loss: Any) -> list[Any]:
+    """Its node, and those that arithmetic made it from."""
+    found = [loss]
     for node in found:
         if len(found) < _MOST_TERMS and _COMBINES.match(name_of(node)):
-            found += [child for child in graph.children(node)[:4] if child in graph.origins]
+            found += [child for child in Graph.children(node)[:4] if child.next_functions]
     return found
 
 

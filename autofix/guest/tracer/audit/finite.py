@@ -21,14 +21,17 @@ _MOST_SIZES = 500
 
 
 def gradient_norms(trainer: Trainer) -> list[float | None]:
-    gradients: list[Any] = [getattr(leaf.tensor(), "grad", None) for leaf in trainer.leaves]
-    given = [each._values() if each.is_sparse else each for each in gradients if each is not None]
+    return _norms([getattr(leaf.tensor(), "grad", None) for leaf in trainer.leaves])
+
+
+def _norms(tensors: list[Any]) -> list[float | None]:
+    given = [each._values() if each.is_sparse else each for each in tensors if each is not None]
     try:
         with torch.no_grad():
             norms = iter(_gathered(torch._foreach_norm(given)) if given else ())
     except UNREADABLE:
-        return [None] * len(gradients)
-    return [None if gradient is None else next(norms) for gradient in gradients]
+        return [None] * len(tensors)
+    return [None if tensor is None else next(norms) for tensor in tensors]
 
 
 def _gathered(norms: Any) -> list[float]:
@@ -54,6 +57,7 @@ class Finite:
         self._step_calls: dict[Trainer, list[int]] = {}
         self._bad: dict[Site, list[int]] = {}
         self._fed_by: Site | None = None
+        self.bad_losses = 0
         self.last_good = 0
         """A backward call from which on a second run will see a NaN being born."""
 
@@ -66,6 +70,7 @@ class Finite:
             self._bad.pop(call.site, None)
             self.last_good = self.last_good if self._bad else call.index
             return
+        self.bad_losses += 1
         bad = self._bad.setdefault(call.site, [])
         bad.append(call.index)
         if len(bad) == _BAD_LOSSES:
@@ -88,6 +93,10 @@ class Finite:
             self.report(
                 "not-finite", self._fed_by or site, optimizer=trainer.number, backward=calls - 1, since=earlier[0]
             )
+
+    def are_weights_finite(self) -> bool:
+        weights = [leaf.tensor() for trainer in self._recorder.updates.trainers() for leaf in trainer.leaves]
+        return is_finite(_norms(weights)) or not any(map(is_spoilt, weights))
 
     def report(self, symptom: str, site: Site, **details: Any) -> None:
         """Nothing that the script does from here on means anything."""

@@ -75,6 +75,20 @@ class Ledger:
             self._entry(trainer)
         return book
 
+    def skimmed_backward(self, site: Site) -> int:
+        """Returns the calls from there so far."""
+        book = self._books[site]
+        book.calls, book.last = book.calls + 1, self._updates.backwards
+        return book.calls
+
+    def skimmed_step(self, trainer: Trainer) -> None:
+        for book in self._books.values():
+            if book.last_used < book.last and trainer.number in book.users:
+                book.steps, book.last_used = book.steps + 1, book.last
+
+    def count_lost(self) -> int:
+        return sum(book.lost for book in self._books.values())
+
     def after_coasting(self) -> None:
         self._last_step = self._updates.backwards
 

@@ -42,6 +42,8 @@ class Audit:
         self._clipping = Clipping(recorder, self._scaling)
         self._dead_ends = DeadEnds(recorder)
         self._summands, self._samples = Summands(recorder.leaves), Samples(recorder.leaves)
+        self._owed: set[Site] = set()
+        """The places whose turn for a thorough look came while the run skimmed."""
 
     @guarded
     def before_backward(self, call: Call) -> None:
@@ -55,11 +57,11 @@ class Audit:
         self.hiding.through(call, graph)
         if call.accumulates and call.is_scalar:
             top = linear_top(graph)
-            self._summands.through(call, graph, top)
+            self._summands.through(call, graph, [node for node in top if graph.origins[node].serial >= 0])
             self._samples.through(call, graph, top)
         if not call.accumulates and not call.creates_graph:
             self._samples.differentiated(call, graph)
-        if _is_due(book.calls + 1):
+        if self._is_looked_at(call, book.calls + 1):
             self._samples.look_for_normals(call, graph)
             self._dead_ends.through(graph)
             book.functions.update(custom_functions(graph))
@@ -68,12 +70,33 @@ class Audit:
     def after_backward(self, call: Call, loss: Any) -> None:
         book = self.ledger.enter(call)
         self.census.count(call, book.number)
-        if _is_due(book.calls):
+        if self._is_looked_at(call, book.calls):
+            self._owed.discard(call.site)
             self.census.look(call)
         if call.accumulates and not self._scaling.is_scaled(call.site):
             self.finite.after_backward(call, loss)
         if call.index + 1 >= _FIRST_WRITTEN and _is_due(call.index + 1):
             self._write()
+
+    def _is_looked_at(self, call: Call, calls: int) -> bool:
+        if _is_due(calls):
+            self._owed.add(call.site)
+        return call.site in self._owed and not call.is_blurred
+
+    def skimmed_backward(self, site: Site) -> bool:
+        """Whether a thorough look is due."""
+        self.finite.last_good = self._recorder.updates.backwards
+        if _is_due(self.ledger.skimmed_backward(site)):
+            self._owed.add(site)
+        return site in self._owed
+
+    def doubts(self) -> Any:
+        """Counts that grow toward a finding. None where every further event may matter."""
+        if Guard.failure or any(not clip["used"] for clip in self._clipping.describe()):
+            return None
+        trainers = self._recorder.updates.trainers()
+        counts = sum(each.all_reuses + each.idle_steps for each in trainers)
+        return self.ledger.count_lost(), counts, self.finite.bad_losses
 
     @guarded
     def before_step(self, trainer: Trainer, site: Site) -> None:

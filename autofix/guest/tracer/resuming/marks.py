@@ -62,6 +62,9 @@ class Listener:
     def backwards(self) -> int:
         return 0
 
+    def reaches(self) -> None:
+        """Called before a statement runs for the first time."""
+
     def skips(self, loop: Loop, frame: FrameType) -> bool:
         """Called at the head of a turn that follows a backward call, and of each turn while `skipping`."""
         return False
@@ -107,6 +110,7 @@ class Marks:
 
     def _reach(self, mark: str) -> None:
         self._done.add(mark)
+        self.listener.reaches()
         path, line = os.path.join(self._folder, REACHED), os.fsencode(mark) + b"\n"
         if self._wanted is None and not _appended(path, line):
             with contextlib.suppress(OSError):  # a list with a gap would pass an edit that was reached

@@ -33,6 +33,7 @@ _LEAST_KEPT = 2
 class Saver(Training):
     def __init__(self, recorder: Recorder, marks: Marks, facts: str) -> None:
         super().__init__(recorder, marks, facts)
+        self._skimmer = recorder.skimmer
         self._reached = os.path.join(facts, FOLDER, REACHED)
         self._folder = os.path.join(facts, FOLDER, uuid.uuid4().hex[:8])
         self._after, self._share, self._spacing = map(recorder.plan.saving.__getitem__, ("after", "share", "spacing"))
@@ -52,8 +53,14 @@ class Saver(Training):
             self._marks.cannot_see(file)
         return lines
 
+    def reaches(self) -> None:
+        if self._skimmer:
+            self._skimmer.wake()
+
     def _before_backward(self, roots: Any) -> None:
         if not self._marks.is_on:
+            if self._skimmer:
+                self._skimmer.quit()
             return
         try:
             if self._losses is None:
@@ -64,6 +71,8 @@ class Saver(Training):
             self._losses.seek(self.backwards * LOSS.size)
             if loss is None or self._losses.write(loss) != LOSS.size:
                 self._drop_all("a loss could not be noted")
+            elif self._skimmer and not math.isfinite(*LOSS.unpack(loss)):
+                self._skimmer.wake()
         except OSError as error:
             self._drop_all(str(error))
 
@@ -106,6 +115,8 @@ class Saver(Training):
             self._kept.append(self._entry(loop, self._marks.running(loop, frame)))
             self._thin_out()
             self._cost = time.monotonic() - began
+            if self._skimmer:
+                self._skimmer.allow()
         except TooDear as dear:
             self._cost, obstacle = dear.seconds, "a snapshot would take too long"
         except Exception as error:  # nothing that goes wrong here may reach the script
