@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from autofix.engine.noise import NoisyRunner, noise_of
 from autofix.flow.conflict import Conflict
+from autofix.flow.evidence import OF_OLD_GRAPHS
 from autofix.judge import Trial
 from autofix.judge.noise import spread
 from autofix.model.edit import Option
@@ -40,14 +41,15 @@ class Case:
     def _noise(self) -> Noise | None:
         runner, written = self.plain_runner, self.context.plan
         guess = head_start(self.context)
-        guessed = guess and self.program.with_(guess.sources)
-        if guessed:
-            runner.begin(guessed, self.strict_plan)
-        elif self.fault.symptom in ("freed", "stale", "overwritten"):
-            runner.begin(self.program, self.context.tapped_plan)
+        # A run that is needed anyway may show that the script repeats itself.
+        needed = (self.program.with_(guess.sources), self.strict_plan) if guess else None
+        if needed is None and self.fault.symptom in OF_OLD_GRAPHS:
+            needed = self.program, self.context.tapped_plan
+        if needed:
+            runner.begin(*needed)
         survey = runner.run(self.program, written)
-        if guessed:  # its run is needed anyway, and may show that the script repeats itself
-            run = runner.run(guessed, self.strict_plan, give_up=lambda so_far: spread(survey, so_far) > 0)
+        if needed:
+            run = runner.run(*needed, give_up=lambda so_far: spread(survey, so_far) > 0)
             if run.backward_count > self.fault.backward and not spread(survey, run):
                 return None
         return noise_of(self.program, self.run, self.fault, written, self.strict_plan, runner)

@@ -45,6 +45,8 @@ class Decision:
 
 def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
     conflict, refused = case.conflict, list[Refusal]()
+    if case.runner.has_room:
+        _look_ahead(case, searching)
     if _lacks_memory(case):
         return Decision(case.option(conflict.readings[0]), (), False, (_OUT_OF_MEMORY,))
     behaviours: list[Behaviour] = []
@@ -60,6 +62,14 @@ def decide(case: Case, searching: Callable[[Reading], Search]) -> Decision:
     if asks:
         behaviours = list(map(_at_most_sound, behaviours))
     return Decision(option, tuple(behaviours), asks, tuple(refused))
+
+
+def _look_ahead(case: Case, searching: Callable[[Reading], Search]) -> None:
+    """Start the next reference, and beside it the edit that is tried first if its reading survives."""
+    others = (each for each in case.conflict.readings if each.check == "reference" and each.plan != case.context.plan)
+    if reading := next(others, None):
+        case.runner.begin(case.program, reading.plan)
+        searching(reading).begin(case.option(reading))
 
 
 def _reference(case: Case, reading: Reading) -> Run | None:

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from autofix.flow.evidence import SAMPLED_CALLS
 from autofix.judge import still_fails, still_shows
 from autofix.judge.noise import WIDEST_NOISE, WIDEST_STEADY_NOISE, have_same_weights, shows_as_much, spread
 from autofix.model.plan import Plan
 from autofix.model.program import Program
 from autofix.model.run import Fault, Noise, Run
 from autofix.run.runner import Runner
-
-_SAMPLED_CALLS = 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def noise_of(program: Program, run: Run, fault: Fault, written: Plan, strict: Pl
     """None for a script that repeats itself to the bit, and for one whose runs have nothing in common."""
 
     def twice(plan: Plan) -> tuple[Run, Run]:
-        return runner.run(program, plan), runner.run(program, replace(plan.bare, reach=_SAMPLED_CALLS), 1)
+        return runner.run(program, plan), runner.run(program, replace(plan.bare, reach=SAMPLED_CALLS), 1)
 
     if not (live := spread(*twice(written))):
         return None
@@ -53,7 +52,7 @@ def noise_of(program: Program, run: Run, fault: Fault, written: Plan, strict: Pl
     is_usable = have_same_weights(*held) and shows_as_much(held[0], runner.run(program, written))
     if is_usable and (steady := spread(*held)) <= WIDEST_STEADY_NOISE:
         # A fault that depends on what the model has learned can be gone, and then any edit would pass.
-        unedited = runner.run(program, replace(strict, steady=True, reach=_SAMPLED_CALLS))
+        unedited = runner.run(program, replace(strict, steady=True, reach=SAMPLED_CALLS))
         is_same = not fault.message or bool(unedited.fault and unedited.fault.backward == fault.backward)
         if is_same and (still_fails(fault, unedited, lambda span: span) or still_shows(fault, run, unedited)):
             return Noise(steady, is_steady=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 
 from autofix.engine.case import Case, code_of
 from autofix.flow.evidence import NoEvidence
@@ -60,6 +61,10 @@ class Search:
                 break
         fallback = min(fallbacks, key=lambda each: not each.judgement.passes, default=None)
         return self._tidied(fallback) if fallback and fallback.judgement.passes else fallback
+
+    def begin(self, option: Option) -> None:
+        for candidate in islice(self._candidates(self.case, option), 1):
+            self.case.runner.begin(self.case.program.with_(candidate.sources), self.case.strict_plan)
 
     def _unchanged(self) -> Attempt:
         case = self.case

@@ -94,8 +94,14 @@ class Dataflow:
 
     def twin(self, node: Node) -> Node:
         """The same node in the tapped run. Looking at a view can make a node, so its number may be a little off."""
-        alike = self._alike.get((node.time, node.key), [node])
-        return min(alike, key=lambda other: abs(other.serial - node.serial))
+        if node not in self._twins:
+            alike = self._alike.get((node.time, node.key), [node])
+            self._twins[node] = min(alike, key=lambda other: abs(other.serial - node.serial))
+        return self._twins[node]
+
+    @cached_property
+    def _twins(self) -> dict[Node, Node]:
+        return {}
 
     @cached_property
     def _making(self) -> list[tuple[int, int, Event]]:

@@ -15,6 +15,9 @@ from autofix.model.run import Fault, Run, Write
 from autofix.model.tally import Birth, Loss, Slope
 from autofix.model.training import MANUAL, Backward
 
+OF_OLD_GRAPHS = ("overwritten", "freed", "stale")
+SAMPLED_CALLS = 16
+"""Backward calls past the fault over which two runs show whether the script repeats itself."""
 _REACH = 300
 """Backward calls past the fault that suffice to read it. An edit is checked further."""
 _OPENING = 64
@@ -62,7 +65,7 @@ class Evidence:
             eager=fault.symptom == "starved"
             and any(weight.reached and not weight.is_stepped for weight in fault.weights),
             exposed=self.run.is_exposed,
-            repeats=_GRAPHS_AHEAD if fault.symptom in ("overwritten", "freed", "stale") else 0,
+            repeats=_GRAPHS_AHEAD if fault.symptom in OF_OLD_GRAPHS else 0,
         )
 
     def _coast_until(self, inner: list[Node]) -> int:
@@ -88,7 +91,8 @@ class Evidence:
         around = min(2 * period + 2, _TICKS_AROUND)
         old = {time + step for time in (*made[:3], *made[-6:]) for step in (-1, 0, 1)}
         ticks = {*range(4), *old, *range(now - around, now + around + 1)} - set(range(-around, 0))
-        return replace(self.plan.bare, taps=tuple(sorted(ticks)), reach=0)
+        reach = SAMPLED_CALLS if fault.symptom in OF_OLD_GRAPHS else 0  # it then also shows the script's noise
+        return replace(self.plan.bare, taps=tuple(sorted(ticks)), reach=reach)
 
     @property
     def now(self) -> int:

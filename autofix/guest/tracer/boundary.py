@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _MAY_READ_FROZEN_WEIGHTS = re.compile(r"(Addmm|Mm|Bmm|Linear|(Mps)?Convolution|\w+Rnn(Layer)?|LstmMps)Backward")
 _graph_task = getattr(torch._C, "_current_graph_task_id", lambda: -1)
+_is_wrapped = getattr(getattr(torch._C, "_functorch", None), "is_functorch_wrapped_tensor", lambda _: False)
+_FAKES = ("FakeTensor", "FunctionalTensor")
 
 
 class Call:
@@ -265,11 +267,10 @@ def describe(call: Call) -> dict[str, Any]:
 
 def are_plain(roots: Any) -> bool:
     """False for the fake tensors of torch.compile and the wrapped ones of torch.func."""
-    is_wrapped = getattr(getattr(torch._C, "_functorch", None), "is_functorch_wrapped_tensor", lambda _: False)
-    tensors = [root for root in roots if isinstance(root, torch.Tensor)]
-    return not any(
-        type(tensor).__name__ in ("FakeTensor", "FunctionalTensor") or is_wrapped(tensor) for tensor in tensors
-    )
+    for root in roots:
+        if isinstance(root, torch.Tensor) and (type(root).__name__ in _FAKES or _is_wrapped(root)):
+            return False
+    return True
 
 
 def misses_input(graph: Graph, leaves: dict[Any, Leaf]) -> bool:

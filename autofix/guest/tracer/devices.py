@@ -3,33 +3,41 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import warnings
-from typing import Any, ContextManager
+from typing import Any, Callable, ContextManager
 
 import torch
 
 from .patching import wrap
 
 _BUILT_IN = ("cuda", "xpu", "mps", "mtia")
+_TORCH = vars(torch)
+_added_name = getattr(torch._C, "_get_privateuse1_backend_name", str)
 _NEEDS_DETACH = " Can't call numpy() on Tensor that requires grad."
 
 
 def modules() -> list[Any]:
     """Such as `torch.cuda`, also for a device that this machine lacks."""
-    added = getattr(torch._C, "_get_privateuse1_backend_name", str)()
-    return [vars(torch)[name] for name in (*_BUILT_IN, added) if name in vars(torch)]
+    return [_TORCH[name] for name in (*_BUILT_IN, _added_name()) if name in _TORCH]
 
 
 def in_use() -> list[Any]:
     """Asking opens no device."""
-    return list(filter(_is_open, modules()))
+    return [module for module, is_open in _probes(_TORCH.get(_added_name())) if is_open()]
 
 
-def _is_open(module: Any) -> bool:
-    if hasattr(module, "is_initialized"):
-        return bool(module.is_initialized())
+@functools.lru_cache(maxsize=None)
+def _probes(_added: Any) -> list[tuple[Any, Callable[[], bool]]]:
+    """Kept, since they are asked at every step."""
+    return [
+        (each, getattr(each, "is_initialized", None) or functools.partial(_holds_memory, each)) for each in modules()
+    ]
+
+
+def _holds_memory(module: Any) -> bool:
     return sys.platform == "darwin" and torch.backends.mps.is_available() and module.current_allocated_memory() > 0
 
 
@@ -43,7 +51,8 @@ def seeder(module: Any) -> Any:
 
 def is_capturing() -> bool:
     """While a CUDA graph is captured, nothing is computed and no value may be read."""
-    return any(getattr(module, "is_current_stream_capturing", bool)() for module in in_use())
+    devices = in_use()
+    return bool(devices) and any(getattr(module, "is_current_stream_capturing", bool)() for module in devices)
 
 
 def on_this_thread() -> ContextManager[Any]:

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import sys
+import time
 import uuid
 from collections import deque
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,9 +17,10 @@ if TYPE_CHECKING:
     from .sites import Site
 
 STOP_MARKER = "stop"
+_SECONDS_BETWEEN_BEATS = 0.1
 
 # Taken now, because the script or the sandbox may replace them.
-_open, _write, _exit = os.open, os.write, os._exit
+_open, _write, _exit, _now = os.open, os.write, os._exit, time.monotonic
 
 
 class Facts:
@@ -31,6 +33,7 @@ class Facts:
     def _forget(self) -> None:
         self._file: int | None = None
         self._pulse: int | None = None
+        self._next_beat = 0.0
         self._sites: set[int] = set()
         self._recent: deque[tuple[str, dict[str, Any]]] = deque(maxlen=2 * OPENING)
 
@@ -42,8 +45,11 @@ class Facts:
         while data:
             data = data[_write(self._file, data) :]
 
-    def beat(self, updates: int) -> None:
+    def beat(self, updates: int, is_hurried: bool) -> None:
         """Show the host how far the run has come. No result depends on it."""
+        if is_hurried and _now() < self._next_beat:
+            return
+        self._next_beat = _now() + _SECONDS_BETWEEN_BEATS
         with contextlib.suppress(OSError):
             if self._pulse is None:
                 self._pulse = self._create(_own_name("updates"), 0)

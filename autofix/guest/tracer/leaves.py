@@ -121,6 +121,12 @@ class Trainer:
         """The gradients that no step has used yet."""
         return [delivery for delivery in self.deliveries if not delivery.spent]
 
+    def note_step(self, time: int) -> None:
+        for leaf in self.leaves:
+            tensor = leaf.tensor()
+            if tensor is not None and tensor.grad is not None:
+                leaf.updated, leaf.is_stepped = time, True
+
     def steps_before(self, time: int) -> int:
         return self.steps - sum(step >= time for step in self.step_times)
 

@@ -110,6 +110,8 @@ class Recorder:
             self.facts.write("saved-hooks", {"site": here()})
 
     def after_construction(self, trainer: Trainer) -> None:
+        if self.skimmer:
+            self.skimmer.wake()
         if self.plan.scopes:
             scopes.write(self, trainer)
 
@@ -165,7 +167,7 @@ class Recorder:
     def _has_gone_far_enough(self, call: Call) -> bool:
         plan, signalled = self.plan, self.silent and self.silent.first_seen
         if plan.taps and plan.reach is not None:
-            return call.index >= plan.fault and Clock.now > max(plan.taps)
+            return call.index >= plan.fault + plan.reach and Clock.now > max(plan.taps)
         if plan.slopes or plan.births is not None:
             return call.index >= plan.fault
         if self._at_fault is None or not self._is_past_fault(call):
@@ -186,13 +188,11 @@ class Recorder:
         return most > _UPDATES_PAST_FAULT or call.index - self.plan.fault > _CALLS_WITHOUT_UPDATES
 
     def before_step(self, trainer: Trainer, site: Site) -> None:
-        if self.skimmer:
-            self.skimmer.before_step(trainer, site)
         if self.audit and Clock.hooked:
             self.audit.before_step(trainer, site)
 
     def after_update(self, trainer: Trainer, site: Site) -> None:
-        self.facts.beat(self.updates.total)
+        self.facts.beat(self.updates.total, is_hurried=not Clock.hooked)
         if self.silent and Clock.hooked:
             self.silent.after_update(trainer, site)
         if self.audit and Clock.hooked and trainer is not self.updates.manual:

@@ -21,8 +21,10 @@ _PIECES = 16
 
 @functools.lru_cache(maxsize=None)
 def _directions(device: Any) -> Any:
+    """The first rows come again at the end, so that any piece's weights are a slice."""
     generator = torch.Generator("cpu").manual_seed(1)
-    return torch.randn(_WIDTH, 2, generator=generator, dtype=torch.float64, device="cpu").to(device)
+    drawn = torch.randn(_WIDTH, 2, generator=generator, dtype=torch.float64, device="cpu")
+    return torch.cat([drawn, drawn[:_ROWS_AT_ONCE]]).to(device)
 
 
 def sketch(tensor: Any) -> list[float] | None:
@@ -42,13 +44,15 @@ def _sketch(tensor: Any) -> list[float]:
     if tensor.device.type == "mps":  # it has no float64, the one type that autocast leaves alone
         tensor = tensor.cpu()
     flat, directions = tensor.reshape(-1), _directions(tensor.device)
-    whole = len(flat) - len(flat) % _WIDTH
-    rest = flat[whole:].double()
-    squares, projections = rest @ rest, rest @ directions[: len(rest)]
-    at_once = _WIDTH * min(whole // _WIDTH // _PIECES + 1, _ROWS_AT_ONCE)
+    size, is_on_host = flat.numel(), tensor.device.type == "cpu"
+    whole = size - size % _WIDTH
+    rest = (flat[whole:] if whole else flat).double()
+    squares, projections = rest.dot(rest), rest @ directions[: size - whole]
+    at_once = _WIDTH * (_ROWS_AT_ONCE if is_on_host else min(whole // _WIDTH // _PIECES + 1, _ROWS_AT_ONCE))
     for start in range(0, whole, at_once):
         rows = flat[start : min(whole, start + at_once)].double().view(-1, _WIDTH)
-        weights = directions.roll(-(start // _WIDTH) - 1, 0)[: len(rows)]
-        squares += rows.view(-1) @ rows.view(-1)
-        projections += (rows @ directions * weights).sum(0)
+        first = (start // _WIDTH + 1) % _WIDTH
+        weights = directions[first : first + rows.shape[0]]
+        squares += rows.view(-1).dot(rows.view(-1))
+        projections += (rows @ directions[:_WIDTH] * weights).sum(0)
     return [squares.item() ** 0.5, *projections.tolist()]

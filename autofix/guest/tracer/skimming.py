@@ -42,6 +42,12 @@ class Unfamiliar(Exception):
     """Ends a backward call before its first node has run."""
 
 
+def _layout(nodes: list[Any]) -> tuple[int, list[int]]:
+    """The place of the oldest node, which the engine runs last, and those of the leaves."""
+    leaves = [place for place, node in enumerate(nodes) if type(node) is _LEAF]
+    return max(set(range(len(nodes))).difference(leaves)), leaves
+
+
 class Skimmer:
     def __init__(self, recorder: Recorder, least_gain: float) -> None:
         """`least_gain` is a share of the run's time."""
@@ -53,8 +59,10 @@ class Skimmer:
         self._sightings: Counter[int] = Counter()
         self._terms: dict[int, list[Site]] = {}
         """For each sort of backward call, the places of its loss's terms."""
+        self._layouts: dict[int, tuple[int, list[int]]] = {}
         self._awaited: set[int] = set()
         """The sorts that have woken the tracer, until they are familiar."""
+        self._trainers: list[Trainer] = []
         self._last_event = 0
         self._versions: dict[int, int] = {}
         """Of each trained tensor's gradient at that event, by the tensor's id."""
@@ -80,6 +88,7 @@ class Skimmer:
     def quit(self) -> None:
         self.wake()
         self.is_learning, self._has_quit = False, True
+        self._layouts.clear()
 
     def wake(self) -> None:
         """It computes nothing, since any thread or child of the script may call it."""
@@ -121,14 +130,15 @@ class Skimmer:
     def _can_read(self, root: Any) -> bool:
         """A hook on the loss would run twice, and a script's own anomaly mode needs the node hook."""
         is_bare = type(root) is torch.Tensor and root.grad_fn is not None and not root._backward_hooks
-        return is_bare and not (root.retains_grad or self._updates.stepping or torch.is_anomaly_check_nan_enabled())
+        return is_bare and not (root.retains_grad or torch.is_anomaly_check_nan_enabled())
 
     def _backward(self, root: Any, site: Site, manner: Any, is_coasting: bool) -> None:
         nodes = _execution_order()
-        oldest = next(node for node in reversed(nodes) if type(node) is not _LEAF)
-        age = Clock.now - self._time_of(oldest, _OLDEST + 1)
-        reached = frozenset(self._versions.keys() & [id(node.variable) for node in nodes if type(node) is _LEAF])
-        sort = self._sort(manner, tuple(map(type, nodes)), reached, age)
+        shape = hash(tuple(map(type, nodes)))
+        oldest, leaves = self._layouts.get(shape) or self._layouts.setdefault(shape, _layout(nodes))
+        age = Clock.now - self._time_of(nodes[oldest], _OLDEST + 1)
+        reached = frozenset(self._versions.keys() & [id(nodes[place].variable) for place in leaves])
+        sort = self._sort(manner, shape, reached, age)
         if not is_coasting:
             self._terms[sort] = [origin_of(node).site for node in terms_of(root)]
             self._gain += _SECONDS_A_CALL + _SECONDS_A_NODE * len(nodes)
@@ -149,9 +159,11 @@ class Skimmer:
             origin.site = site
         return any(map(self._silent.piles_up, origins))
 
-    def before_step(self, trainer: Trainer, site: Site) -> None:
+    def skims_step(self, trainer: Trainer, site: Site, has_closure: bool) -> bool:
+        if has_closure:
+            self.quit()
         if not self.is_learning:
-            return
+            return False
         sort = self._sort(trainer, site)
         if self.is_skimming and self._sightings[sort] < _SIGHTINGS:
             self._awaited.add(sort)
@@ -162,11 +174,14 @@ class Skimmer:
             self._learn(sort)
         self._note()
         self._last_step = self._updates.backwards
+        return self.is_skimming
 
     def _sort(self, *event: Any) -> int:
         """With the event before it, and with what has been done to each gradient since."""
         before, now, changes = self._versions, {}, []
-        for trainer in self._updates.trainers():
+        if not self.is_skimming:
+            self._trainers = self._updates.trainers()
+        for trainer in self._trainers:
             for leaf in trainer.leaves:
                 tensor = leaf.tensor()
                 gradient = None if tensor is None else tensor.grad

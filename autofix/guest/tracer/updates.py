@@ -90,6 +90,9 @@ class Updates:
             return step(optimizer, *args, **kwargs)
         trainer, site = self.trainer_of(optimizer), here()
         closure = args[0] if args else kwargs.get("closure")
+        skimmer = self._recorder.skimmer
+        if skimmer and skimmer.skims_step(trainer, site, has_closure=callable(closure)):
+            return self._skim(trainer, site, step, optimizer, *args, **kwargs)
         rates = [float(group["lr"]) for group in optimizer.param_groups if group.get("lr") is not None]
         # A closure makes its gradients inside the step.
         fields = None if callable(closure) else self._describe(trainer, site, rates)
@@ -117,14 +120,23 @@ class Updates:
             self.stepping, self.closure_began = outer
         if callable(closure):
             self._recorder.before_step(trainer, site)
-        for leaf in trainer.leaves:
-            tensor = leaf.tensor()
-            if tensor is not None and tensor.grad is not None:
-                leaf.updated, leaf.is_stepped = Clock.now, True
+        trainer.note_step(Clock.now)
         self._record(trainer, Clock.now, {**(fields or self._describe(trainer, site, rates)), **settings})
         Clock.tick()
         self._recorder.after_update(trainer, site)
         trainer.spend()
+        return result
+
+    def _skim(self, trainer: Trainer, site: Site, step: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self.stepping = self.moving = trainer
+        try:
+            result = step(*args, **kwargs)
+        finally:
+            self.stepping = self.moving = None
+        trainer.note_step(Clock.now)
+        self._count(trainer, Clock.now)
+        Clock.tick()
+        self._recorder.after_update(trainer, site)
         return result
 
     def _describe(self, trainer: Trainer, site: Site, rates: list[float]) -> dict[str, Any]:
@@ -168,6 +180,9 @@ class Updates:
         fields.update(optimizer=trainer.number, number=trainer.steps, time=time, backwards=self.backwards)
         written = "values" in fields or self._plan.follows(self.backwards)
         (self._facts.write if written else self._facts.hold)("update", fields)
+        self._count(trainer, time)
+
+    def _count(self, trainer: Trainer, time: int) -> None:
         trainer.steps += 1
         self._waiting.pop(trainer, None)
         trainer.step_times.append(time)

@@ -10,6 +10,7 @@ import torch
 
 from ..boundary import Call, describe
 from ..leaves import MANUAL, Delivery, Trainer
+from ..nodes import Clock
 from ..patching import Patches, wrap
 from ..sites import Site, here, is_foreign_to_torch
 from .guard import guarded
@@ -119,7 +120,8 @@ class Ledger:
     def _zeroed(self, owner: Any) -> None:
         if self._updates.knows(owner):
             self._entry(self._updates.trainer_of(owner))["clears"] += 1
-        self._note_cleared(here())
+        if Clock.hooked:
+            self._note_cleared(here())
 
     def _note_cleared(self, site: Site | None) -> None:
         for trainer in self._trainers:

@@ -32,7 +32,7 @@ _READ_BYTECODE = ("numba", "datasets")
 """One compiles it, and the other's cache is keyed by it."""
 _CO_GENERATOR = 0x20
 _MOST_IDLE_TURNS = 10_000
-"""A loop that turns this often without a backward call is no training loop, and runs on at full speed."""
+"""A loop that turns this often with no backward call inside is no training loop, and runs on at full speed."""
 _open, _write, _close, _remove = os.open, os.write, os.close, os.remove
 
 
@@ -132,7 +132,7 @@ class Marks:
                 self._done.add(name)
             return False
         loop.seen = backwards
-        self._idle_turns.clear()
+        self._idle_turns[name] = 0
         return self.listener.skips(loop, sys._getframe(1))
 
     def _stops(self, name: str) -> bool:

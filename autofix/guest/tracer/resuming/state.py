@@ -38,6 +38,7 @@ LOSSES, PRINTED = "losses", "printed"
 """Files beside the snapshots."""
 LOSS = struct.Struct("d")
 _BYTES_PER_SECOND = 500e6
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 _COUNTERS = ("counts", "total", "last_time", "backwards")
 
 
@@ -174,7 +175,12 @@ class Training(Listener):
 def loss_of(roots: Any) -> bytes | None:
     """None where it cannot be read."""
     try:
-        return None if devices.is_capturing() else LOSS.pack(sum(float(root.detach().sum()) for root in roots))
+        if devices.is_capturing():
+            return None
+        total = 0.0
+        for root in roots:
+            total += root.detach().sum().item() if root.dim() else root.item()
+        return LOSS.pack(total)
     except Exception:
         return None
 
@@ -188,7 +194,8 @@ def _root(frames: list[FrameType]) -> Scope:
     modules = [vars(each) for each in list(sys.modules.values()) if issubclass(type(each), type(sys))]
     files = ((table, table.get("__file__")) for table in modules)
     # Resolving the paths of thousands of installed modules would be most of the first snapshot's time.
-    tables = [table for table, file in files if type(file) is str and "-packages" not in file and is_users[file]]
+    own = ((table, file) for table, file in files if type(file) is str and not file.startswith(_STANDARD_LIBRARY))
+    tables = [table for table, file in own if "-packages" not in file and is_users[file]]
     unique = {id(table): table for table in (*tables, *(frame.f_globals for frame in frames))}
     scopes = [Scope(f"module {table.get('__name__')}", table) for table in unique.values()]
     for depth, frame in enumerate(frames):
