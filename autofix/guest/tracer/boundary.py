@@ -170,8 +170,8 @@ class Boundary:
         elif self.current is None:
             call.is_scalar = False
         if call.revisits - {-1}:
-            inner = (origin.time for node, origin in graph.origins.items() if not graph.is_live_view(node))
-            call.oldest = min(inner, default=call.oldest)
+            by_age = sorted(graph.origins.items(), key=lambda each: each[1].time)
+            call.oldest = next((origin.time for node, origin in by_age if not graph.is_live_view(node)), call.oldest)
             call.misses_input |= bool(loose) and misses_input(graph, leaves)
         if recorder.plan.measure:
             self._note_structure(call, graph)

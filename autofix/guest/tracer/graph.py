@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, Callable, Collection, Iterable
 
@@ -18,7 +19,12 @@ def name_of(node: Any) -> str:
 
 
 def is_view(node: Any) -> bool:
-    return bool(_VIEW.match(name_of(node)))
+    return _names_a_view(type(node).__name__)
+
+
+@functools.lru_cache(maxsize=None)
+def _names_a_view(name: str) -> bool:
+    return bool(_VIEW.match(name))
 
 
 def node_of(root: Any) -> Any:
@@ -32,6 +38,7 @@ class Graph:
     def __init__(self, roots: Iterable[Any]) -> None:
         self.roots = [node for node in map(node_of, roots) if node is not None]
         self.origins: dict[Any, Origin] = {}
+        self._edges: dict[Any, list[Any]] | None = None
         self.leaves: dict[Any, Any] = {}
         """The tensor of each node that accumulates a gradient."""
         origins, leaves, pending = self.origins, self.leaves, list(self.roots)
@@ -53,23 +60,29 @@ class Graph:
 
     def bottom_up(self) -> list[Any]:
         """The inner nodes, each after all that it was computed from."""
-        order, seen = [], set()
-        pending = [(root, False) for root in self.roots]
-        while pending:
-            node, expanded = pending.pop()
-            if expanded:
-                order.append(node)
-            elif node in self.origins and node not in seen:
-                seen.add(node)
-                pending.append((node, True))
-                pending.extend((child, False) for child in self.children(node))
-        return order
+        return list(self._bottom_up())
+
+    def _bottom_up(self) -> dict[Any, list[Any]]:
+        """With their children."""
+        if self._edges is None:
+            self._edges, seen = {}, set()
+            pending: list[tuple[Any, list[Any] | None]] = [(root, None) for root in self.roots]
+            while pending:
+                node, children = pending.pop()
+                if children is not None:
+                    self._edges[node] = children
+                elif node in self.origins and node not in seen:
+                    seen.add(node)
+                    children = self.children(node)
+                    pending.append((node, children))
+                    pending += [(child, None) for child in children]
+        return self._edges
 
     def leading_to(self, targets: Iterable[Any]) -> set[Any]:
         """The inner nodes that were computed from any of these nodes."""
         wanted, found = set(targets), set()
-        for node in self.bottom_up():
-            if any(child in wanted or child in found for child in self.children(node)):
+        for node, children in self._bottom_up().items():
+            if not (found.isdisjoint(children) and wanted.isdisjoint(children)):
                 found.add(node)
         return found
 
@@ -93,8 +106,8 @@ class Graph:
     def is_live_view(self, node: Any) -> bool:
         """Whether the node only views a leaf, and so follows it through every update."""
         while node in self.origins:
-            children = self.children(node)
-            if len(children) != 1 or not is_view(node):
+            children = self.children(node) if is_view(node) else ()
+            if len(children) != 1:
                 return False
             node = children[0]
         return True

@@ -48,8 +48,10 @@ def earlier_losses(graph: Graph, index: int) -> set[int]:
 def divisors(graph: Graph) -> list[tuple[int, bool]]:
     """The whole numbers that terms of the loss are divided by, and whether that term has both old and new parts."""
     found = {node: count for node in terms(graph) if graph.origins[node].visitor < 0 and (count := _divisor(node))}
+    if not found:
+        return []
     old = {node for node, origin in graph.origins.items() if origin.visitor >= 0 and not graph.is_live_view(node)}
-    above_old = graph.leading_to(old) if found and old else set()
+    above_old = graph.leading_to(old) if old else set()
     mixed = [
         each for each in above_old & found.keys() if graph.reachable([each], old.__contains__) & graph.leaves.keys()
     ]
