@@ -129,7 +129,7 @@ LATER = Plan(measure=True, fault=290, coast_until=250)
 @pytest.fixture(autouse=True)
 def frequent_snapshots(monkeypatch):
     share_servers()
-    monkeypatch.setattr(snapshots, "LIMITS", {"after": 0, "share": 1e6, "spacing": 0, "room": 1 << 30})
+    monkeypatch.setattr(snapshots, "LIMITS", {"after": 0, "share": 1e6, "spacing": 0, "room": 1 << 30, "least_gain": 0})
     monkeypatch.setattr(snapshots, "LEAST_SHARE_SKIPPED", 0)
 
 

@@ -80,7 +80,8 @@ class Graph:
 
     def leading_to(self, targets: Iterable[Any]) -> set[Any]:
         """The inner nodes that were computed from any of these nodes."""
-        wanted, found = set(targets), set()
+        wanted = set(targets)
+        found: set[Any] = set()
         for node, children in self._bottom_up().items():
             if not (found.isdisjoint(children) and wanted.isdisjoint(children)):
                 found.add(node)

@@ -61,6 +61,13 @@ class Silent:
             gc.collect()
         return len(alive) > _KEPT_UPDATES
 
+    def oldest_kept(self) -> int:
+        """When the first loss of the largest pile was made."""
+        pile = max(self._losses.values(), key=len)
+        return min(
+            (origin.time for origin in (each() for each in list(pile.values())) if origin is not None), default=0
+        )
+
     def after_update(self, trainer: Trainer, site: Site) -> None:
         fresh = trainer.fresh
         for delivery in fresh:

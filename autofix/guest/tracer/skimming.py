@@ -157,7 +157,10 @@ class Skimmer:
         origins = list(map(origin_of, terms_of(root)))
         for origin, site in zip(origins, self._terms[sort]):
             origin.site = site
-        return any(map(self._silent.piles_up, origins))
+        if not any(map(self._silent.piles_up, origins)):
+            return False
+        self._oldest_blurred = self._silent.oldest_kept()
+        return True
 
     def skims_step(self, trainer: Trainer, site: Site, has_closure: bool) -> bool:
         if has_closure:
@@ -165,12 +168,13 @@ class Skimmer:
         if not self.is_learning:
             return False
         sort = self._sort(trainer, site)
-        if self.is_skimming and self._sightings[sort] < _SIGHTINGS:
-            self._awaited.add(sort)
-            self.wake()
-        if self.is_skimming:
+        if self._sightings[sort] < _SIGHTINGS:
+            if self.is_skimming:
+                self._awaited.add(sort)
+                self.wake()
+        elif self.is_skimming or self._woke[1] >= Clock.now - 1:  # no delivery tells of a skimmed call's gradient
             self._audit.ledger.skimmed_step(trainer)
-        else:
+        if not self.is_skimming:
             self._learn(sort)
         self._note()
         self._last_step = self._updates.backwards
