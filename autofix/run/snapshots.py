@@ -22,8 +22,8 @@ LIMITS = {
     "after": 1.0,  # seconds of training before the first snapshot
     "share": 0.04,  # of the time, at most
     # The gap is the root of this times a snapshot's cost and the time so far: all snapshots then cost about as much as
-    # four later runs lose between two of them.
-    "spacing": 0.5,
+    # three later runs, one after the other, lose between two of them.
+    "spacing": 1.5,
     "room": 16 << 30,  # bytes for all of them together
     "least_gain": 0.05,  # of the time: skimming for less is not worth a run more where the snapshots fail
 }
