@@ -18,11 +18,13 @@ _set_compiler: Callable[[Any], Any] = lambda callback: None  # noqa: E731
 def keep_from_compiler(set_eval_frame: Callable[[Any], Any]) -> None:
     """Inside a compiled function, torch would try to compile all that the watch calls."""
     global _set_compiler
-    _set_compiler = set_eval_frame
+    _set_compiler, Guard.may_compile = set_eval_frame, True
 
 
 class Guard:
     is_off = False
+    may_compile = False
+    """Until the job compiles something, no call needs to be hidden from the compiler."""
     undo: ClassVar[list[Callable[[], None]]] = []
     """What takes the costly pieces out again."""
 
@@ -34,21 +36,28 @@ def guarded(function: _Function) -> _Function:
     def wrapper(*args: Any) -> Any:
         if Guard.is_off:
             return None
-        compiler = _set_compiler(None)
+        compiler = _set_compiler(None) if Guard.may_compile else None
         try:
             return function(*args)
         except Exception as error:
-            if _is_from_a_signal_handler(error):
+            if not absorbs(error):
                 raise
-            # Another thread, or the collector, has changed a record. The next call starts afresh.
-            if not (type(error) is RuntimeError and "during iteration" in str(error)):
-                _switch_off(error)
             return None
         finally:
             if compiler is not None:
                 _set_compiler(compiler)
 
     return cast(_Function, wrapper)
+
+
+def absorbs(error: Exception) -> bool:
+    """False for an error that is the job's own."""
+    if _is_from_a_signal_handler(error):
+        return False
+    # Another thread, or the collector, has changed a record. The next call starts afresh.
+    if not (type(error) is RuntimeError and "during iteration" in str(error)):
+        _switch_off(error)
+    return True
 
 
 def _is_ours(frame: FrameType) -> bool:

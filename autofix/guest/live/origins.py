@@ -21,8 +21,8 @@ import torch.fx.traceback
 from ..tracer.graph import Graph
 from ..tracer.nodes import NOWHERE, Clock, Origin, note_node, origin_of
 from ..tracer.patching import is_compiling
-from ..tracer.sites import Site, site_at, user_frames
-from .guard import Guard, guarded
+from ..tracer.sites import Site, is_users, site_at, user_frames
+from .guard import Guard, absorbs, guarded
 
 _SECONDS_A_NODE = 15e-6
 """With its share of walking the graph."""
@@ -61,7 +61,6 @@ class Origins:
         """`before_flagged` is told when a function with an `inplace` argument is about to compute its result."""
         self.is_close = True
         """Every node is seen."""
-        self.has_worked = False
         self._wish = torch.is_anomaly_enabled(), torch.is_anomaly_check_nan_enabled()
         """The job's own anomaly mode."""
         self._marks: deque[tuple[int, int, Site]] = deque(maxlen=_MOST_MARKS)
@@ -71,6 +70,8 @@ class Origins:
         self._outer: dict[Site, Site] = {}
         """For a node's site, that of its outermost module's call."""
         self._sites: set[Site] = set()
+        self._outside: set[Site] = set()
+        """Those at which the user's own code makes a node, in no module's call."""
         self._before_flagged = before_flagged
         self._return: weakref.ref[_Return] | None = None
         self._is_skipping = False
@@ -85,6 +86,10 @@ class Origins:
         Guard.undo.append(self.stop)
         self.switch(True)
 
+    @property
+    def has_worked(self) -> bool:
+        return bool(self._sites)
+
     def stop(self) -> None:
         """For good."""
         self._has_stopped = True
@@ -96,25 +101,32 @@ class Origins:
 
     def switch(self, on: bool) -> None:
         self._is_on = on = on and not self._has_stopped
-        pending = self._return and self._return()
-        if pending:  # the call has not returned, or something holds its frame: the place is not known after all
-            pending.__class__ = _Spent  # type: ignore[assignment]
-            self._marks[-1] = (*self._marks[-1][:2], NOWHERE)
-        self._return = None
+        if self._return:
+            pending, self._return = self._return(), None
+            if pending:  # the call has not returned, or something holds its frame: the place is not known after all
+                pending.__class__ = _Spent  # type: ignore[assignment]
+                self._marks[-1] = (*self._marks[-1][:2], NOWHERE)
         _set_anomaly(*((True, False) if on and not self._wish[0] else self._wish))
 
     def _format_stack(self) -> list[str]:
-        origin = None if is_compiling() else self._note_node(sys._getframe(1))
+        """The hook. Each call that it makes shows in a fast job, so the usual case has no guard around it."""
+        if not (Guard.may_compile or Guard.is_off or self._wish[0] or is_compiling()):
+            try:
+                return self._note_node(sys._getframe(1))
+            except Exception as error:
+                if not absorbs(error):
+                    raise
+                return []
+        origin = None if is_compiling() else self._note_guarded(sys._getframe(1))
         stack = [] if origin is None else origin
         if self._wish[0]:
             stack.extend(line for line in _format_stack() if os.path.dirname(__file__) not in line)
         return stack
 
-    @guarded
     def _note_node(self, frame: FrameType) -> Origin:
         origin = note_node()
-        self._sites.add(origin.site)
-        self.has_worked = True
+        site = origin.site
+        self._sites.add(site)
         if frame.f_globals is _FUNCTIONAL and "inplace" in frame.f_code.co_varnames:
             self._before_flagged(frame)
         if self._is_skipping:
@@ -123,16 +135,20 @@ class Origins:
         if _HAS_NUMBERS and not self._wish[0]:
             if self._left < 0:
                 self.switch(False)
-            elif not self.is_close:
-                self._skip_module(frame, origin.site)
+            elif not (self.is_close or site in self._outside):
+                self._skip_module(frame, site)
         return origin
 
+    _note_guarded = guarded(_note_node)
+
     def _skip_module(self, frame: Any, site: Site) -> None:
-        call = None
+        call, is_direct = None, is_users[frame.f_code.co_filename]
         while frame is not None:
             if frame.f_code is _MODULE_CALL:
                 call = frame
             frame = frame.f_back
+        if call is None and is_direct:
+            self._outside.add(site)
         if call is None or call.f_trace is not None:
             return
         outer = self._outer.get(site) or self._outer.setdefault(site, site_at(site.frames[: len(user_frames(call))]))

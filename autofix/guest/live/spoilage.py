@@ -203,10 +203,10 @@ def _is_readable(tensor: Any) -> bool:
 
 
 def _has_nan(tensors: list[Any]) -> bool:
-    """One transfer for each device. A maximum cannot overflow, and an infinity may be a mask."""
-    tops: dict[Any, list[Any]] = {}
+    """One transfer for each device. An infinity may be a mask, or a norm's overflow."""
+    alike: dict[Any, list[Any]] = {}
     with unseen(), contextlib.suppress(RuntimeError):  # as above
         for tensor in tensors:
-            tops.setdefault((tensor.device, tensor.dtype), []).append(tensor.max())
-        return any(bool(torch.stack(each).isnan().any()) for each in tops.values())
+            alike.setdefault((tensor.device, tensor.dtype), []).append(tensor)
+        return any(bool(torch.stack(torch._foreach_norm(each)).isnan().any()) for each in alike.values())
     return False

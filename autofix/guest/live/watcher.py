@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import sys
 from typing import Any
 
 import torch
@@ -28,6 +30,7 @@ _MOST_SITES = 10_000
 
 class Watcher:
     def __init__(self, settings: Settings) -> None:
+        self._is_late = "torch._dynamo.eval_frame" in sys.modules
         self.ledger = Ledger()
         self.writes = Writes()
         self.origins = Origins(self.writes.before_flagged)
@@ -39,9 +42,14 @@ class Watcher:
         when_imported("torch._dynamo.output_graph", self._yield_to_compiler)
 
     @guarded
-    def _hide_from_compiler(self, _: Any) -> None:
+    def _hide_from_compiler(self, module: Any) -> None:
+        """Every optimizer imports it. A job that was under way before the watch may have compiled already."""
         compiled.keep_out(__name__.rsplit(".", 2)[0])
-        keep_from_compiler(torch._C._dynamo.eval_frame.set_eval_frame)
+        hide = functools.partial(keep_from_compiler, torch._C._dynamo.eval_frame.set_eval_frame)
+        if self._is_late:
+            hide()
+        else:
+            before(module.OptimizeContext, "__init__", hide)
 
     @guarded
     def _yield_to_compiler(self, module: Any) -> None:
