@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,13 +12,13 @@ from torch.autograd import Variable
 
 from ..tracer.boundary import Call, are_plain, by_name, misses_input, stale_trainers
 from ..tracer.graph import Graph, node_of
-from ..tracer.nodes import Clock
+from ..tracer.nodes import NOWHERE, Clock
 from ..tracer.patching import is_compiling
-from ..tracer.sites import here
+from ..tracer.sites import Site, here
 from ..tracer.terms import earlier_losses
 from .guard import guarded
 from .ledger import Backward
-from .origins import next_number, number_of
+from .origins import HAS_NUMBERS, number_of
 from .patching import is_under_way, leave_traceback
 from .probing import is_freed
 
@@ -25,15 +26,10 @@ if TYPE_CHECKING:
     from .watcher import Watcher
 
 _in_transform = getattr(torch._C, "_are_functorch_transforms_active", lambda: True)
+_LEADING = operator.itemgetter("tensors", "grad_tensors", "keep_graph")
 _MOST_SORTS = 512
 _NEW_SORT_COSTS, _MOST_CREDIT = 16, 256
 """In backward calls, so that a graph which changes every time is still seldom walked."""
-
-
-def _are_plain(roots: Any) -> bool:
-    """The usual case first, because it comes at every step."""
-    is_usual = len(roots) == 1 and type(roots[0]) is torch.Tensor and not _in_transform()
-    return is_usual or are_plain(roots)
 
 
 class Failed(NamedTuple):
@@ -76,41 +72,54 @@ class Calls:
 
     @guarded
     def _begin(self, args: Any, kwargs: Any) -> Backward | None:
-        given = by_name(args, kwargs)
-        roots = given["tensors"]
-        is_nested = self._current is not None and is_under_way(Calls.run_backward.__code__, self._thread)
-        if is_nested or is_compiling() or not _are_plain(roots):
+        """The usual case is written out, because each further call shows in a fast job."""
+        if (self._current is not None and is_under_way(Calls.run_backward.__code__, self._thread)) or is_compiling():
+            return None
+        roots, _, retains = args[:3] if len(args) > 2 else _LEADING(by_name(args, kwargs))
+        node = roots[0].grad_fn if len(roots) == 1 and type(roots[0]) is torch.Tensor else None
+        if node is not None and HAS_NUMBERS and not _in_transform():
+            top = node._sequence_nr()
+        elif are_plain(roots):
+            top = max(map(number_of, filter(None, map(node_of, roots))), default=-1)
+        else:
             return None
         self._thread, self._executed = threading.get_ident(), []
         ledger, site = self._ledger, here()
-        self._origins.enter_backward(site)
-        top, number = max(map(number_of, filter(None, map(node_of, roots))), default=-1), next_number()
-        sort = site, number - self._last_number, number - top, given["keep_graph"]
-        self._last_number, self._credit = number, min(self._credit + 1, _MOST_CREDIT)
+        # In anomaly mode the engine would word its errors otherwise, add warnings, and keep more nodes alive.
+        self._origins.switch(False)
+        number = self._origins.mark(site)
+        sort = site, number - self._last_number, number - top, retains
+        self._last_number = number
+        self._credit += self._credit < _MOST_CREDIT
         like, graph = self._sorts.get(sort), None
         if like is None and not self._origins.is_close:
             like = self._sorts.get(site) if self._credit < _NEW_SORT_COSTS else None
             self._credit -= _NEW_SORT_COSTS * (like is None)
         if like is None or self._origins.is_close:
-            like, graph = (
-                Call(ledger.backwards, site, given.get("accumulate_grad", True), given["keep_graph"]),
-                Graph(roots),
-            )
-            like.is_scalar = isinstance(roots[0], torch.Tensor) and roots[0].numel() == 1
-            self._executed = self.inspect(like, graph, given.get("inputs") or ())
-            if len(self._sorts) > _MOST_SORTS:
-                self._sorts.clear()
+            like, graph = self._walk(site, by_name(args, kwargs))
             self._sorts[sort] = self._sorts[site] = like
-        elif like.accumulates:
+        elif like.loose and like.accumulates:
             ledger.notice_manual(like.loose, site)
-        ledger.before_backward(like)
+        if ledger.pending:
+            ledger.drop_cleared(like)
         self._watcher.spoilage.before_backward(like, roots, graph)
         self._current = Backward(like, ledger.backwards, Clock.now, site.last_backward, top)
         return self._current
 
+    def _walk(self, site: Site, given: dict[str, Any]) -> tuple[Call, Graph]:
+        roots = given["tensors"]
+        call = Call(self._ledger.backwards, site, given.get("accumulate_grad", True), given["keep_graph"])
+        call.is_scalar = isinstance(roots[0], torch.Tensor) and roots[0].numel() == 1
+        graph = Graph(roots)
+        self._executed = self.inspect(call, graph, given.get("inputs") or ())
+        if len(self._sorts) > _MOST_SORTS:
+            self._sorts.clear()
+        return call, graph
+
     def inspect(self, call: Call, graph: Graph, inputs: Any) -> list[Any]:
         """Note what the call will deliver, and return the origins of the nodes that it will run."""
         ledger = self._ledger
+        ledger.book()
         ledger.trainers()
         self._origins.place(graph)
         self._find_visitors(graph)
@@ -152,8 +161,9 @@ class Calls:
         self._current, self._executed = None, []
         backward.like.site.last_backward = Clock.now
         self._ledger.after_backward(backward)
-        self._watcher.tick()
-        self._watcher.reports.recovered()
+        self._origins.tick()
+        if self._watcher.reports.latest:
+            self._watcher.reports.recovered()
 
     @guarded
     def _fail(self, error: BaseException, backward: Backward | None, args: Any, kwargs: Any) -> None:
@@ -167,4 +177,5 @@ class Calls:
             self.failed = Failed(id(error), self._current, roots, inputs, backward is None)
         if backward:
             self._current, self._executed = None, []
-            self._origins.leave_backward()
+            self._origins.switch(True)
+            self._origins.mark(NOWHERE)

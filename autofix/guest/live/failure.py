@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def of_error(watcher: Watcher, error: BaseException, symptom: str, reason: str) -> list[dict[str, Any]]:
+    watcher.ledger.book()
     steps = steps_of(error)
     frames = [frame for frame, _ in steps if is_users[frame.f_code.co_filename]]
     _place_variables(watcher, frames)
@@ -59,6 +60,7 @@ def of_error(watcher: Watcher, error: BaseException, symptom: str, reason: str) 
 
 
 def of_nan(watcher: Watcher, site: Site, backward: int, birth: dict[str, Any] | None) -> list[dict[str, Any]]:
+    watcher.ledger.book()
     graph: dict[str, Any] = {"fact": "graph", "call": None, "roots": [], "nodes": [], "variables": []}
     births = [{"fact": "birth", **birth}] if birth else []
     return _with_history(watcher, [graph, *births], "not-finite", site, {"backward": backward})

@@ -31,14 +31,14 @@ _SHARE = 0.01
 _FEWEST_NODES = 48
 """That it may see between two ticks, however fast the job."""
 _OPENING_TICKS, _OPENING_NODES = 128, 100_000
-_TICKS_A_STRETCH = 16
+_TICKS_A_STRETCH, _CHORES_EVERY = 16, 64
 _NEW_FOR_TICKS = 8
 """So long, a call of a module from a new place is followed node by node."""
 _MOST_MARKS = 8192
 _MODULE_CALL = torch.nn.Module._call_impl.__code__
 _FUNCTIONAL = vars(torch.nn.functional)
 _set_anomaly, _format_stack = torch.set_anomaly_enabled, torch.fx.traceback.format_stack
-_HAS_NUMBERS = hasattr(torch.autograd, "_get_sequence_nr")
+HAS_NUMBERS = hasattr(torch.autograd, "_get_sequence_nr")
 next_number = getattr(torch.autograd, "_get_sequence_nr", lambda: Clock.serial)
 
 
@@ -57,7 +57,7 @@ class _Return(_Spent):
 
 
 class Origins:
-    def __init__(self, before_flagged: Callable[[FrameType], None]) -> None:
+    def __init__(self, before_flagged: Callable[[FrameType], None], chores: Callable[[], None]) -> None:
         """`before_flagged` is told when a function with an `inplace` argument is about to compute its result."""
         self.is_close = True
         """Every node is seen."""
@@ -72,7 +72,7 @@ class Origins:
         self._sites: set[Site] = set()
         self._outside: set[Site] = set()
         """Those at which the user's own code makes a node, in no module's call."""
-        self._before_flagged = before_flagged
+        self._before_flagged, self._chores = before_flagged, chores
         self._return: weakref.ref[_Return] | None = None
         self._is_skipping = False
         self._is_on, self._has_stopped = True, False
@@ -130,9 +130,9 @@ class Origins:
         if frame.f_globals is _FUNCTIONAL and "inplace" in frame.f_code.co_varnames:
             self._before_flagged(frame)
         if self._is_skipping:
-            self._mark(NOWHERE)
+            self.mark(NOWHERE)
         self._left -= 1
-        if _HAS_NUMBERS and not self._wish[0]:
+        if HAS_NUMBERS and not self._wish[0]:
             if self._left < 0:
                 self.switch(False)
             elif not (self.is_close or site in self._outside):
@@ -156,30 +156,30 @@ class Origins:
             call.f_trace = _Return()
             self._return = weakref.ref(call.f_trace)
             outer.last_node = Clock.now
-            self._mark(outer)
+            self.mark(outer)
             _set_anomaly(False, False)
 
-    def _mark(self, site: Site) -> None:
-        self._marks.append((next_number(), Clock.now, site))
+    def mark(self, site: Site) -> int:
+        """Returns the next node's number."""
+        number = next_number()
+        self._marks.append((number, Clock.now, site))
         self._is_skipping = site is not NOWHERE
-
-    def enter_backward(self, site: Site) -> None:
-        """In anomaly mode the engine would word its errors otherwise, add warnings, and keep more nodes alive."""
-        self.switch(False)
-        self._mark(site)
-
-    def leave_backward(self) -> None:
-        self.switch(True)
-        self._mark(NOWHERE)
+        return number
 
     def tick(self) -> None:
-        """After every backward call and step. The last few stretches say how closely the next can be followed."""
+        """After every backward call and step."""
         self.switch(True)
         Clock.tick()
-        self._mark(NOWHERE)
-        if not self.is_close and Clock.now % _TICKS_A_STRETCH:  # even reading the clocks shows in a fast job
+        self.mark(NOWHERE)
+        if self.is_close or not Clock.now % _TICKS_A_STRETCH:  # even reading the clocks shows in a fast job
+            self._pace()
+        else:
             self._left = self._allowance
-            return
+        if Clock.now <= _CHORES_EVERY or not Clock.now % _CHORES_EVERY:
+            self._chores()
+
+    def _pace(self) -> None:
+        """The last few stretches say how closely the next can be followed."""
         then, now = self._last_tick, (time.perf_counter(), time.process_time(), next_number())
         self._last_tick = now
         # Waiting for a busy processor buys nothing, and neither does working on several.
@@ -187,14 +187,14 @@ class Origins:
         if Clock.now > _OPENING_TICKS or self._left < 0:
             seconds, nodes = map(sum, zip(*self._rates))
             affordable = int(_SHARE * seconds / _SECONDS_A_NODE)
-            self.is_close = nodes <= affordable or not _HAS_NUMBERS
+            self.is_close = nodes <= affordable or not HAS_NUMBERS
             share = affordable if self.is_close else affordable // _TICKS_A_STRETCH
             self._left = self._allowance = max(share, _FEWEST_NODES)
 
     def place(self, graph: Graph) -> None:
         """Give the nodes that the hook has not seen a time, and the place of their module's call."""
         unseen = [node for node, origin in graph.origins.items() if not origin.serial]
-        if not (unseen and _HAS_NUMBERS):
+        if not (unseen and HAS_NUMBERS):
             return
         marks = reversed(self._marks)
         first, tick, site = next(marks, (0, 0, NOWHERE))
@@ -213,4 +213,4 @@ class Origins:
 
 
 def number_of(node: Any) -> int:
-    return int(node._sequence_nr()) if _HAS_NUMBERS else origin_of(node).serial
+    return int(node._sequence_nr()) if HAS_NUMBERS else origin_of(node).serial

@@ -79,11 +79,10 @@ def writer(node: Any, message: str, writes: Writes, ledger: Ledger) -> dict[str,
     for write in reversed(list(writes.log)):
         if write.version == expected and is_victim(write.counter):
             return dict(write.describe())
-    for step in reversed(ledger.steps):
-        pairs = zip(step.trainer.leaves, step.versions)
+    for trainer, site, time, versions in reversed(ledger.steps):
+        pairs = zip(trainer.leaves, versions)
         if any(version == expected and is_victim(leaf.tensor()) for leaf, version in pairs):
-            fields = {"writer": step.site, "time": step.time, "optimizer": step.trainer.number}
-            return {**fields, "lasting": True, "trainable": True}
+            return {"writer": site, "time": time, "optimizer": trainer.number, "lasting": True, "trainable": True}
     return None
 
 

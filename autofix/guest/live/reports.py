@@ -39,7 +39,7 @@ class Reports:
         self._cells: dict[str, str] = {}
         self._held: str | None = None
         """The facts of an error that the job has caught and formatted, until it is seen to go on or to end."""
-        self._latest: tuple[int, str] | None = None
+        self.latest: tuple[int, str] | None = None
         self._rank: int | None = None
         wrap(sys, "excepthook", self._after_hook)
         wrap(threading, "excepthook", self._after_hook)
@@ -65,7 +65,7 @@ class Reports:
             self._rank = torch.distributed.get_rank()
 
     def recovered(self) -> None:
-        self._held = self._latest = None
+        self._held = self.latest = None
 
     def spoilt(self, site: Site, backward: int, birth: dict[str, Any] | None) -> None:
         self._tell(self._request(failure.of_nan(self._watcher, site, backward, birth)))
@@ -111,8 +111,8 @@ class Reports:
     @guarded
     def _hold(self, shown: BaseException | None) -> None:
         found = fault_behind(shown)
-        if found and self._latest != (id(found[0]), str(found[0])):
-            self._latest = id(found[0]), str(found[0])
+        if found and self.latest != (id(found[0]), str(found[0])):
+            self.latest = id(found[0]), str(found[0])
             self._held = self._request(failure.of_error(self._watcher, *found))
 
     @guarded

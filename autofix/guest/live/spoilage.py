@@ -25,8 +25,8 @@ from .probing import SHOWS_HOOKS, saved
 if TYPE_CHECKING:
     from .watcher import Watcher
 
-_EVERY = 32
-"""Backward calls between two looks at the weights."""
+_EVERY, _EVERY_IF_READ = 32, 256
+"""Backward calls between two looks at the weights. Where each loss is read at once, most NaNs show in that."""
 _MOST_RISKS = 8
 _MOST_SORTS = 64
 _RISKY = re.compile(r"(Sqrt|Log|Log2|Log10|Pow|Div|Acos|Asin|Atanh|Exp)Backward\d")
@@ -67,7 +67,8 @@ class _Reading(NamedTuple):
 class Spoilage:
     def __init__(self, watcher: Watcher) -> None:
         self._watcher, self._ledger = watcher, watcher.ledger
-        self._readings: deque[_Reading] = deque(maxlen=2 * _EVERY)
+        self._readings: deque[tuple[Any, ...]] = deque(maxlen=2 * _EVERY)
+        """The fields of `_Reading`."""
         self._is_told = False
         self._riskless: set[Call] = set()
         """The sorts of call that have no operation worth reading."""
@@ -79,19 +80,20 @@ class Spoilage:
         if self._is_told or not call.accumulates:
             return
         risks: list[_Risk]
+        every = _EVERY
         try:
             # The usual case, in which every further microsecond would show.
             if graph is None and call in self._riskless and _is_plain_number(loss):
-                value, risks = loss.item(), []
+                value, risks, every = loss.item(), [], _EVERY_IF_READ
             elif is_capturing():
                 return
             else:
                 value, risks = self._read(call, roots, graph)
         except RuntimeError:  # the device is full or has failed, which the job will find out by itself
             return
-        self._readings.append(_Reading(number, call.site, self._ledger.update_count, value, risks))
+        self._readings.append((number, call.site, self._ledger.update_count, value, risks))
         is_known_bad = type(value) is float and not math.isfinite(value)
-        if is_known_bad or number % _EVERY == 0 or number & (number - 1) == 0:
+        if is_known_bad or number % every == 0 or number & (number - 1) == 0:
             self.look()
 
     def _read(self, call: Call, roots: Any, graph: Graph | None) -> tuple[Any, list[_Risk]]:
@@ -116,7 +118,7 @@ class Spoilage:
         if not _has_nan([each for each in weights if _is_readable(each) and each.numel()]):
             return
         self._is_told = True
-        readings = list(self._readings)
+        readings = list(map(_Reading._make, self._readings))
         good = [place for place, each in enumerate(readings) if each.loss is None or math.isfinite(each.loss)]
         first_bad = good[-1] + 1 if good else 0
         reading = readings[min(first_bad, len(readings) - 1)]

@@ -77,10 +77,11 @@ class Steps:
 
     @guarded
     def _begin(self, optimizer: Any, code: CodeType) -> bool:
-        if (self.current and is_under_way(code, self._thread)) or not self._ledger.knows(optimizer):
+        trainer = None if self.current and is_under_way(code, self._thread) else self._ledger.stepping(optimizer)
+        if trainer is None:
             return False
         self._thread = threading.get_ident()
-        self.current = self._ledger.trainer_of(optimizer), here()
+        self.current = trainer, here()
         self._watcher.writes.is_paused = True
         self._ledger.before_step(*self.current)
         return True
@@ -113,7 +114,7 @@ class Steps:
         if current:  # two threads may have begun at once
             self._ledger.record_update(*current, Clock.now)
         self._watcher.writes.is_paused = False
-        self._watcher.tick()
+        self._watcher.origins.tick()
 
 
 class _Closure:

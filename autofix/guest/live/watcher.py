@@ -10,7 +10,6 @@ import torch
 
 from ..isolation.patching import when_imported
 from ..tracer import compiled
-from ..tracer.nodes import Clock
 from ..tracer.sites import count_sites
 from . import Settings
 from .calls import Calls
@@ -23,7 +22,6 @@ from .spoilage import Spoilage
 from .steps import Steps
 from .writes import Writes
 
-_CHORES_EVERY = 16
 _MOST_SITES = 10_000
 """Each stack is remembered, and a model that recurses over its input never runs out of new ones."""
 
@@ -33,7 +31,7 @@ class Watcher:
         self._is_late = "torch._dynamo.eval_frame" in sys.modules
         self.ledger = Ledger()
         self.writes = Writes()
-        self.origins = Origins(self.writes.before_flagged)
+        self.origins = Origins(self.writes.before_flagged, self._do_chores)
         self.spoilage = Spoilage(self)
         self.reports = Reports(self, settings)
         self.calls = Calls(self)
@@ -56,11 +54,7 @@ class Watcher:
         """It looks into `torch.Tensor` without asking descriptors, and would compile again whenever they change."""
         before(module.OutputGraph, "__init__", self.writes.stop)
 
-    def tick(self) -> None:
-        """After every backward call and step."""
-        self.origins.tick()
-        if Clock.now > _CHORES_EVERY and Clock.now % _CHORES_EVERY:
-            return
+    def _do_chores(self) -> None:
         if count_sites() > _MOST_SITES:
             self.origins.stop()
             self.writes.stop()
