@@ -93,6 +93,24 @@ FAULTS = {
         "unstepped",
         {"before": "head = torch.nn.Linear(4, 1)", "forward": "loss = loss + head(scores).mean() if late else loss"},
     ),
+    "a layer that is replaced": (
+        "replaced",
+        {
+            "before": "net = torch.nn.Sequential(torch.nn.Linear(4, 1)); "
+            "optimizer.add_param_group({'params': net.parameters()})",
+            "forward": "loss = loss + net(scores).mean()",
+            "after": "if step == 330: net[0] = torch.nn.Linear(4, 1)",
+        },
+    ),
+    "a custom function": (
+        "slope",
+        {
+            "before": "class Twice(torch.autograd.Function):\n"
+            "    forward = staticmethod(lambda ctx, x: x * 2)\n"
+            "    backward = staticmethod(lambda ctx, grad: grad * 3)",
+            "forward": "loss = Twice.apply(loss) if late else loss",
+        },
+    ),
     "a sample": (
         "sampled",
         {

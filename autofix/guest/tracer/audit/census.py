@@ -34,6 +34,10 @@ class Census:
             if call.accumulates:
                 leaf.losses.add(loss)
 
+    def lacks_some_of(self, call: Call) -> bool:
+        unknown = (leaf for leaf in itertools.chain(*call.fed.values(), call.loose) if leaf not in self._weights)
+        return len(self._weights) < _MOST_WEIGHTS and any(isinstance(leaf.tensor(), nn.Parameter) for leaf in unknown)
+
     @guarded
     def look(self, call: Call | None = None) -> None:
         leaves, modules = self._recorder.leaves, self._recorder.modules.live()

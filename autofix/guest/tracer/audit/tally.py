@@ -24,11 +24,17 @@ if TYPE_CHECKING:
     from ..recorder import Recorder
 
 _FIRST_WRITTEN = 16
+_REST = 32
+"""Backward calls between two looks at something new, for a script in which something always is."""
 
 
 def _is_due(count: int) -> bool:
     """Doubling keeps the cost and the trace small, however long the run."""
     return count & (count - 1) == 0
+
+
+def _operations(graph: Graph) -> set[str]:
+    return {kind.__name__ for kind in set(map(type, graph.origins))}
 
 
 class Audit:
@@ -44,6 +50,9 @@ class Audit:
         self._summands, self._samples = Summands(recorder.leaves), Samples(recorder.leaves)
         self._owed: set[Site] = set()
         """The places whose turn for a thorough look came while the run skimmed."""
+        self._last_look = 0
+        self._operations: set[str] = set()
+        """The names of the nodes that a thorough look has met."""
 
     @guarded
     def before_backward(self, call: Call) -> None:
@@ -61,7 +70,10 @@ class Audit:
             self._samples.through(call, graph, top)
         if not call.accumulates and not call.creates_graph:
             self._samples.differentiated(call, graph)
+        if call.index - self._last_look >= _REST and self._shows_news(call, graph):
+            self._owed.add(call.site)
         if self._is_looked_at(call, book.calls + 1):
+            self._operations |= _operations(graph)
             self._samples.look_for_normals(call, graph)
             self._dead_ends.through(graph)
             book.functions.update(custom_functions(graph))
@@ -72,11 +84,16 @@ class Audit:
         self.census.count(call, book.number)
         if self._is_looked_at(call, book.calls):
             self._owed.discard(call.site)
+            self._last_look = call.index
             self.census.look(call)
         if call.accumulates and not self._scaling.is_scaled(call.site):
             self.finite.after_backward(call, loss)
         if call.index + 1 >= _FIRST_WRITTEN and _is_due(call.index + 1):
             self._write()
+
+    def _shows_news(self, call: Call, graph: Graph) -> bool:
+        """The run may end before the next doubling."""
+        return self.census.lacks_some_of(call) or not _operations(graph) <= self._operations
 
     def _is_looked_at(self, call: Call, calls: int) -> bool:
         if _is_due(calls):
