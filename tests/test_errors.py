@@ -114,6 +114,13 @@ def test_a_misuse_gets_its_line_and_its_advice(reason, bench):
         ("none-grad", "x.sum().backward()\nopt.zero_grad()  # here\nprint(x.grad.norm())"),
         ("none-grad", "y = x * 2  # here\ny.sum().backward()\nslope = y.grad\nprint(2 * slope)"),
         ("cut-graph", "y = x.argmax()  # here\ny.float().backward()"),
+        ("cut-graph", "torch.set_grad_enabled(False)  # here\ny = x * 2\ny.sum().backward()"),
+        (
+            "cut-graph",
+            "def score():\n    torch.set_grad_enabled(False)  # here\n    return x.sum()\n"
+            "for step in range(9):\n    x.sum().backward()\n    opt.step()\n    opt.zero_grad()\n"
+            "    if step == 5:\n        score()",
+        ),
         ("inference-tensor", "with torch.inference_mode():  # here\n    y = x * 2\ny += 1\nx.sum().backward()"),
     ],
 )

@@ -22,7 +22,7 @@ from autofix.model.wording import listed
 from autofix.repair import checkpoints
 from autofix.repair.code import Place, candidate, lines
 from autofix.repair.context import Context
-from autofix.repair.operations.reconnect import cause_of, changes, is_rewrap, kept, switch_of
+from autofix.repair.operations.reconnect import cause_of, changes, is_rewrap, kept, left_off_by, switch_of
 
 _NO_WAY_BACK = "has nothing to go back through"
 
@@ -139,11 +139,16 @@ def _without_gradients(context: Context, ends: list[End]) -> Option:
     value = context.place_of(ends[-1].use)
     # Where the call itself runs without gradients, all that it is given was computed that way.
     around = switch_of(context, failing) if failing and not failing.records else None
-    culprit = around or (found[-1] if found else value)
+    switch = around or (found[-1] if found else None)
+    lasting = None if switch else left_off_by(context, ends[-1].use.event)
+    culprit = switch or lasting or value
+    note = "switches them off" if switch else "switches them off from here on" if lasting else "is not recorded"
     detail = "Nothing is recorded there, so the backward call has no graph to go back through."
-    finding = _finding(
-        context, culprit.header, f"{value.quote} is computed with gradients switched off", detail, "switches them off"
-    )
+    finding = _finding(context, culprit.header, f"{value.quote} is computed with gradients switched off", detail, note)
+    if lasting:
+        finding = replace(
+            finding, advice="Use `with torch.no_grad():` instead, which switches them on again at its end."
+        )
 
     def candidates() -> Iterator[Candidate]:
         assumes = "all that is computed there is meant to have a gradient"

@@ -42,6 +42,15 @@ def switch_of(context: Context, event: Event) -> Place | None:
     return None
 
 
+def left_off_by(context: Context, event: Event) -> Place | None:
+    """The call that switched gradients off for good, in the last statement that began with them."""
+    recording = [earlier for earlier in context.flow.events if earlier.order < event.order and earlier.records]
+    last = max(recording, key=lambda earlier: earlier.order, default=None)
+    return next(
+        (context.place_of(use) for use in (last.uses if last else ()) if use.callee == "set_grad_enabled"), None
+    )
+
+
 def _checkpoint_of(context: Context, end: End) -> Place | None:
     """A reentrant checkpoint runs its function without gradients."""
     running = lines_of(end.use.event.stack) if end.cause == "mode" or end.use.callee.startswith("checkpoint") else ()
