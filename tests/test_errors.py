@@ -1,5 +1,7 @@
 """Each error of autograd's gets its line and its own advice."""
 
+import sys
+
 import pytest
 
 from autofix.guest.tracer.errors import MISUSES
@@ -172,3 +174,31 @@ for step in range(4):
     report = bench.write(text).propose()
     assert blamed(report, text).kind == "reentrant-checkpoint"
     assert report.changes[0].after.decode() == text.replace("use_reentrant=True", "use_reentrant=False")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets the priority of threads")
+def test_a_rank_whose_threads_lag_behind_its_exit_has_not_failed(bench):
+    text = """\
+import os, sys, torch
+import torch.distributed as dist
+
+def train(rank):
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    net = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1))
+    opt = torch.optim.SGD(net.parameters(), lr=0.1)
+    net(torch.ones(2)).backward()
+    opt.step()
+    # As on a busy machine, where a thread that is woken has to wait for its turn.
+    for thread in set(map(int, os.listdir("/proc/self/task"))) - {os.getpid()}:
+        os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
+    sys.setswitchinterval(1)
+    for _ in range(40):
+        dist.all_reduce(torch.ones(1), async_op=True)
+
+if __name__ == "__main__":
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.multiprocessing.spawn(train)
+"""
+    report = bench.write(text).propose()
+    assert report.outcome == "healthy", report.script_error

@@ -38,6 +38,7 @@ from .updates import Updates
 
 _UPDATES_PAST_FAULT = 3
 _CALLS_WITHOUT_UPDATES = 1000
+_SECONDS_FOR_THREADS = 0.25
 _GROWTH_LIMIT = 8
 """A graph that has grown to this many times its size near the fault only makes the run slow."""
 _SMALL_GRAPH = 2000
@@ -207,6 +208,9 @@ class Recorder:
             self._introduced_in = os.getpid()
             distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
             rank = torch.distributed.get_rank() if distributed else 0
+            if distributed:
+                # A thread of gloo's that frees a tensor while Python shuts down aborts the process.
+                atexit.register(time.sleep, _SECONDS_FOR_THREADS)
             fields = {"hooked": self._hooked, "exposed": self.plan.exposed, "since": time.time()}
             self.facts.write("process", {"rank": rank, "whole": self.plan.whole, **fields})
 
